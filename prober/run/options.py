@@ -1,0 +1,39 @@
+"""What one sitting is asked to do, and how it ended."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from prober.store.manifest import Stop
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    out: Path | None = None  # by default a folder under `results`: the newest that this study can resume
+    results: Path = Path("results")
+    targets: tuple[str, ...] = ()  # by default all
+    repeats: int = 1
+    repeat_share: float = 1.0  # of the samples, for the passes after the first
+    limit: int | None = None
+    retry_unavailable: bool = False
+    early_stop: bool = False
+    # Caps count what this sitting spends, over all its targets.
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    max_seconds: float | None = None
+    # Let samples be added to the folder, provided that those already there are unchanged.
+    extend: bool = False
+    display: Literal["auto", "quiet"] = "quiet"  # auto: bars on a terminal, JSON lines on a pipe
+
+
+@dataclass(frozen=True)
+class RunResult:
+    folder: Path
+    stops: dict[str, Stop]  # by target
+    blocked: dict[str, str]
+    notices: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        causes = {stop.cause for stop in self.stops.values()} - {"early_stop"}
+        return 130 if "interrupted" in causes else 3 if causes else 0

@@ -1,0 +1,119 @@
+"""Where things are in a run folder, and how to read them while a run may still be writing."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import orjson
+from pydantic import ValidationError
+
+from prober.errors import InputError, Problem
+from prober.records import Trial
+from prober.store.manifest import FORMAT, Manifest
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.path / "manifest.json"
+
+    @property
+    def labels_path(self) -> Path:
+        """{source, sample, labels, stratum, cluster, tags} for every sample, in the seeded order."""
+        return self.path / "labels.jsonl"
+
+    @property
+    def states_path(self) -> Path:
+        """{source, sample, state, options} for every sample that is not private, in the same order."""
+        return self.path / "states.jsonl"
+
+    @property
+    def trials_path(self) -> Path:
+        return self.path / "trials.jsonl"
+
+    @property
+    def superseded_path(self) -> Path:
+        """The unavailable trials that `--retry-unavailable` set aside. Their tokens were still paid for."""
+        return self.path / "superseded.jsonl"
+
+    @property
+    def log_path(self) -> Path:
+        return self.path / "log.jsonl"
+
+    @property
+    def context_path(self) -> Path:
+        """A folder of the guard's evidence: what each target had in front of it."""
+        return self.path / "context"
+
+    @property
+    def lock_path(self) -> Path:
+        return self.path / "run.lock"
+
+    def exists(self) -> bool:
+        return self.manifest_path.is_file()
+
+    def manifest(self) -> Manifest:
+        if not self.exists():
+            raise InputError(Problem(self.path, "", "not a run folder: it has no manifest.json"))
+        try:
+            stored = orjson.loads(self.manifest_path.read_bytes())
+            if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
+                cause = f"this prober reads format {FORMAT}, not {stored['format']}; upgrade it"
+                raise InputError(Problem(self.manifest_path, "format", cause))
+            return Manifest.model_validate(stored)
+        except orjson.JSONDecodeError as error:
+            raise InputError(Problem(self.manifest_path, f"line {error.lineno}", "damaged: not valid JSON")) from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(Problem(self.manifest_path, place, f"damaged: {first['msg']}")) from None
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        replace_file(self.manifest_path, [manifest.model_dump_json(indent=1).encode(), b"\n"])
+
+    def labels_sha256(self) -> str:
+        """The digest of labels.jsonl as it is now. Line ends do not count, since git may rewrite them."""
+        digest = hashlib.sha256()
+        with self.labels_path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block.replace(b"\r", b""))
+        return digest.hexdigest()
+
+    def trials(self) -> Iterator[Trial]:
+        return cast(Iterator[Trial], read_lines(self.trials_path))
+
+
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """The finished lines of one of our own JSONL files. A last line with no end is still being written, or torn."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n") or line.isspace():
+                continue
+            try:
+                row = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                row = None
+            if not isinstance(row, dict):
+                raise InputError(Problem(path, f"line {number}", "damaged: not a JSON object; remove the line"))
+            yield row
+
+
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write a file whole or not at all."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

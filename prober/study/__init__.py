@@ -1,0 +1,1 @@
+"""The study file, its questions and its samples."""

@@ -1,0 +1,48 @@
+"""A study's samples, packed so that a million of them fit in little memory."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from tempfile import SpooledTemporaryFile
+from weakref import finalize
+
+import orjson
+
+from prober.records import Sample
+
+# Past this the samples move to a nameless temporary file, which dies with the process.
+IN_MEMORY_BYTES = 64 * 2**20
+
+
+class SampleSet:
+    """Samples in the seeded order. A place depends on the id, not the row, so re-sorting a file is harmless."""
+
+    def __init__(self, samples: Iterable[Sample], seed: int = 0) -> None:
+        self._packed = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+        finalize(self, self._packed.close)
+        self.counts: dict[str, int] = {}
+        self._starts = array("Q", [0])
+        ranks = []
+        for s in samples:
+            row = orjson.dumps((s.source, s.id, s.state, s.labels, s.options, s.stratum, s.cluster, s.tags))
+            self._starts.append(self._starts[-1] + self._packed.write(row))
+            self.counts[s.source] = self.counts.get(s.source, 0) + 1
+            ranks.append(blake2b(f"{seed}\0{s.source}\0{s.id}".encode(), digest_size=8).digest())
+        self._order = array("L", sorted(range(len(ranks)), key=ranks.__getitem__))
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __getitem__(self, position: int) -> Sample:
+        return self._read(self._order[position])
+
+    def __iter__(self) -> Iterator[Sample]:
+        return map(self._read, self._order)
+
+    def in_file_order(self) -> Iterator[Sample]:
+        return map(self._read, range(len(self)))
+
+    def _read(self, row: int) -> Sample:
+        start = self._starts[row]
+        self._packed.seek(start)
+        return Sample(*orjson.loads(self._packed.read(self._starts[row + 1] - start)))

@@ -1,0 +1,51 @@
+"""The study file as a whole."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from prober.study.gates import Gates
+from prober.study.questions import Question
+from prober.study.schema import RelativePath, Table
+from prober.study.targets import TargetSpec
+
+Role = Literal["test", "anchor", "report"]
+
+
+class Columns(Table):
+    state: list[str] = Field(min_length=1, description="The columns sent to targets, as an object in this order.")
+    id: str | None = Field(None, description="By default the column `id`, else the row number.")
+    stratum: str | None = Field(None, description="Accuracy is gated in each stratum.")
+    cluster: str | None = Field(None, description="Samples that share an origin; the bounds allow for it.")
+    tags: str | None = Field(None, description="The tags that the error portrait groups by.")
+
+
+class Source(Table):
+    path: RelativePath
+    role: Role = Field("test", description="test is gated, anchor is real traffic, report is only shown.")
+    private: bool = Field(False, description="Its text stays out of the run folder, logs and reports.")
+
+
+class ReportOptions(Table):
+    language: Literal["en", "zh"] = "en"
+    causes: dict[str, list[str]] = Field({}, description="The error portrait's causes, each with its tags.")
+
+
+class Settings(Table):
+    """The part of a study that the run folder keeps as it is."""
+
+    name: str = Field(pattern=r"^\w[\w .-]*$", max_length=100)
+    seed: int = Field(0, description="Fixes the order in which samples are sent.")
+    currency: str = Field("USD", max_length=8)
+    samples: Columns
+    questions: dict[str, Question] = Field(min_length=1, max_length=400)
+    gates: Gates = Field(default_factory=Gates)
+    report: ReportOptions = Field(default_factory=ReportOptions)
+    declared_difference: str | None = Field(
+        None, description="A difference in the targets' material that is the subject of the experiment."
+    )
+
+
+class StudySpec(Settings):
+    sources: dict[str, Source] = Field(min_length=1)
+    targets: dict[str, TargetSpec] = Field(min_length=1)

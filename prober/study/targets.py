@@ -1,0 +1,134 @@
+"""The [targets.NAME] tables of a study file."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, PositiveFloat
+from pydantic.json_schema import SkipJsonSchema
+
+from prober.records import Usage
+from prober.study.context import Context
+from prober.study.schema import RelativePath, Table
+
+MAX_CONCURRENCY = 2048
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Price(Table):
+    """Per million tokens, in the study's currency."""
+
+    input: float = Field(ge=0)
+    output: float = Field(0, ge=0)
+    cached_input: float | None = Field(None, ge=0, description="Cache reads; by default as input.")
+    cache_write: float | None = Field(None, ge=0, description="Cache writes; by default as input.")
+
+    def of(self, usage: Usage) -> float | None:
+        """Linear in the counts, so it serves one call or a column's totals alike."""
+        if usage.input_tokens is None and usage.output_tokens is None:
+            return None
+        total = (usage.input_tokens or 0) * self.input + (usage.output_tokens or 0) * self.output
+        for tokens, price in ((usage.cached_tokens, self.cached_input), (usage.cache_write_tokens, self.cache_write)):
+            if tokens and price is not None:
+                total += tokens * (price - self.input)
+        return total / 1e6
+
+
+class BaseTarget(Table):
+    # Keys that can change between two sittings of a run without changing what is measured.
+    OPERATIONAL: ClassVar[set[str]] = {
+        "replaces",
+        "optional",
+        "price",
+        "requests_per_minute",
+        "tokens_per_second",
+        "concurrency",
+        "account",
+        "timeout_s",
+        "attempts",
+        "patience_s",
+    }
+
+    replaces: str | None = Field(None, description="Makes this a candidate, and names its incumbent.")
+    optional: bool = Field(False, description="Without its variables it is shown as blocked, not refused.")
+    price: Price | None = None
+    requests_per_minute: PositiveFloat | None = Field(None, description="A ceiling; the real limit is found below it.")
+    tokens_per_second: PositiveFloat | None = Field(None, description="A ceiling on input tokens.")
+    concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY, description="A ceiling on requests in flight.")
+    account: str | None = Field(None, description="Targets that name the same account share one limit.")
+    timeout_s: PositiveFloat = Field(120, description="The total deadline of one attempt.")
+    attempts: int = Field(8, ge=1, le=100, description="Tries for a failure that follows one sample.")
+    patience_s: PositiveFloat = Field(600, description="How long to wait without a success before stopping.")
+
+
+class HttpTarget(BaseTarget):
+    OPERATIONAL: ClassVar[set[str]] = BaseTarget.OPERATIONAL | {"api_key_env", "base_url_env", "model_env"}
+
+    base_url: str | None = None
+    base_url_env: Variable | None = Field(None, description="A variable that sets base_url.")
+    model: str | None = None
+    model_env: Variable | None = Field(None, description="A variable that sets model.")
+    api_key_env: Variable | None = Field(None, description="The variable that holds the key. Left out: none is sent.")
+
+
+class SystemOneTarget(HttpTarget):
+    kind: Literal["systemone"] = "systemone"
+
+
+class DecisionsTarget(HttpTarget):
+    kind: Literal["decisions"] = "decisions"
+
+
+class ChatTarget(HttpTarget):
+    prompt: str | None = Field(None, description="Your production prompt, in place of the derived one.")
+    prompt_file: RelativePath | None = None
+
+
+class OpenAITarget(ChatTarget):
+    kind: Literal["openai"] = "openai"
+
+
+class AnthropicTarget(ChatTarget):
+    kind: Literal["anthropic"] = "anthropic"
+
+
+class LocalTarget(BaseTarget):
+    kind: Literal["local"] = "local"
+    method: Literal["linear", "nearest"] = "linear"
+    examples: RelativePath = Field(description="Labelled rows to train on; none may be a sample of the study.")
+
+
+class CommandTarget(BaseTarget):
+    kind: Literal["command"] = "command"
+    command: list[str] = Field(min_length=1, description="The program and its arguments; no shell.")
+    cwd: RelativePath | None = Field(None, description="Where it runs; by default the study file's folder.")
+    empty_folder: bool = Field(False, description="Run it in a new, empty folder.")
+    env: dict[str, str] = Field({}, description="Variables added to its environment.")
+    context: Context | None = None
+
+
+class RecordedTarget(BaseTarget):
+    kind: Literal["recorded"] = "recorded"
+    path: RelativePath
+    context: Context | None = None
+
+
+class FunctionTarget(BaseTarget):
+    """A Python callable, handed over through the Python API."""
+
+    kind: Literal["function"] = "function"
+    function: SkipJsonSchema[Callable[..., Any]] = Field(exclude=True)
+    model: str = Field(description="The name that the record shows, and that a resumed run must match.")
+    context: Context | None = None
+
+
+TargetSpec = Annotated[
+    SystemOneTarget
+    | OpenAITarget
+    | AnthropicTarget
+    | DecisionsTarget
+    | LocalTarget
+    | CommandTarget
+    | RecordedTarget
+    | FunctionTarget,
+    Field(discriminator="kind"),
+]

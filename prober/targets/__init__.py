@@ -1,0 +1,1 @@
+"""One file a protocol: build the request, read the reply, classify the failure."""

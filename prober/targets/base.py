@@ -1,0 +1,84 @@
+"""What the engine and a target say to each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Protocol
+
+from prober.records import Answer, Usage
+from prober.study.questions import Questions
+
+MAX_REPLY_BYTES = 8 * 2**20
+
+
+@dataclass(slots=True)
+class Ask:
+    """One sample as a target sees it: there is no label here."""
+
+    source: str
+    sample: str
+    repeat: int
+    state: dict[str, Any]
+    # Narrowed for this sample. Samples with the same options share one object, so a target may cache by its id.
+    questions: Questions
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """What a vendor's rate-limit headers say about one allowance."""
+
+    limit: float
+    remaining: float
+    reset_s: float  # until the allowance is whole again
+
+
+@dataclass(slots=True)
+class Reply:
+    answers: dict[str, Answer]  # one for each question asked, each a value that the question accepts
+    model: str | None = None
+    usage: Usage | None = None
+    request_id: str | None = None
+    server_ms: float | None = None
+    tool_calls: int | None = 0
+    quotas: Mapping[str, Quota] | None = None  # under "requests" and "tokens"
+    # Only a replayed answer has these two.
+    latency_ms: float | None = None
+    context: list[str] | None = None
+
+
+class Fault(Enum):
+    """What a failure means, which decides what the engine does next."""
+
+    THROTTLED = auto()  # over a rate limit: the whole target slows down
+    OUTAGE = auto()  # overloaded, down or unreachable: the whole target waits
+    TRANSIENT = auto()  # a 500, a timeout, a broken reply: this sample's, unless everything fails at once
+    INVALID = auto()  # a healthy target gave an unusable answer: worth a few more tries
+    SAMPLE = auto()  # this sample will never be answered: too long, refused, blocked
+    ACCOUNT = auto()  # nothing will be answered until the user acts: key, credit, region, model
+
+
+class Failure(Exception):
+    """An attempt that brought no answer.
+
+    `reason` is a short fixed phrase that is safe anywhere, such as "http_500". `detail` may quote the other side,
+    so the engine strips keys from it, and drops it for a private source.
+    """
+
+    def __init__(
+        self,
+        fault: Fault,
+        reason: str,
+        detail: str = "",
+        *,
+        retry_after_s: float | None = None,
+        usage: Usage | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.fault, self.reason, self.detail = fault, reason, detail
+        self.retry_after_s, self.usage = retry_after_s, usage
+
+
+class Target(Protocol):
+    async def answer(self, ask: Ask) -> Reply:
+        """One attempt, with no retry and no deadline of its own: the engine cancels it. Raises Failure."""
+        ...

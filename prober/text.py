@@ -1,0 +1,32 @@
+"""Text handling that has to agree everywhere: comparing, measuring and showing users' text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def normalise(text: str) -> str:
+    """Fold case, width and runs of white space, so that two spellings of one text compare equal."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def estimate_tokens(utf8: bytes) -> int:
+    """Three bytes a token: one for a Chinese character, and on the safe side for English."""
+    return len(utf8) // 3 + 1
+
+
+def printable(text: str, limit: int = 300) -> str:
+    """One line that cannot steer a terminal, cut to `limit` characters."""
+    shown = _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text[:limit])
+    return shown + "…" if len(text) > limit else shown
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown name: the nearest valid one, or the list."""
+    names = list(known)
+    if nearest := get_close_matches(name, names, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return "known: " + (", ".join(names[:20]) or "none") + (", …" if len(names) > 20 else "")
