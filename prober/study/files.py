@@ -1,14 +1,73 @@
 """Users' text files, whatever encoding they were saved in."""
 
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from prober.errors import InputError, Problem
 
+# What spreadsheets save in Chinese, Western and Russian locales. A longer list makes short files come out wrong.
+LEGACY_ENCODINGS = ["gb18030", "cp1252", "cp1251", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+SAMPLE_BYTES = 2**18
+
+
+def refusal(path: Path, cause: str, place: str = "") -> InputError:
+    return InputError(Problem(path, place, cause))
+
+
+def file_size(path: Path) -> int:
+    try:
+        size = path.stat().st_size
+    except (OSError, ValueError) as error:
+        raise refusal(path, getattr(error, "strerror", None) or str(error)) from None
+    if not path.is_file():
+        raise refusal(path, "this is a folder, not a file" if path.is_dir() else "not a regular file")
+    return size
+
 
 def read_text(path: Path, max_bytes: int = 64 * 2**20) -> str:
+    if file_size(path) > max_bytes:
+        raise refusal(path, f"larger than the limit of {max_bytes / 2**20:g} MiB")
+    with open_text(path) as file:
+        return file.read()
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """The file as text, with any line end read as \\n."""
+    file_size(path)
     try:
-        if path.stat().st_size > max_bytes:
-            raise InputError(Problem(path, "", f"larger than the limit of {max_bytes // 2**20} MiB"))
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise InputError(Problem(path, "", getattr(error, "strerror", None) or str(error))) from None
+        encoding = encoding or encoding_of(path)
+        with path.open(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding) as file:
+            yield file
+    except OSError as error:
+        raise refusal(path, error.strerror or str(error)) from None
+    except UnicodeError:
+        raise refusal(path, f"not valid {encoding} throughout; save it as UTF-8") from None
+
+
+def encoding_of(path: Path) -> str:
+    sample = _first_block_that_is_not_utf8(path)
+    if sample is None:
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(sample, cp_isolation=LEGACY_ENCODINGS, preemptive_behaviour=False).best()
+    if best is None:
+        raise refusal(path, "not text in an encoding that can be recognised; save it as UTF-8")
+    return best.encoding
+
+
+def _first_block_that_is_not_utf8(path: Path) -> bytes | None:
+    with path.open("rb") as file:
+        while block := file.read(SAMPLE_BYTES):
+            if b"\0" in block[:64]:
+                return block
+            block += file.readline(64 * SAMPLE_BYTES)
+            try:
+                block.decode()
+            except UnicodeDecodeError:
+                return block
+    return None

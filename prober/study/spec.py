@@ -24,6 +24,8 @@ class Source(Table):
     path: RelativePath
     role: Role = Field("test", description="test is gated, anchor is real traffic, report is only shown.")
     private: bool = Field(False, description="Its text stays out of the run folder, logs and reports.")
+    sheet: str | None = Field(None, description="In a workbook; by default the sheet that has the columns.")
+    encoding: str | None = Field(None, description="Of a text file; by default UTF-8, or else detected.")
 
 
 class ReportOptions(Table):

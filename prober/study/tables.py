@@ -1,0 +1,50 @@
+"""Rows from a JSONL, JSON, CSV, TSV or Excel file, as people save them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from prober.errors import InputError, Problem
+from prober.study.files import file_size, open_text
+from prober.study.grids import delimited_rows
+from prober.study.jsonrows import json_rows
+from prober.study.rows import Row
+from prober.study.workbooks import is_workbook, workbook_rows
+
+__all__ = ["MAX_PROBLEMS", "Row", "read_rows"]
+
+# A file this wrong is the wrong file, and reading on would only delay saying so.
+MAX_PROBLEMS = 1000
+
+
+def read_rows(
+    path: Path, expect: Sequence[str] = (), *, sheet: str | None = None, encoding: str | None = None
+) -> Iterator[Row]:
+    """Stream the rows. `expect` names columns that help to find the header.
+
+    Rows that cannot be read are raised together after the last good one, so read to the end before acting.
+    """
+    problems = []
+    for row in _rows_and_problems(path, expect, sheet, encoding):
+        if isinstance(row, Row):
+            yield row
+            continue
+        problems.append(row)
+        if len(problems) == MAX_PROBLEMS:
+            break
+    if problems:
+        raise InputError(*problems)
+
+
+def _rows_and_problems(
+    path: Path, expect: Sequence[str], sheet: str | None, encoding: str | None
+) -> Iterator[Row | Problem]:
+    if file_size(path) and is_workbook(path):
+        yield from workbook_rows(path, expect, sheet)
+        return
+    with open_text(path, encoding) as file:
+        start = "".join(file.read(4096).split())
+        file.seek(0)
+        if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or start.startswith(('{"', '[{"')):
+            yield from json_rows(path, file)
+        else:
+            yield from delimited_rows(path, file, expect)
