@@ -1,0 +1,1 @@
+"""From a run folder to figures and verdicts. The only definition of wrong, confidence and each denominator."""

@@ -1,0 +1,100 @@
+"""The English sentence of each reason, step and caveat. Reports word the same codes and values in other languages."""
+
+from typing import Any
+
+from prober.scorer.results import CaveatCode, ReasonCode, Statement, StepCode
+
+# A value named in POINTS is a difference of two shares. It is stored as a fraction of 1, and shown times 100.
+POINTS = {"difference", "bound", "margin", "gap", "gap_limit"}
+
+SENTENCES: dict[str, str] = {
+    "gates_passed": "All {count} gates that apply pass.",
+    "pooled_confirmed": (
+        "On {question} the difference is {difference:+.1f} points over {total} samples, "
+        "and its lower bound, {bound:+.1f}, is above -{margin:g}."
+    ),
+    "gate_refuted": "{gate}, and chance does not explain it (p = {p:.2g} after Holm's correction).",
+    "early_stop": (
+        "Stopped early: after {pairs} pairs ({wins} won, {losses} lost) the betting test showed {question} "
+        "to be more than {margin:g} points worse (wealth {wealth:.1f}, needed 20)."
+    ),
+    "gate_failed": "{gate}, but chance could explain it.",
+    "pooled_unconfirmed": (
+        "On {question} the difference is {difference:+.1f} points over {total} samples, "
+        "but its lower bound, {bound:+.1f}, is not above -{margin:g}."
+    ),
+    "one_cluster": "All the samples are in one cluster, so no bound can be given.",
+    "blocked": "{target} is blocked: {why}.",
+    "not_run": "{target} has not been run.",
+    "no_labels": "No test sample that both targets were asked has a label for the pooled question.",
+    "unfinished": "{target} has {pending} of {planned} trials still to run.",
+    "pilot": "This is a pilot: {target} was asked about {samples} of {total} samples.",
+    "void": "The measurement is void: {why}",
+    "unchecked": "The guard could not check the measurement: {why}",
+    "unrepresentative": (
+        "{target}'s accuracy on the test samples is {gap:+.1f} points from that on real traffic, "
+        "beyond {gap_limit:g}. It differs most on: {labels}."
+    ),
+    "incumbent_outage": "The gates pass only because {target} left {missing} of {total} samples unanswered.",
+    "candidate_outage": "A gate is refuted only because {target} left {missing} of {total} samples unanswered.",
+    "early_stop_unconfirmed": (
+        "{target} was stopped early, but the {pairs} pairs on disk do not show it to be worse (wealth {wealth:.1f})."
+    ),
+    "deploy_cascade": (
+        "Ask {candidate} first, and fall back to {incumbent} below confidence {threshold:.2f}. "
+        "{candidate} then handles {handled:.0%} of the traffic."
+    ),
+    "deploy_outright": "Replace {incumbent} with {candidate} outright: it has no confidence to route by.",
+    "keep_fallback": "Production needs the fallback path in any case, for when {candidate} is unavailable.",
+    "shadow_for_threshold": "Run {candidate} in shadow: no threshold that accepts any answer could be certified yet.",
+    "keep_incumbent": "Keep {incumbent}. The error portrait shows where {candidate} fails.",
+    "add_samples": "About {more} more samples ({needed} in all) would settle {subject}, if the figure holds.",
+    "too_close": "The figure for {subject} is so near its limit that no practical number of samples would settle it.",
+    "add_clusters": "Add samples from other clusters, ideally 20 or more.",
+    "unblock": "Give {target} what it lacks, and run the study again.",
+    "resume": "Run the study again; it sends only what is missing.",
+    "run_all": "Run the study again without --limit.",
+    "add_labels": "Label the samples of a test source.",
+    "fix_measurement": "Do what the guard's findings say, and measure again.",
+    "fix_corpus": "Make the test samples more like real traffic, starting with: {labels}.",
+    "retry_unavailable": "Run the study again with --retry-unavailable.",
+    "post_hoc": "Post hoc: these are not the gates that were stored before the run.",
+    "no_anchor": "No real traffic anchors this study, so whether its samples are representative is not judged.",
+    "small_anchor": "The anchor has {total} samples, under {needed}: its gap is reported and not judged.",
+    "no_gap_detected": "No gap from real traffic was detected, but {total} anchor samples cannot rule one out.",
+    "clustered": "The samples come from {clusters} clusters, so the bounds and the threshold are approximate.",
+    "no_confidence": "{target} gives no confidence, so the confidence gates do not apply.",
+    "recall_is_not_calibration": "The recall gate is no test of calibration: a perfectly calibrated model can fail it.",
+    "bounds_invalid": "After an early stop the fixed-sample bounds are invalid; only the betting test is evidence.",
+    "corrections_change_verdict": "Under the corrected labels the verdict would be: {decision}.",
+}
+
+# Statements about a gate carry its `kind`, `question` and `stratum`, from which {subject} is worded. Those that
+# use {gate} also carry `total`, and either `difference` and `margin`, or `hits`, `share` and `limit`.
+SUBJECTS = {
+    "pooled": "the pooled test on {question}",
+    "accuracy": "accuracy on {question}",
+    "confident_errors": "confident errors",
+    "low_confidence_recall": "low-confidence recall",
+}
+_DIFFERENCE = "The difference in {subject} is {difference:+.1f} points over {total} samples, below -{margin:g}"
+GATES = {
+    "pooled": _DIFFERENCE,
+    "accuracy": _DIFFERENCE,
+    "confident_errors": "Confident errors are {hits} of {total} samples ({share:.1%}), above {limit:.1%}",
+    "low_confidence_recall": "Low confidence marks {hits} of {total} errors ({share:.1%}), below {limit:.1%}",
+}
+
+
+def say(code: ReasonCode | StepCode | CaveatCode, **values: Any) -> Statement:
+    shown = {name: round(100 * value, 9) if name in POINTS else value for name, value in values.items()}
+    if "labels" in values:
+        shown["labels"] = ", ".join(values["labels"]) or "no single label"
+    if "decision" in values:
+        shown["decision"] = values["decision"].replace("_", " ")
+    if "kind" in values:
+        where = f" in {values['stratum']}" if values["stratum"] else ""
+        shown["subject"] = SUBJECTS[values["kind"]].format(**shown) + where
+    if "{gate}" in SENTENCES[code]:
+        shown["gate"] = GATES[values["kind"]].format(**shown)
+    return Statement(code, values, SENTENCES[code].format(**shown))
