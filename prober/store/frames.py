@@ -1,0 +1,190 @@
+"""A run folder's labels and trials as polars frames.
+
+A question Q has columns named "label:Q", "value:Q" and so on. The labels and values of Choice, Score and Noul
+questions are Enums over `options_of(question)`; a text question has String values and List(String) labels.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from prober.errors import InputError, Problem
+from prober.store.batches import DamageError, line_of, read_batches
+from prober.store.folder import RunFolder
+from prober.store.manifest import Manifest
+from prober.study.questions import Choice, Noul, Number, Question, Score, Text
+
+Fields = Mapping[str, pl.DataType | type[pl.DataType]]
+
+TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+_AMOUNTS: Fields = {
+    "latency_ms": pl.Float64,
+    "cost": pl.Float64,
+    "tool_calls": pl.Int32,
+    **dict.fromkeys(TOKENS, pl.Int32),
+}
+_KEY = pl.struct(pl.col("source").cast(pl.String), "sample").hash()
+
+
+def options_of(question: Question) -> list[str]:
+    """Empty for a question that takes any text or figure."""
+    if isinstance(question, Choice):
+        return list(question.criteria)
+    if isinstance(question, Score):
+        return [str(level) for level in range(len(question.criteria))]
+    return ["false", "true"] if isinstance(question, Noul) else []
+
+
+def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
+    """A row a sample, in the seeded order: source, sample, stratum, cluster, tags, and label:Q for every question."""
+    questions = manifest.study.questions
+    fields = {name: pl.List(pl.String) if isinstance(q, Text) else pl.String() for name, q in questions.items()}
+    schema = pl.Schema(
+        {
+            **dict.fromkeys(("source", "sample", "stratum", "cluster"), pl.String),
+            "tags": pl.List(pl.String),
+            "labels": pl.Struct(fields),
+        }
+    )
+
+    def convert(batch: pl.DataFrame) -> pl.DataFrame:
+        _require(batch, "source", "sample")
+        labels = batch["labels"].struct.unnest()
+        return batch.drop("labels").with_columns(
+            _one_of(batch["source"], list(manifest.sources), "the source is not in manifest.json"),
+            *(_typed(labels[name], name, question).alias(f"label:{name}") for name, question in questions.items()),
+        )
+
+    labels = read_batches(folder.labels_path, schema, convert, growing=False).rechunk()
+    if labels.height != manifest.sample_count:
+        cause = f"damaged: it has {labels.height} samples, and the run began with {manifest.sample_count}"
+        raise InputError(Problem(folder.labels_path, "", cause))
+    _refuse_repeats(folder.labels_path, labels.select(_KEY).to_series(), "sample")
+    return labels
+
+
+def read_trials(
+    folder: RunFolder, manifest: Manifest, labels: pl.DataFrame | None = None, extra: Fields | None = None
+) -> pl.DataFrame:
+    """A row a finished trial, in file order. Pass `labels` if they are at hand, and `extra` for more fields.
+
+    Columns: target, source, sample, position (its row in `labels`), repeat, status, model, reason, context,
+    latency_ms, cost, tool_calls and TOKENS; for each question value:Q, raw:Q (what `only_if` nulled) and
+    confidence:Q. Probabilities are reduced as they are read, to top:Q (the largest) and brier:Q (against the label).
+    """
+    labels = read_labels(folder, manifest) if labels is None else labels
+    trials = _read(folder.trials_path, manifest, labels, manifest.study.questions, extra or {})
+    pair = pl.col("repeat").cast(pl.UInt64) * len(manifest.targets) + pl.col("target").to_physical()
+    _refuse_repeats(folder.trials_path, trials.select(pair * labels.height + pl.col("position")).to_series(), "trial")
+    return trials
+
+
+def read_superseded(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame) -> pl.DataFrame:
+    """Like `read_trials` without the answers. One trial can be set aside many times."""
+    return _read(folder.superseded_path, manifest, labels, {}, {})
+
+
+def _read(
+    path: Path, manifest: Manifest, labels: pl.DataFrame, questions: Mapping[str, Question], extra: Fields
+) -> pl.DataFrame:
+    answers = {"answers": pl.Struct({name: _answer_type(q) for name, q in questions.items()})} if questions else {}
+    texts = dict.fromkeys(("target", "source", "sample", "status", "model", "reason"), pl.String)
+    schema = pl.Schema({**texts, "repeat": pl.Int32, "context": pl.List(pl.String), **_AMOUNTS, **extra, **answers})
+    # Sorted hashes find a sample's row in a tenth of the memory of a dict, and with no join to build for each batch.
+    keys = labels.select(_KEY).to_series().to_numpy() if path.exists() else np.empty(0, np.uint64)
+    order = np.argsort(keys).astype(np.uint32)
+    keys = keys[order]
+
+    def convert(batch: pl.DataFrame) -> pl.DataFrame:
+        _require(batch, "target", "source", "sample", "repeat", "status")
+        _check_range(batch["repeat"], "repeat", low=1)
+        for name in _AMOUNTS:
+            _check_range(batch[name], name)
+        wanted = batch.select(_KEY).to_series().to_numpy()
+        found = np.searchsorted(keys, wanted)
+        if (found == len(keys)).any() or (keys[found] != wanted).any():
+            raise DamageError("its sample is not in labels.jsonl")
+        positions = pl.Series("position", order[found])
+        columns = [
+            positions,
+            _one_of(batch["target"], list(manifest.targets), "its target is not in manifest.json"),
+            batch["source"].cast(labels["source"].dtype),
+            _one_of(batch["status"], ["ok", "unavailable"], "the status is neither ok nor unavailable"),
+            batch["model"].cast(pl.Categorical),
+            batch["reason"].cast(pl.Categorical),
+        ]
+        if questions:
+            if ((batch["status"] == "ok") & batch["answers"].is_null()).any():
+                raise DamageError("the status is ok, but there are no answers")
+            given = batch["answers"].struct.unnest()
+            for name, question in questions.items():
+                columns += _answer_columns(given[name], name, question, labels[f"label:{name}"], positions)
+        return batch.drop(*answers).with_columns(columns)
+
+    return read_batches(path, schema, convert, growing=True)
+
+
+def _answer_type(question: Question) -> pl.Struct:
+    value = pl.Float64() if isinstance(question, Number) else pl.String()
+    fields: dict[str, pl.DataType] = {"value": value, "raw_value": value, "confidence": pl.Float64()}
+    if options := options_of(question):
+        fields["probabilities"] = pl.Struct(dict.fromkeys(options, pl.Float64))
+    return pl.Struct(fields)
+
+
+def _answer_columns(
+    answers: pl.Series, name: str, question: Question, labels: pl.Series, positions: pl.Series
+) -> list[pl.Series]:
+    parts = answers.struct.unnest()
+    _check_range(parts["confidence"], f"the confidence of {name}", high=1)
+    top = brier = np.full(len(answers), np.nan)
+    if "probabilities" in parts and parts["probabilities"].null_count() < len(answers):
+        matrix = parts["probabilities"].struct.unnest().to_numpy(writable=True)
+        if (matrix < 0).any() or (matrix > 1 + 1e-6).any():
+            raise DamageError(f"a probability of {name} is out of range")
+        top = np.fmax.reduce(matrix, axis=1)
+        matrix[np.isnan(matrix)] = 0  # an option that the sample did not offer
+        truth = labels.gather(positions).to_physical()
+        matrix[np.arange(len(matrix)), truth.fill_null(0).to_numpy()] -= 1
+        brier = np.where(np.isnan(top) | truth.is_null().to_numpy(), np.nan, np.einsum("ij,ij->i", matrix, matrix))
+    return [
+        _typed(parts["value"], name, question).alias(f"value:{name}"),
+        _typed(parts["raw_value"], name, question).alias(f"raw:{name}"),
+        parts["confidence"].alias(f"confidence:{name}"),
+        pl.Series(f"top:{name}", top, nan_to_null=True),
+        pl.Series(f"brier:{name}", brier.astype(np.float32), nan_to_null=True),
+    ]
+
+
+def _typed(values: pl.Series, name: str, question: Question) -> pl.Series:
+    options = options_of(question)
+    return _one_of(values, options, f"{name} has a value that is none of its options") if options else values
+
+
+def _one_of(values: pl.Series, known: list[str], cause: str) -> pl.Series:
+    typed = values.cast(pl.Enum(known), strict=False)
+    if typed.null_count() != values.null_count():
+        raise DamageError(cause)
+    return typed
+
+
+def _require(batch: pl.DataFrame, *names: str) -> None:
+    for name in names:
+        if batch[name].has_nulls():
+            raise DamageError(f"it has no {name}")
+
+
+def _check_range(values: pl.Series, name: str, low: float = 0, high: float = 1e15) -> None:
+    figures = values.to_numpy()
+    if (figures < low).any() or (figures > high + 1e-6).any():
+        raise DamageError(f"{name} is out of range")
+
+
+def _refuse_repeats(path: Path, keys: pl.Series, what: str) -> None:
+    ordered = np.sort(keys.to_numpy())
+    if (ordered[1:] == ordered[:-1]).any():
+        again = keys.is_first_distinct().not_().arg_true()[0]
+        first = line_of(path, (keys == keys[again]).arg_true()[0])
+        raise InputError(Problem(path, line_of(path, again), f"damaged: the same {what} as {first}; remove one"))
