@@ -1,7 +1,8 @@
 """Users' text files, whatever encoding they were saved in."""
 
 import codecs
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -46,6 +47,19 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
         raise refusal(path, error.strerror or str(error)) from None
     except UnicodeError:
         raise refusal(path, f"not valid {encoding} throughout; save it as UTF-8") from None
+
+
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write a file whole or not at all."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def encoding_of(path: Path) -> str:

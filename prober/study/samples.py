@@ -1,9 +1,8 @@
 """Turning the rows of one file into samples, and noting all that is wrong with them."""
 
-from collections import Counter
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -11,7 +10,8 @@ from typing import Any, TypeVar
 from prober.errors import InputError, Problem
 from prober.records import Label, Sample
 from prober.study.cells import CellError, read_label, read_list, read_name, read_option, read_structure, spelling
-from prober.study.questions import Choice, Question
+from prober.study.findings import Findings, counted, name_rows
+from prober.study.questions import Choice
 from prober.study.rows import ABSENT, Row, find
 from prober.study.spec import Settings, Source
 from prober.study.states import over_limit
@@ -19,22 +19,6 @@ from prober.study.tables import MAX_PROBLEMS, read_rows
 from prober.text import suggest
 
 T = TypeVar("T")
-ROWS_NAMED = 5
-
-
-@dataclass
-class Findings:
-    problems: list[Problem] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-
-    def raise_problems(self) -> None:
-        if self.problems:
-            raise InputError(*dict.fromkeys(self.problems))
-
-
-def label_columns(settings: Settings) -> dict[str, str]:
-    """The column of each question that is scored."""
-    return {name: q.label or name for name, q in settings.questions.items() if q.label is not False}
 
 
 def _remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -45,9 +29,8 @@ def _remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
 
 def _read_options(question: Choice, cell: Any) -> list[str]:
     # An option's own name may hold a separator.
-    with suppress(CellError):
-        if type(cell) is str and cell.strip() in question.criteria:
-            return [read_option(question, cell)]
+    if type(cell) is str and cell.strip() in question.criteria:
+        return [cell.strip()]
     return list(dict.fromkeys(read_option(question, name) for name in read_list(cell)))
 
 
@@ -56,8 +39,8 @@ class SampleReader:
 
     def __init__(self, settings: Settings, name: str, source: Source, findings: Findings) -> None:
         self.name, self.source, self._findings = name, source, findings
-        self._columns, self._questions = settings.samples, settings.questions
-        self._label_columns = label_columns(settings)
+        self._settings, self._columns, self._questions = settings, settings.samples, settings.questions
+        self._label_columns = settings.label_columns
         self._labels = [
             (name, self._questions[name], column, _remembering(partial(read_label, self._questions[name])))
             for name, column in self._label_columns.items()
@@ -71,8 +54,8 @@ class SampleReader:
         self._read_stratum = _remembering(self._stratum)
         self._strata: dict[str, str] = {}
         self._problems: list[Problem] = []
-        self._gaps: Counter[str] = Counter()
-        self._gap_rows: dict[str, list[int]] = {}
+        self._gaps: dict[str, array[int]] = defaultdict(partial(array, "L"))
+        self._missing: set[str] = set()
         self._structured: list[str] = []
 
     def __iter__(self) -> Iterator[tuple[Row, Sample]]:
@@ -82,9 +65,9 @@ class SampleReader:
         except InputError as error:
             self._problems += error.problems
         self._findings.problems += self._problems
-        for gap, count in self._gaps.items():
-            rows = ", ".join(map(str, self._gap_rows[gap])) + (", …" if count > ROWS_NAMED else "")
-            self._findings.notices.append(f"{self.source.path.name}: {count:,} {gap} (row{'s' * (count > 1)} {rows})")
+        for gap, rows in self._gaps.items():
+            notice = f"{self.source.path.name}: {counted(len(rows), 'sample')} {gap} ({name_rows(rows)})"
+            self._findings.notices.append(notice)
 
     def _rows(self) -> Iterator[Row]:
         expect = [*self._columns.state, *self._label_columns.values(), self._id_column, *self._other_columns()]
@@ -191,7 +174,7 @@ class SampleReader:
         before = len(self._problems)
         for name, question, column, read in self._labels:
             label = self._cell(row, column, read)
-            if question.only_if and not self._holds(question, labels):
+            if question.only_if and not self._settings.can_be_labelled(name, labels):
                 if label is not None and len(self._problems) == before:
                     wanted = " and ".join(f"{other} is {value!r}" for other, value in question.only_if.items())
                     self._fail(row, f"{column} has a label, but applies only if {wanted}; leave it blank")
@@ -202,10 +185,6 @@ class SampleReader:
         if self._labels and not labels and len(self._problems) == before:
             self._fail(row, f"no label in {', '.join(self._label_columns.values())}; label the row or remove it")
         return labels
-
-    def _holds(self, question: Question, labels: dict[str, Label]) -> bool:
-        # A condition on a question that has no labels cannot be checked against them.
-        return question.applies(labels) or not self._label_columns.keys() >= question.only_if.keys()
 
     def _options(self, row: Row, labels: dict[str, Label]) -> dict[str, list[str]]:
         narrowed = {}
@@ -234,9 +213,7 @@ class SampleReader:
         self._problems.append(Problem(self.source.path, row.place, cause))
 
     def _note(self, row: Row, gap: str) -> None:
-        self._gaps[gap] += 1
-        if self._gaps[gap] <= ROWS_NAMED:
-            self._gap_rows.setdefault(gap, []).append(row.number)
+        self._gaps[gap].append(row.number)
 
 
 def _may_be_structure(cell: str | None) -> bool:

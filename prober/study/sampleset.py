@@ -11,7 +11,7 @@ import orjson
 from prober.records import Sample
 
 # Past this the samples move to a nameless temporary file, which dies with the process.
-IN_MEMORY_BYTES = 64 * 2**20
+IN_MEMORY_BYTES = 16 * 2**20
 
 
 class SampleSet:
@@ -22,12 +22,12 @@ class SampleSet:
         finalize(self, self._packed.close)
         self.counts: dict[str, int] = {}
         self._starts = array("Q", [0])
-        ranks = []
+        ranks = array("Q")
         for s in samples:
             row = orjson.dumps((s.source, s.id, s.state, s.labels, s.options, s.stratum, s.cluster, s.tags))
             self._starts.append(self._starts[-1] + self._packed.write(row))
             self.counts[s.source] = self.counts.get(s.source, 0) + 1
-            ranks.append(blake2b(f"{seed}\0{s.source}\0{s.id}".encode(), digest_size=8).digest())
+            ranks.append(int.from_bytes(blake2b(f"{seed}\0{s.source}\0{s.id}".encode(), digest_size=8).digest()))
         self._order = array("L", sorted(range(len(ranks)), key=ranks.__getitem__))
 
     def __len__(self) -> int:

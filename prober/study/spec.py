@@ -1,9 +1,11 @@
 """The study file as a whole."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field
 
+from prober.records import Label
 from prober.study.gates import Gates
 from prober.study.questions import Question
 from prober.study.schema import RelativePath, Table
@@ -47,7 +49,22 @@ class Settings(Table):
         None, description="A difference in the targets' material that is the subject of the experiment."
     )
 
+    @property
+    def label_columns(self) -> dict[str, str]:
+        """The column of each question that is scored."""
+        return {name: q.label or name for name, q in self.questions.items() if q.label is not False}
+
+    def can_be_labelled(self, name: str, labels: Mapping[str, Label]) -> bool:
+        """Whether a question's `only_if` holds. One on a question that has no labels cannot be checked against them."""
+        question = self.questions[name]
+        return question.applies(labels) or any(
+            other not in self.questions or self.questions[other].label is False for other in question.only_if
+        )
+
 
 class StudySpec(Settings):
+    """A replacement study: its samples, questions, targets and gates."""
+
+    corrections: RelativePath | None = Field(None, description="The dispute table: corrections to frozen labels.")
     sources: dict[str, Source] = Field(min_length=1)
     targets: dict[str, TargetSpec] = Field(min_length=1)

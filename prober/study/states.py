@@ -12,15 +12,15 @@ MAX_STATE_BYTES = 4 * 2**20
 MAX_STATE_DEPTH = 64
 
 
-def over_limit(state: dict[str, Any]) -> str | None:
+def over_limit(state: dict[str, Any], what: str = "the state") -> str | None:
     """The limit that a state passes, if any."""
-    too_deep = f"the state nests deeper than the limit of {MAX_STATE_DEPTH} levels"
+    too_deep = f"{what} nests deeper than the limit of {MAX_STATE_DEPTH} levels"
     try:
         written = orjson.dumps(state)
-    except orjson.JSONEncodeError:
-        return too_deep
+    except orjson.JSONEncodeError as error:
+        return too_deep if "Recursion" in str(error) else f"{what} cannot be written as JSON: {error}"
     if len(written) > MAX_STATE_BYTES:
-        return f"the state is {len(written) / 2**20:.1f} MiB; the limit is {MAX_STATE_BYTES // 2**20} MiB"
+        return f"{what} is {len(written) / 2**20:.1f} MiB; the limit is {MAX_STATE_BYTES // 2**20} MiB"
     if len(written) > 2 * MAX_STATE_DEPTH and written.count(b"[") + written.count(b"{") > MAX_STATE_DEPTH:
         return too_deep if _depth(state) > MAX_STATE_DEPTH else None
     return None
