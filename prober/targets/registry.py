@@ -1,9 +1,12 @@
 """From a target's table in the study file to something that answers."""
 
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from importlib import import_module
+from typing import Any, Protocol, cast
 
+from prober.records import Trial
 from prober.study.study import Study
 from prober.targets.base import Target
 
@@ -20,13 +23,30 @@ class Prepared:
     secrets: tuple[str, ...] = ()
     overhead_tokens: int = 0  # what a request costs beyond its state and questions
     replayed: bool = False  # answers come from a file, so there is nothing to pace or to time
+    notices: tuple[str, ...] = ()  # for the user, before anything is sent
+    # Whether a file of answers still says what an earlier sitting took from it. The file may grow, so no digest in
+    # `identity` could tell.
+    still_holds: Callable[[Trial], bool] | None = None
+
+
+class _Kind(Protocol):
+    """The module that is named after a target's `kind`."""
+
+    def prepare(self, study: Study, name: str) -> Prepared: ...
+
+    def connect(self, study: Study, name: str) -> AbstractAsyncContextManager[Target]: ...
 
 
 def prepare(study: Study, name: str) -> Prepared:
     """Raises InputError, with every problem, if the target cannot serve this study."""
-    raise NotImplementedError
+    return _kind(study, name).prepare(study, name)
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Target]:
     """Start a prepared target. Raises Failure if it cannot start."""
-    raise NotImplementedError
+    return _kind(study, name).connect(study, name)
+
+
+def _kind(study: Study, name: str) -> _Kind:
+    # Imported on demand: a remote run should not wait for scikit-learn, nor a recorded one for aiohttp.
+    return cast(_Kind, import_module(f"prober.targets.{study.spec.targets[name].kind}"))
