@@ -1,0 +1,56 @@
+"""A trained baseline: one classifier for each question that the examples have labels for."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from prober.baseline.classifier import Classifier
+from prober.baseline.examples import fingerprint, model_name
+from prober.baseline.features import Features, Vector
+from prober.baseline.methods import METHODS
+from prober.baseline.wire import Asked, AskedChoice, Request
+from prober.records import Sample
+from prober.study.questions import Choice, Noul, Question, Questions, Score
+
+
+class Baseline:
+    def __init__(self, method: str, questions: Questions, examples: Iterable[Sample]) -> None:
+        self.name = model_name(method)
+        self._questions = questions
+        shuffled = sorted(examples, key=fingerprint)
+        states = [example.state for example in shuffled]
+        self._features = Features(states)
+        rows = self._features.matrix(states)
+        self.classifiers: dict[str, Classifier] = {}
+        for name in questions:
+            if labelled := [row for row, example in enumerate(shuffled) if name in example.labels]:
+                labels = [str(shuffled[row].labels[name]) for row in labelled]
+                self.classifiers[name] = Classifier(METHODS[method], rows[labelled], labels, self._features.spans)
+
+    def answer(self, request: Request) -> dict[str, dict[str, Any]]:
+        vector = self._features.vector(request.state)
+        return {name: self._answer(name, asked, vector) for name, asked in request.questions.items()}
+
+    def _answer(self, name: str, asked: Asked, vector: Vector) -> dict[str, Any]:
+        options = asked.options()
+        if classifier := self._trained_for(name, asked):
+            return asked.answer(options, classifier.probabilities(vector, options))
+        # It cannot read a question, so of any other it knows nothing, and says so.
+        return asked.answer(options, np.full(len(options), 1 / len(options))) | {"x_trained": False}
+
+    def _trained_for(self, name: str, asked: Asked) -> Classifier | None:
+        """A question is known by its wording. The id only tells apart questions that a study words alike."""
+        if name in self._questions and _is_asking(asked, self._questions[name]):
+            return self.classifiers.get(name)
+        alike = (found for known, found in self.classifiers.items() if _is_asking(asked, self._questions[known]))
+        return next(alike, None)
+
+
+def _is_asking(asked: Asked, question: Question) -> bool:
+    if asked.type != question.type or (asked.instructions or None) != (question.instructions or None):
+        return False
+    if isinstance(asked, AskedChoice) and isinstance(question, Choice):  # may be narrowed, or leave out descriptions
+        known = question.criteria
+        return all(option in known and (not text or text == known[option]) for option, text in asked.criteria.items())
+    return isinstance(question, Score | Noul) and (asked.criteria or None) == (question.criteria or None)
