@@ -13,6 +13,7 @@ import orjson
 
 from prober.records import Label, Value
 from prober.study.questions import Choice, Noul, Number, Question, Score, Text
+from prober.study.rows import Row
 from prober.text import normalise, printable, suggest
 
 YES_NO = {
@@ -23,6 +24,7 @@ YES_NO = {
     ),
     **dict.fromkeys(("falsch", "nein", "faux", "non", "falso"), False),
 }
+MAX_LITERAL_CHARACTERS = 2**20
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -119,16 +121,23 @@ def read_structure(text: str) -> list[Any] | dict[str, Any] | None:
     text = text.strip()
     if text[:1] + text[-1:] not in ("[]", "{}"):
         return None
+    parsed = None
     with suppress(orjson.JSONDecodeError):
-        parsed: list[Any] | dict[str, Any] = orjson.loads(text)
-        return parsed
-    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        # The round trip refuses what is Python but not data, such as a set.
-        parsed = orjson.loads(orjson.dumps(value := ast.literal_eval(text)))
-        if isinstance(value, list | dict) and "' '" not in text:
-            return parsed
-    return None
+        parsed = orjson.loads(text)
+    # Python would join the items of numpy's ['a' 'b'] into one.
+    if parsed is None and "' '" not in text and len(text) <= MAX_LITERAL_CHARACTERS:
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # The round trip refuses what is Python but not data, such as a set.
+            parsed = orjson.loads(orjson.dumps(ast.literal_eval(text)))
+    return parsed if isinstance(parsed, list | dict) else None
+
+
+def still_structured(columns: list[str], row: Row) -> list[str]:
+    """A text column is sent as arrays or objects only if every cell is one, so that a stray "[1]" stays text."""
+    if row.typed:
+        return []
+    return [column for column in columns if (cell := row.get(column)) is None or read_structure(cell) is not None]
 
 
 def read_list(cell: Any, separators: str = "|\n;；,，、") -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from prober.study.questions import Choice, Noul, Number, Question, Score, Text
-from prober.study.rows import column_key
+from prober.study.rows import column_key, overlap
 from prober.study.spec import StudySpec
 from prober.study.states import over_limit
 from prober.text import suggest
@@ -47,22 +47,16 @@ def _name_faults(table: str, names: Collection[str]) -> Iterator[Fault]:
 
 
 def _state_faults(spec: StudySpec) -> Iterator[Fault]:
-    state = {column: _steps(column) for column in spec.samples.state}
-    if len(set(state.values())) < len(spec.samples.state):
+    if len(set(map(column_key, spec.samples.state))) < len(spec.samples.state):
         yield "samples.state", "a column is listed twice"
     for name, label in spec.label_columns.items():
-        steps = _steps(label)
-        for column, path in state.items():
-            if path[: len(steps)] == steps[: len(path)]:
-                relation = "is" if path == steps else f"overlaps {label!r},"
+        for column in spec.samples.state:
+            if overlap(column, label):
+                relation = "is" if column_key(column) == column_key(label) else f"overlaps {label!r},"
                 yield "samples.state", f"{column!r} {relation} the label column of {name}; targets would see the answer"
         question = spec.questions[name]
-        if isinstance(question, Choice) and question.options_from and _steps(question.options_from) == steps:
+        if isinstance(question, Choice) and question.options_from and overlap(question.options_from, label):
             yield f"questions.{name}.options_from", "this is the label column; targets would see only the answer"
-
-
-def _steps(column: str) -> tuple[str, ...]:
-    return tuple(map(column_key, column.split(".")))
 
 
 def _question_faults(question: Question) -> Iterator[Fault]:

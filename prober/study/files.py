@@ -10,8 +10,10 @@ from typing import TextIO
 from prober.errors import InputError, Problem
 
 # What spreadsheets save in Chinese, Western and Russian locales. A longer list makes short files come out wrong.
-LEGACY_ENCODINGS = ["gb18030", "cp1252", "cp1251", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-SAMPLE_BYTES = 2**18
+LEGACY_ENCODINGS = ["gb18030", "cp1252", "cp1251"]
+WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+BLOCK_BYTES = 2**18
+MAX_LINE_BYTES = 2**27
 
 
 def refusal(path: Path, cause: str, place: str = "") -> InputError:
@@ -62,26 +64,47 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
+def known_encoding(name: str) -> str:
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"unknown encoding {name!r}; some are utf-8, gb18030, big5 and shift_jis") from None
+    return name
+
+
 def encoding_of(path: Path) -> str:
-    sample = _first_block_that_is_not_utf8(path)
-    if sample is None:
+    if (sample := _first_block_that_is_not_utf8(path)) is None:
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample, cp_isolation=LEGACY_ENCODINGS, preemptive_behaviour=False).best()
-    if best is None:
+    if b"\0" in sample:
+        candidates = WIDE_ENCODINGS
+    else:
+        # Plain lines say nothing about the encoding, and the detector needs a few hundred bytes.
+        telling = b"".join(line + b"\n" for line in sample.splitlines() if not line.isascii())
+        sample, candidates = telling * (1 + 200 // len(telling)), LEGACY_ENCODINGS
+    if (best := from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False).best()) is None:
         raise refusal(path, "not text in an encoding that can be recognised; save it as UTF-8")
     return best.encoding
 
 
 def _first_block_that_is_not_utf8(path: Path) -> bytes | None:
+    """Refuses UTF-8 with a damaged line, which a detector would turn into other text throughout."""
+    line, sound = 1, 0
     with path.open("rb") as file:
-        while block := file.read(SAMPLE_BYTES):
-            if b"\0" in block[:64]:
-                return block
-            block += file.readline(64 * SAMPLE_BYTES)
+        if b"\0" in (start := file.read(BLOCK_BYTES))[:256]:
+            return start
+        file.seek(0)
+        while block := file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
             try:
-                block.decode()
-            except UnicodeDecodeError:
-                return block
+                sound += len(block) - len(block.decode())
+            except UnicodeDecodeError as error:
+                readable = block.decode(errors="ignore")
+                kept = len(readable.encode())
+                if sound + kept - len(readable) < 2 * (len(block) - kept):
+                    return block
+                line += block.count(b"\n", 0, error.start)
+                cause = "the file is UTF-8, but this line is damaged or in another encoding"
+                raise refusal(path, cause, f"line {line}") from None
+            line += block.count(b"\n")
     return None

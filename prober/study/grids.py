@@ -63,7 +63,8 @@ def grid_rows(
 
 def _column_names(path: Path, header: Header, expect: Sequence[str]) -> list[str]:
     wanted = set(map(column_key, expect))
-    names, positions = [], {}
+    names = []
+    positions: dict[str, int] = {}
     for position, cell in enumerate(header.cells, 1):
         name = cell.strip().lstrip("\ufeff") or f"column {position}"
         if (earlier := positions.setdefault(column_key(name), position)) != position:

@@ -151,10 +151,13 @@ def _read_sources(
                 findings.notices.append(f"{source.path.name}: {twin}, so targets see the answer")
 
 
+def card_path(source_path: Path) -> Path:
+    return source_path.parent / f"{source_path.stem}.card.json"
+
+
 def _card_deviations(source_path: Path) -> list[str]:
     """What `prober corpus` recorded about building this source."""
-    card = source_path.parent / f"{source_path.stem}.card.json"
-    if not card.is_file():
+    if not (card := card_path(source_path)).is_file():
         return []
     try:
         deviations = orjson.loads(read_text(card)).get("deviations", [])

@@ -1,11 +1,11 @@
 """One row of a user's table, and how a column's name finds its cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from prober.text import normalise
+from prober.text import normalise, suggest
 
 MAX_ROW_CHARACTERS = 32 * 2**20
 ABSENT: Any = object()
@@ -53,6 +53,17 @@ def find(value: Any, column: str) -> Any:
 def column_key(name: str) -> str:
     """What two spellings of one column have in common."""
     return normalise(name.replace("_", " ").replace("-", " ").replace("\ufeff", "").replace("\u200b", ""))
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether two names lead to the same cell, or one into the other's."""
+    return all(column_key(a) == column_key(b) for a, b in zip(one.split("."), other.split("."), strict=False))
+
+
+def no_column(column: str, known: Iterable[str], private: bool) -> str:
+    hint = suggest(column, known)
+    # If the header is missing, the known names are the first row's text.
+    return f"no column {column!r}; " + ("check the header" if private and hint.startswith("known") else hint)
 
 
 @lru_cache(maxsize=4096)

@@ -9,14 +9,22 @@ from typing import Any, TypeVar
 
 from prober.errors import InputError, Problem
 from prober.records import Label, Sample
-from prober.study.cells import CellError, read_label, read_list, read_name, read_option, read_structure, spelling
+from prober.study.cells import (
+    CellError,
+    read_label,
+    read_list,
+    read_name,
+    read_option,
+    read_structure,
+    spelling,
+    still_structured,
+)
 from prober.study.findings import Findings, counted, name_rows
 from prober.study.questions import Choice
-from prober.study.rows import ABSENT, Row, find
+from prober.study.rows import ABSENT, Row, find, no_column
 from prober.study.spec import Settings, Source
 from prober.study.states import over_limit
-from prober.study.tables import MAX_PROBLEMS, read_rows
-from prober.text import suggest
+from prober.study.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 
 T = TypeVar("T")
 
@@ -61,6 +69,10 @@ class SampleReader:
     def __iter__(self) -> Iterator[tuple[Row, Sample]]:
         try:
             if self._survey():
+                if not self.source.encoding and (guess := guessed_encoding(self.source.path)):
+                    self._findings.notices.append(
+                        f"{self.source.path.name}: read as {guess}; `encoding` overrides that"
+                    )
                 yield from self._samples()
         except InputError as error:
             self._problems += error.problems
@@ -88,7 +100,7 @@ class SampleReader:
         for row in self._rows():
             known.update(islice(row.values.items(), max(0, 1000 - len(known))))
             unseen = {column: None for column in unseen if not row.has(column)}
-            structured = [column for column in structured if not row.typed and _may_be_structure(row.get(column))]
+            structured = still_structured(structured, row)
             if not structured and not (unseen and row.typed):
                 break
         self._structured = structured
@@ -97,13 +109,11 @@ class SampleReader:
             return False
         essential = {*self._columns.state, self._columns.id, *(labels if unseen.keys() >= set(labels) else ())}
         for column in unseen:
-            hint = suggest(column, known)
-            if self.source.private and hint.startswith("known"):
-                hint = "check its header"  # without a header, the names would be its first row's text
+            cause = no_column(column, known, self.source.private)
             if column in essential or self.source.role == "test":
-                self._problems.append(Problem(self.source.path, "", f"no column {column!r}; {hint}"))
+                self._problems.append(Problem(self.source.path, "", cause))
             elif column in labels or any(column == narrowing for _, narrowing, _ in self._narrowed):
-                self._findings.notices.append(f"{self.source.path.name}: no column {column!r}; {hint}")
+                self._findings.notices.append(f"{self.source.path.name}: {cause}")
         self._missing = set(unseen)
         return essential.isdisjoint(unseen)
 
@@ -214,8 +224,3 @@ class SampleReader:
 
     def _note(self, row: Row, gap: str) -> None:
         self._gaps[gap].append(row.number)
-
-
-def _may_be_structure(cell: str | None) -> bool:
-    """A text column is sent as arrays or objects only if every cell is one, so a stray "[1]" stays text."""
-    return cell is None or read_structure(cell) is not None

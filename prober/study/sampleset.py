@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import pairwise
 from tempfile import SpooledTemporaryFile
 from weakref import finalize
 
@@ -41,6 +42,11 @@ class SampleSet:
 
     def in_file_order(self) -> Iterator[Sample]:
         return map(self._read, range(len(self)))
+
+    def larger_than(self, size_bytes: int) -> Iterator[Sample]:
+        """The samples that take more than this as JSON, in file order. The others are not decoded."""
+        spans = enumerate(pairwise(self._starts))
+        return (self._read(row) for row, (start, end) in spans if end - start > size_bytes)
 
     def _read(self, row: int) -> Sample:
         start = self._starts[row]

@@ -1,17 +1,19 @@
 """The study file as a whole."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from prober.records import Label
+from prober.study.files import known_encoding
 from prober.study.gates import Gates
 from prober.study.questions import Question
 from prober.study.schema import RelativePath, Table
 from prober.study.targets import TargetSpec
 
 Role = Literal["test", "anchor", "report"]
+Encoding = Annotated[str, AfterValidator(known_encoding)]
 
 
 class Columns(Table):
@@ -27,7 +29,7 @@ class Source(Table):
     role: Role = Field("test", description="test is gated, anchor is real traffic, report is only shown.")
     private: bool = Field(False, description="Its text stays out of the run folder, logs and reports.")
     sheet: str | None = Field(None, description="In a workbook; by default the sheet that has the columns.")
-    encoding: str | None = Field(None, description="Of a text file; by default UTF-8, or else detected.")
+    encoding: Encoding | None = Field(None, description="Of a text file; by default UTF-8, or else detected.")
 
 
 class ReportOptions(Table):

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prober.errors import InputError, Problem
-from prober.study.files import file_size, open_text
+from prober.study.files import LEGACY_ENCODINGS, encoding_of, file_size, open_text
 from prober.study.grids import delimited_rows
 from prober.study.jsonrows import json_rows
 from prober.study.rows import Row
 from prober.study.workbooks import is_workbook, workbook_rows
 
-__all__ = ["MAX_PROBLEMS", "Row", "read_rows"]
+__all__ = ["MAX_PROBLEMS", "Row", "guessed_encoding", "read_rows"]
 
 # A file this wrong is the wrong file, and reading on would only delay saying so.
 MAX_PROBLEMS = 1000
@@ -33,6 +33,11 @@ def read_rows(
             break
     if problems:
         raise InputError(*problems)
+
+
+def guessed_encoding(path: Path) -> str | None:
+    """The encoding that a file is read in, where that is a guess which the user should hear of."""
+    return encoding if not is_workbook(path) and (encoding := encoding_of(path)) in LEGACY_ENCODINGS else None
 
 
 def _rows_and_problems(
