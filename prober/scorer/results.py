@@ -4,12 +4,13 @@ Shares and differences are fractions of 1. Intervals are 90%, so each end is a o
 None means unknown or not applicable. Options are text: a Score's levels are "0", "1", …, a Noul's "false" and "true".
 """
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal
 
 import orjson
 from pydantic import BaseModel
 
+from prober.guard.findings import RunFindings
 from prober.records import Label, Rate
 from prober.store.manifest import Sitting, SourceRecord, TargetRecord
 from prober.study.gates import Gates
@@ -17,6 +18,9 @@ from prober.study.questions import Question
 from prober.study.study import Correction
 
 Decision = Literal["adopt", "reject", "insufficient_data"]
+Progress = Literal["complete", "unfinished", "early_stop", "blocked", "not_run"]
+Recommendation = Literal["cascade", "replace", "shadow", "do_not_adopt"]
+NoThreshold = Literal["no_confidence", "too_few_samples", "too_risky", "unfinished", "voided"]
 NO_STRATUM = "(none)"
 OTHER_CAUSE = "other"
 
@@ -233,7 +237,7 @@ class Tick:
 class TargetScore(Metrics):
     """The inherited figures cover the test sources."""
 
-    status: Literal["complete", "unfinished", "early_stop", "blocked", "not_run"]
+    status: Progress
     pilot: bool
     has_confidence: bool
     strata: dict[str, Metrics]  # of the test sources; empty without strata
@@ -330,6 +334,7 @@ class Gate:
     paired: Paired | None = None
     p_failing: float | None = None  # small when the truth is on the failing side
     p_holm: float | None = None
+    samples: int | None = None  # that the gate rests on
     samples_needed: int | None = None  # in all, to settle an inconclusive gate if the figure holds
 
 
@@ -366,10 +371,9 @@ class CascadeRow:
 
 @dataclass(frozen=True, slots=True)
 class Deployment:
-    recommendation: Literal["cascade", "replace", "shadow", "do_not_adopt"]
+    recommendation: Recommendation
     risk_limit: float
-    # Why there is no threshold
-    no_threshold: Literal["no_confidence", "too_few_samples", "too_risky", "unfinished", "voided"] | None
+    no_threshold: NoThreshold | None  # why there is none
     approximate: bool  # the samples are clustered
     at_threshold: CascadeRow | None
     cascade: list[CascadeRow]  # thresholds 0.00 to 1.00; empty without confidence
@@ -441,20 +445,17 @@ class RunScore:
     post_hoc: bool  # `gates` are not those stored before the run
     targets: dict[str, TargetScore]
     verdicts: dict[str, Verdict]
-    guard: Any = field(default=None)
+    guard: RunFindings
     corrected: Corrected | None
     record: Record
 
     def reaches(self, decision: str) -> bool:
-        """Whether every candidate that ran got this verdict. With no such candidate, nothing was reached."""
-        ran = [verdict for name, verdict in self.verdicts.items() if self.targets[name].status not in _ABSENT]
-        return bool(ran) and all(verdict.decision == decision for verdict in ran)
+        """Whether every selected candidate, a blocked one too, got this verdict. With none, nothing was reached."""
+        asked = [verdict for name, verdict in self.verdicts.items() if self.targets[name].status != "not_run"]
+        return bool(asked) and all(verdict.decision == decision for verdict in asked)
 
     def to_json(self) -> dict[str, Any]:
         return as_json(self)
-
-
-_ABSENT = ("blocked", "not_run")
 
 
 def as_json(result: object) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The English sentence of each reason, step and caveat. Reports word the same codes and values in other languages."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from prober.scorer.results import CaveatCode, ReasonCode, Statement, StepCode
@@ -85,16 +86,34 @@ GATES = {
     "low_confidence_recall": "Low confidence marks {hits} of {total} errors ({share:.1%}), below {limit:.1%}",
 }
 
+ENGLISH = {
+    **SENTENCES,
+    **{f"subject.{kind}": words for kind, words in SUBJECTS.items()},
+    **{f"gate.{kind}": words for kind, words in GATES.items()},
+    "comma": ", ",
+    "no_label": "no single label",
+    "in_stratum": "{subject} in {stratum}",
+    "decision.adopt": "adopt",
+    "decision.reject": "reject",
+    "decision.insufficient_data": "insufficient data",
+}
+
 
 def say(code: ReasonCode | StepCode | CaveatCode, **values: Any) -> Statement:
+    return Statement(code, values, phrase(code, values))
+
+
+def phrase(code: str, values: Mapping[str, Any], book: Mapping[str, str] = ENGLISH) -> str:
+    """A statement in the language of `book`, which has the keys of ENGLISH."""
     shown = {name: round(100 * value, 9) if name in POINTS else value for name, value in values.items()}
     if "labels" in values:
-        shown["labels"] = ", ".join(values["labels"]) or "no single label"
+        shown["labels"] = book["comma"].join(values["labels"]) or book["no_label"]
     if "decision" in values:
-        shown["decision"] = values["decision"].replace("_", " ")
+        shown["decision"] = book[f"decision.{values['decision']}"]
     if "kind" in values:
-        where = f" in {values['stratum']}" if values["stratum"] else ""
-        shown["subject"] = SUBJECTS[values["kind"]].format(**shown) + where
-    if "{gate}" in SENTENCES[code]:
-        shown["gate"] = GATES[values["kind"]].format(**shown)
-    return Statement(code, values, SENTENCES[code].format(**shown))
+        shown["subject"] = book[f"subject.{values['kind']}"].format(**shown)
+        if values["stratum"]:
+            shown["subject"] = book["in_stratum"].format(**shown)
+    if "{gate}" in book[code]:
+        shown["gate"] = book[f"gate.{values['kind']}"].format(**shown)
+    return book[code].format(**shown)

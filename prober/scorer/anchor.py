@@ -1,0 +1,62 @@
+"""Whether a model does as well on real traffic as on the test samples."""
+
+from typing import Literal
+
+import numpy as np
+
+from prober.scorer.gates import exact
+from prober.scorer.metrics import LABELLED, accuracy, codes
+from prober.scorer.population import Population
+from prober.scorer.power import MIN_ANCHOR_SAMPLES
+from prober.scorer.results import AnchorCheck, Estimate, LabelGap
+from prober.scorer.sheet import Marks, Sheet
+from prober.scorer.stats import Ints, estimate, gap_interval, rate
+from prober.store.frames import options_of
+
+MAX_LABELS = 10
+
+
+def check_anchor(
+    sheet: Sheet, population: Population, question: str, limit: float | Literal[False]
+) -> AnchorCheck | None:
+    marks = sheet.marks[question]
+    # What an early stop never sent says nothing about the corpus.
+    asked = marks.labelled & ~(sheet.pending & sheet.stopped_early)
+    real_rows, test_rows = np.flatnonzero(asked & population.anchor), np.flatnonzero(asked & population.test)
+    real, test = accuracy(marks, real_rows), accuracy(marks, test_rows)
+    if real is None or test is None:
+        return None
+    gap = test.share - real.share
+    low, high = gap_interval(test.hits, test.total, real.hits, real.total)
+    status: Literal["too_few", "not_judged", "gap", "no_gap_detected", "representative"]
+    if limit is False:
+        status = "not_judged"
+    elif real.total < MIN_ANCHOR_SAMPLES:
+        status = "too_few"
+    elif abs(test.hits * real.total - real.hits * test.total) > exact(limit) * test.total * real.total:
+        status = "gap"
+    else:
+        status = "representative" if -limit < low and high < limit else "no_gap_detected"
+    labels = _label_gaps(marks, real_rows, test_rows, test, -1 if gap < 0 else 1)
+    return AnchorCheck(sheet.name, question, status, real, test, gap, low, high, labels)
+
+
+def _label_gaps(marks: Marks, real_rows: Ints, test_rows: Ints, overall: Estimate, sign: int) -> list[LabelGap]:
+    """A label's part in the gap is how far its real samples fall from the test accuracy; the parts add up to it.
+
+    So a label is named both when it is harder in real traffic and when it is hard and commoner there.
+    """
+    if not (options := options_of(marks.question)):  # free-text labels may be private
+        return []
+    (real_sizes, real_hits), (test_sizes, test_hits) = (
+        [np.bincount(codes(marks.labels, part), minlength=len(options)) for part in (rows, rows[marks.right[rows]])]
+        for rows in (real_rows, test_rows)
+    )
+    parts = sign * (overall.share * real_sizes - real_hits)
+    return [
+        LabelGap(
+            options[n], rate(real_hits[n], real_sizes[n], LABELLED), estimate(test_hits[n], test_sizes[n], LABELLED)
+        )
+        for n in np.argsort(-parts, kind="stable")[:MAX_LABELS]
+        if parts[n] > 1e-9
+    ]

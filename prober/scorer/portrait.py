@@ -1,0 +1,158 @@
+"""The samples behind the figures. This is the only place where one enters a result, and a private one never does."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import orjson
+import polars as pl
+
+from prober.errors import InputError, Problem
+from prober.scorer.population import Population
+from prober.scorer.results import OTHER_CAUSE, Cause, Example, Portrait, Reading
+from prober.scorer.sheet import Sheet
+from prober.scorer.stats import Flags, Floats, Ints, count, estimate
+from prober.store.folder import RunFolder
+
+MAX_EXAMPLES = 200
+MAX_CONSISTENTLY_WRONG = 20
+EXAMPLES_PER_CAUSE = 3
+MAX_TAGS = 30
+MAX_READINGS = 8
+MAX_COLUMNS = 12
+MAX_STATE_CHARACTERS = 3000
+MAX_ANSWER_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Gallery:
+    folder: RunFolder
+    population: Population
+    causes: dict[str, list[str]]
+
+    def portrait(self, candidate: Sheet, incumbent: Sheet) -> Portrait:
+        lost = candidate.wrong & incumbent.right
+        rows = _most_confident_first(candidate, lost)
+        causes, public = self._causes_of(rows), ~self.population.private[rows]
+        members = {name: causes == name for name in dict.fromkeys([*self.causes, OTHER_CAUSE])}
+        picks = {name: rows[flags & public][:EXAMPLES_PER_CAUSE] for name, flags in members.items()}
+        shown = rows[public][:MAX_EXAMPLES]
+        examples = self._examples(np.concatenate([shown, *picks.values()]), candidate, incumbent)
+        tags = self.population.labels["tags"].gather(rows[public]).explode().drop_nulls().value_counts()
+        return Portrait(
+            total=len(rows),
+            private=count(~public),
+            causes=[
+                Cause(
+                    name,
+                    estimate(count(flags), len(rows), "samples that only the candidate gets wrong"),
+                    [examples[row] for row in picks[name]],
+                )
+                for name, flags in members.items()
+            ],
+            tags=dict(tags.sort("count", "tags", descending=[True, False]).head(MAX_TAGS).rows()),
+            examples=[examples[row] for row in shown],
+        )
+
+    def consistently_wrong(self, sheet: Sheet) -> list[Example]:
+        rows = _most_confident_first(sheet, sheet.agrees & sheet.wrong & ~self.population.private)
+        examples = self._examples(rows[:MAX_CONSISTENTLY_WRONG], sheet, None)
+        return [examples[row] for row in rows[:MAX_CONSISTENTLY_WRONG]]
+
+    def _causes_of(self, rows: Ints) -> np.ndarray:
+        """The first cause that shares a tag with each sample."""
+        tags = self.population.labels.select(pl.col("tags").gather(rows))
+        matches = [
+            pl.when(pl.col("tags").list.eval(pl.element().is_in(wanted)).list.any()).then(pl.lit(name))
+            for name, wanted in self.causes.items()
+            if wanted
+        ]
+        return tags.with_columns(cause=pl.coalesce(*matches, pl.lit(OTHER_CAUSE)))["cause"].to_numpy()
+
+    def _examples(self, rows: Ints, sheet: Sheet, incumbent: Sheet | None) -> dict[int, Example]:
+        rows = np.unique(rows)
+        samples = self.population.labels.select("source", "sample", "stratum", "tags")[rows].rows()
+        states = self._states(rows, [sample[:2] for sample in samples])
+        return {
+            row: Example(
+                source,
+                sample,
+                stratum,
+                state,
+                tags or [],
+                cause,
+                _known(sheet.confidence, row),
+                _readings(row, sheet, incumbent),
+            )
+            for row, (source, sample, stratum, tags), state, cause in zip(
+                rows.tolist(), samples, states, self._causes_of(rows), strict=True
+            )
+        }
+
+    def _states(self, rows: Ints, keys: list[tuple[str, ...]]) -> list[dict[str, str]]:
+        """Only the wanted lines are parsed. A folder shared without states.jsonl still scores, with no texts."""
+        path = self.folder.states_path
+        if not len(rows) or not path.exists():
+            return [{} for _ in rows]
+        numbers = np.cumsum(~self.population.private)[rows].tolist()
+        states = []
+        with path.open("rb") as file:
+            for number, before, key in zip(numbers, [0, *numbers], keys, strict=False):
+                try:
+                    stored = orjson.loads(next(islice(file, number - before - 1, None), b""))
+                    state = _shown(stored["state"]) if (stored["source"], stored["sample"]) == key else None
+                except (ValueError, KeyError, TypeError, AttributeError):
+                    state = None
+                if state is None:
+                    cause = "damaged: it does not match labels.jsonl; restore or remove the file"
+                    raise InputError(Problem(path, f"line {number}", cause))
+                states.append(state)
+        return states
+
+
+def _most_confident_first(sheet: Sheet, among: Flags) -> Ints:
+    rows = np.flatnonzero(among)
+    return rows[np.argsort(-sheet.confidence[rows], kind="stable")]
+
+
+def _readings(row: int, sheet: Sheet, incumbent: Sheet | None) -> list[Reading]:
+    wrong = {name: bool(marks.labelled[row] and not marks.right[row]) for name, marks in sheet.marks.items()}
+    readings = []
+    for name in sorted(wrong, key=wrong.__getitem__, reverse=True)[:MAX_READINGS]:
+        marks = sheet.marks[name]
+        label = marks.labels[row]
+        readings.append(
+            Reading(
+                question=name,
+                label=[_cut(each) for each in label[:MAX_READINGS]] if isinstance(label, pl.Series) else label,
+                answer=_answer(sheet, name, row),
+                confidence=_known(marks.confidence, row),
+                wrong=wrong[name],
+                incumbent_answer=incumbent and _answer(incumbent, name, row),
+            )
+        )
+    return readings
+
+
+def _answer(sheet: Sheet, question: str, row: int) -> str | None:
+    value = sheet.marks[question].values[row]
+    return None if value is None else _cut(value)
+
+
+def _known(figures: Floats, row: int) -> float | None:
+    return None if np.isnan(figures[row]) else float(figures[row])
+
+
+def _shown(state: dict[str, object]) -> dict[str, str]:
+    columns = dict(islice(state.items(), MAX_COLUMNS))
+    return {
+        name: _cut(
+            value if isinstance(value, str) else orjson.dumps(value).decode(), MAX_STATE_CHARACTERS // len(columns)
+        )
+        for name, value in columns.items()
+        if value is not None
+    }
+
+
+def _cut(text: str, limit: int = MAX_ANSWER_CHARACTERS) -> str:
+    return text if len(text) <= limit else text[:limit] + "…"

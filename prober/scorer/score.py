@@ -1,0 +1,146 @@
+"""Scoring a run folder. It reads nothing else and writes nothing, so it is safe while the run goes on."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from prober.errors import InputError, Problem
+from prober.scorer.gates import Contest
+from prober.scorer.ledger import Ledger, histograms, total
+from prober.scorer.loading import MarkedRun
+from prober.scorer.marking import graded
+from prober.scorer.metrics import accuracy, metrics, record_confidence
+from prober.scorer.population import grouped
+from prober.scorer.portrait import Gallery
+from prober.scorer.results import Bar, Corrected, Metrics, Record, RunScore, TargetScore, Tick
+from prober.scorer.sheet import Sheet
+from prober.scorer.stats import Flags
+from prober.scorer.threshold import curve
+from prober.scorer.timeline import read_timelines
+from prober.scorer.verdict import Judgement, judge, verdict
+from prober.study.gates import Gates
+from prober.text import suggest
+
+
+def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
+    """Other `gates` than those stored before the run mark the score as post hoc."""
+    run = MarkedRun.read(Path(path))
+    study = run.manifest.study
+    gates = gates or study.gates
+    pooled = gates.pooled(study.questions)
+    if pooled is not None and pooled not in graded(study.questions):
+        cause = f"this run grades no question {pooled!r}; {suggest(pooled, graded(study.questions))}"
+        raise InputError(Problem(path, "gates.pooled_question", cause))
+    post_hoc = gates != study.gates
+    gallery = Gallery(run.folder, run.population, study.report.causes)
+    bars = histograms({name: _within(ledger, run.population.test).latencies() for name, ledger in run.ledgers.items()})
+    timelines = read_timelines(run.folder.log_path)
+    corrected = _corrected(run, gates) if run.manifest.corrections else None
+    return RunScore(
+        name=study.name,
+        language=study.report.language,
+        currency=study.currency,
+        questions=study.questions,
+        pooled_question=pooled,
+        gates=gates,
+        post_hoc=post_hoc,
+        targets={
+            name: _target(run, sheet, gates, gallery, bars.get(name, []), timelines.get(name, []))
+            for name, sheet in run.sheets.items()
+        },
+        verdicts={
+            name: verdict(
+                each, run.ledgers, gallery, post_hoc=post_hoc, corrected=corrected and corrected.decisions[name]
+            )
+            for name, each in _judgements(run, run.sheets, gates).items()
+        },
+        guard=run.guard,
+        corrected=corrected,
+        record=_record(run),
+    )
+
+
+def _judgements(run: MarkedRun, sheets: dict[str, Sheet], gates: Gates) -> dict[str, Judgement]:
+    pooled, gated = gates.pooled(run.manifest.study.questions), run.sources("test", "anchor")
+    return {
+        name: judge(Contest(sheet, sheets[sheet.record.replaces], run.population, gates, pooled), run.guard, gated)
+        for name, sheet in sheets.items()
+        if sheet.record.replaces in sheets
+    }
+
+
+def _within(ledger: Ledger, among: Flags) -> Ledger:
+    return ledger if among.all() else Ledger(ledger.rows.filter(among[ledger.rows["position"].to_numpy()]))
+
+
+def _target(
+    run: MarkedRun, sheet: Sheet, gates: Gates, gallery: Gallery, bars: list[Bar], timeline: list[Tick]
+) -> TargetScore:
+    population, ledger = run.population, run.ledgers[sheet.name]
+
+    def measure(among: Flags) -> tuple[Metrics, dict[str, Metrics]]:
+        own = _within(ledger, among)
+        codes = population.stratum[own.rows["position"].to_numpy()]
+        trials = {population.strata[code]: rows for code, rows in grouped(codes, np.ones(len(codes), bool))}
+        return metrics(sheet, own, np.flatnonzero(among), gates), {
+            stratum: metrics(sheet, Ledger(own.rows[trials.get(stratum, np.empty(0, int))]), rows, gates)
+            for stratum, rows in population.by_stratum(among).items()
+        }
+
+    sources = {name: measure(population.source == code) for code, name in enumerate(run.manifest.sources)}
+    tested = run.sources("test")
+    overall, strata = sources[tested[0]] if len(tested) == 1 else measure(population.test)
+    return TargetScore(
+        **vars(overall),
+        status=sheet.status,
+        pilot=sheet.pilot,
+        has_confidence=sheet.has_confidence,
+        strata=strata,
+        sources={name: whole for name, (whole, _) in sources.items()},
+        source_strata={name: parts for name, (_, parts) in sources.items() if parts},
+        total_cost=total(ledger.rows["cost"]),
+        unplanned=run.trials_on_disk.get(sheet.name, 0) - sum(sheet.record.passes) + sheet.pending_trials,
+        models=ledger.tally("model", pl.col("answered")),
+        unavailable_reasons=ledger.tally("reason", ~pl.col("answered") & ~pl.col("reasked")),
+        curve=curve(sheet, population.test),
+        latency_histogram=bars,
+        timeline=timeline,
+        consistently_wrong_examples=gallery.consistently_wrong(sheet),
+    )
+
+
+def _corrected(run: MarkedRun, gates: Gates) -> Corrected:
+    sheets, corrections = run.corrected_sheets, run.manifest.corrections
+    rows = np.flatnonzero(run.population.test)
+    judgements = _judgements(run, sheets, gates)
+    confidences = {name: record_confidence(sheet, rows, gates) for name, sheet in sheets.items()}
+    return Corrected(
+        total=len(corrections),
+        corrections=[each for each in corrections if not run.manifest.sources[each.source].private],
+        accuracy={
+            name: {question: accuracy(marks, rows) for question, marks in sheet.marks.items()}
+            for name, sheet in sheets.items()
+        },
+        confident_errors={name: found and found.confident_errors for name, found in confidences.items()},
+        decisions={name: each.ruling.decision for name, each in judgements.items()},
+        thresholds={name: each.threshold for name, each in judgements.items()},
+    )
+
+
+def _record(run: MarkedRun) -> Record:
+    manifest, population = run.manifest, run.population
+    return Record(
+        sources=manifest.sources,
+        strata={
+            name: {stratum: len(rows) for stratum, rows in population.by_stratum(population.source == code).items()}
+            for code, name in enumerate(manifest.sources)
+        },
+        targets=manifest.targets,
+        labels_sha256=manifest.labels_sha256,
+        frozen=manifest.frozen,
+        seed=manifest.study.seed,
+        sittings=manifest.sittings,
+        deviations=manifest.deviations,
+        declared_difference=manifest.study.declared_difference,
+    )
