@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
 from prober.records import Usage
@@ -78,17 +78,34 @@ class DecisionsTarget(HttpTarget):
     kind: Literal["decisions"] = "decisions"
 
 
-class ChatTarget(HttpTarget):
+class Prompted(Table):
+    """The keys of a target that is asked in words."""
+
     prompt: str | None = Field(None, description="Your production prompt, in place of the derived one.")
-    prompt_file: RelativePath | None = None
+    prompt_file: RelativePath | None = Field(None, description="The same, from a file.")
+    user_message: str | None = Field(None, description="A template with {{column}}; by default the state as JSON.")
+    fields: dict[str, str] = Field({}, description="Where the reply has each question's answer, if not by its name.")
+
+
+class ChatTarget(HttpTarget, Prompted):
+    max_tokens: PositiveInt | None = Field(None, description="Reasoning included; 4096, or 1024 on loopback.")
+    body: dict[str, Any] = Field({}, description="More fields for the request, sent as written.")
 
 
 class OpenAITarget(ChatTarget):
     kind: Literal["openai"] = "openai"
+    response_format: Literal["json_schema", "json_object", "none"] | None = Field(
+        None, description="By default a strict schema, or json_object for DeepSeek."
+    )
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
+        None, description="By default max_completion_tokens for OpenAI's models, else max_tokens."
+    )
+    temperature: float | None = Field(None, ge=0, le=2, description="Left out: the server's default.")
 
 
 class AnthropicTarget(ChatTarget):
     kind: Literal["anthropic"] = "anthropic"
+    response_format: Literal["json_schema", "none"] = "json_schema"
 
 
 class LocalTarget(BaseTarget):
@@ -97,18 +114,61 @@ class LocalTarget(BaseTarget):
     examples: RelativePath = Field(description="Labelled rows to train on; none may be a sample of the study.")
 
 
-class CommandTarget(BaseTarget):
+class CommandTarget(BaseTarget, Prompted):
     kind: Literal["command"] = "command"
     command: list[str] = Field(min_length=1, description="The program and its arguments; no shell.")
     cwd: RelativePath | None = Field(None, description="Where it runs; by default the study file's folder.")
-    empty_folder: bool = Field(False, description="Run it in a new, empty folder.")
-    env: dict[str, str] = Field({}, description="Variables added to its environment.")
+    empty_folder: bool = Field(False, description="Run each process in a new, empty folder.")
+    env: dict[Variable, str] = Field({}, description="Variables added to its environment.")
+    long_lived: bool = Field(False, description="Keep processes running: a line in, a line out.")
+    input: Literal["json", "prompt"] = Field("json", description="prompt sends the text that a chat model would get.")
+    output: Literal["answers", "claude-stream-json"] = "answers"
+    version_command: list[str] = Field([], description="Prints a version, which a resumed run must match.")
+    model: str | None = Field(None, description="The name that the record shows.")
+    concurrency: int | None = Field(4, ge=1, le=MAX_CONCURRENCY, description="A ceiling on processes at work.")
     context: Context | None = None
 
 
+class AnswerColumns(Table):
+    value: str | None = Field(None, description="Left out: the likeliest outcome of `probabilities`.")
+    confidence: str | None = None
+    probabilities: str | None = Field(None, description="An object by outcome, or a noul's probability of yes.")
+
+
+class RecordedColumns(Table):
+    """Which column holds what. With `answers`, the file is a flat table, and only the columns named are read."""
+
+    answers: dict[str, str | AnswerColumns] = Field({}, description="By question.")
+    sample: str | None = Field(None, description="By default `sample`, else `id`.")
+    source: str | None = None
+    repeat: str | None = None
+    status: str | None = Field(None, description="Anything but ok, success or true is an unavailable trial.")
+    error: str | None = Field(None, description="Anything here is an unavailable trial.")
+    model: str | None = None
+    latency_ms: str | None = None
+    latency_s: str | None = None
+    cost: str | None = Field(None, description="In the study's currency.")
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cached_tokens: str | None = None
+    cache_write_tokens: str | None = None
+    reasoning_tokens: str | None = None
+    tool_calls: str | None = None
+    context: str | None = None
+
+
 class RecordedTarget(BaseTarget):
+    OPERATIONAL: ClassVar[set[str]] = BaseTarget.OPERATIONAL | {"skip_unknown_samples"}
+
     kind: Literal["recorded"] = "recorded"
     path: RelativePath
+    select: dict[str, str | int | bool] = Field({}, description='Only rows with these cells, as in { target = "jev" }.')
+    columns: RecordedColumns = Field(default_factory=RecordedColumns)
+    zero_is_unknown: list[Literal["cost", "latency", "tokens", "confidence"]] = Field(
+        [], description='Where the file has 0 for "not recorded".'
+    )
+    skip_unknown_samples: bool = Field(False, description="Pass over rows for samples that the study does not have.")
+    model: str | None = Field(None, description="The name that the record shows where a row has none.")
     context: Context | None = None
 
 
@@ -118,6 +178,7 @@ class FunctionTarget(BaseTarget):
     kind: Literal["function"] = "function"
     function: SkipJsonSchema[Callable[..., Any]] = Field(exclude=True)
     model: str = Field(description="The name that the record shows, and that a resumed run must match.")
+    concurrency: int | None = Field(8, ge=1, le=MAX_CONCURRENCY, description="A ceiling on calls at work.")
     context: Context | None = None
 
 

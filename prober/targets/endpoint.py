@@ -13,8 +13,9 @@ from prober.errors import InputError, Problem
 from prober.study.study import Study
 from prober.study.targets import HttpTarget
 from prober.targets.identity import digest, settings
+from prober.targets.prompts import PROMPT_KEYS
 from prober.targets.registry import Prepared
-from prober.targets.secrets import is_secret
+from prober.targets.secrets import is_secret, secrets_in
 from prober.targets.transport import environment_mistake, is_loopback
 
 _MOVING_ALIAS = re.compile(r"(?i)^~|-latest(:\w+)?$|(^|/)jev(-preview)?$|^openrouter/auto$")
@@ -36,8 +37,14 @@ class Endpoint:
     missing: tuple[str, ...] = ()
 
     @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
     def secrets(self) -> tuple[str, ...]:
-        in_query = (value for name, value in parse_qsl(urlsplit(self.url).query) if is_secret(name, value))
+        query = urlsplit(self.url).query
+        as_written = dict(pair.partition("=")[::2] for pair in query.split("&"))
+        in_query = {*secrets_in(as_written), *secrets_in(dict(parse_qsl(query)))}
         return tuple(filter(None, (self.key, *in_query)))
 
 
@@ -95,11 +102,11 @@ def describe(
 ) -> Prepared:
     parts = urlsplit(endpoint.url)
     public = parts._replace(query="").geturl()
-    stated = settings(study, name, without={"base_url", "model", "prompt", "prompt_file", "user_message", "body"})
+    stated = settings(study, name, without={"base_url", "model", "body", *PROMPT_KEYS})
     # A server on this machine often comes back on another port.
     identity |= {
         "model": endpoint.model,
-        "endpoint": f"loopback{parts.path}" if is_loopback(parts.hostname or "") else public,
+        "endpoint": f"loopback{parts.path}" if is_loopback(endpoint.host) else public,
     }
     if query := [pair for pair in parse_qsl(parts.query) if not is_secret(*pair)]:
         identity["query"] = digest(query)

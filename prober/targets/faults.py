@@ -11,6 +11,7 @@ from prober.targets.base import Failure, Fault
 from prober.targets.secrets import quote, redact
 
 MAX_READ_CHARS = 20_000
+MAX_LAST_WORDS_CHARS = 250
 
 _SPENT_CODES = re.compile(r"insufficient_quota|billing_|credit_balance|spend_limit|usage_limit")
 _SPENT = re.compile(r"(?i)your credit balance|specified .{0,40}usage limits|insufficient (balance|credits)")
@@ -28,6 +29,12 @@ _BAD_SETTING = re.compile(
     r"(?i)api_usage_error|(unsupported|unknown)[ _](parameter|value)|unrecognized request argument"
     r"|response_format|output_config|max_completion_tokens|max_tokens\b|temperature\b"
 )
+# Narrower than an API's words, because a program's last words may quote the sample.
+_PROGRAM_SPENT = re.compile(
+    r"(?i)credit balance is too low|insufficient_quota|spend_limit|specified \w+ usage limits"
+    r"|(usage|spend|spending|weekly|session) (limit|cap) (reached|exceeded)|(hit|reached) your [\w -]{0,30}limit"
+)
+_PROGRAM_SIGNED_OUT = re.compile(r"(?i)(invalid|incorrect) api key|authentication_error|please run /login")
 _OVERLOADED = re.compile(r"overloaded|model_unavailable")
 _CLIENT_BANNED = re.compile(r"(?i)\berror[\W_]{0,3}(code\W{0,3})?1010\b")
 # Where a validator that flattens its errors into one message starts to repeat the request.
@@ -63,6 +70,17 @@ def classify(status: int, body: bytes, secrets: tuple[str, ...], retry_after_s: 
     said = f"HTTP {status}: {quote(complaint.message or complaint.codes, secrets)}".removesuffix(": ")
     detail = f"{ADVICE[reason]} ({said})" if reason in ADVICE else said
     return Failure(fault, reason, detail, retry_after_s=retry_after_s)
+
+
+def stopped_program(what: str, said: str, secrets: tuple[str, ...]) -> Failure:
+    """The failure of a command or a function, from its last words."""
+    last_words = quote(" ".join(redact(said, secrets).split())[-MAX_LAST_WORDS_CHARS:], secrets)
+    detail = f"{what}: {last_words}".removesuffix(": ")
+    if _PROGRAM_SPENT.search(said[-MAX_READ_CHARS:]):
+        return Failure(Fault.ACCOUNT, "no_credit", f"{ADVICE['no_credit']} ({detail})")
+    if _PROGRAM_SIGNED_OUT.search(said[-MAX_READ_CHARS:]):
+        return Failure(Fault.ACCOUNT, "bad_key", f"its key or login was refused ({detail})")
+    return Failure(Fault.TRANSIENT, "program_failed", detail)
 
 
 def _meaning(status: int, complaint: _Complaint, hinted: bool) -> tuple[Fault, str]:

@@ -22,7 +22,7 @@ Document = dict[str, Any]
 
 class Remote(ABC):
     def __init__(self, endpoint: Endpoint, currency: str = "USD") -> None:
-        self._model, self._secrets = endpoint.model, endpoint.secrets
+        self._endpoint, self._secrets = endpoint, endpoint.secrets
         self._in_dollars = currency.upper() == "USD"
         self._transport = Transport(endpoint.url, self.request_headers(endpoint.key), self._secrets)
 

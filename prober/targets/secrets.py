@@ -1,7 +1,7 @@
 """Telling credentials from settings, and quoting the other side without them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from prober.text import printable
 
@@ -14,6 +14,10 @@ _SECRET_NAME = re.compile(r"(?i)(^|[_-])(api_?key|key|token|secret|passw(or)?d|c
 def is_secret(name: str, value: str) -> bool:
     """For an environment variable or a URL's query parameter."""
     return len(value.strip()) >= MIN_SECRET_CHARS and _SECRET_NAME.search(name) is not None
+
+
+def secrets_in(variables: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple({value.strip() for name, value in variables.items() if is_secret(name, value)})
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

@@ -1,0 +1,91 @@
+"""A Python callable as a target."""
+
+import inspect
+import math
+import os
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any
+
+import anyio
+import orjson
+from pydantic_core import to_jsonable_python
+
+from prober.errors import InputError, Problem
+from prober.study.study import Study
+from prober.study.targets import FunctionTarget
+from prober.targets.base import Ask, Failure, Fault, Reply
+from prober.targets.faults import stopped_program
+from prober.targets.identity import settings
+from prober.targets.loose import read_reply
+from prober.targets.registry import Prepared
+from prober.targets.secrets import quote, secrets_in
+
+# The vendors' SDKs put the status on their errors, so a function that wraps one is paced like any API.
+_PUSH_BACK = {429: Fault.THROTTLED, 503: Fault.OUTAGE, 529: Fault.OUTAGE}
+
+
+class Function:
+    def __init__(self, spec: FunctionTarget) -> None:
+        self._spec, self._secrets = spec, secrets_in(os.environ)
+        self._is_async = inspect.iscoroutinefunction(spec.function)
+        # The engine bounds the calls; waiting for one of anyio's shared threads would count as latency.
+        self._threads = anyio.CapacityLimiter(math.inf)
+
+    async def answer(self, ask: Ask) -> Reply:
+        try:
+            returned = await self._call(orjson.loads(orjson.dumps(ask.state)))  # a copy: a retry needs the original
+        except Exception as error:
+            raise self._failure(error) from error
+        try:
+            reply = read_reply(ask.questions, _plain(returned))
+        except Failure as failure:
+            failure.detail = quote(failure.detail, self._secrets)
+            raise
+        reply.model = reply.model or self._spec.model
+        return reply
+
+    async def _call(self, state: dict[str, Any]) -> object:
+        function = self._spec.function
+        if self._is_async:
+            return await function(state)
+        returned = await anyio.to_thread.run_sync(function, state, abandon_on_cancel=True, limiter=self._threads)
+        return await returned if inspect.isawaitable(returned) else returned
+
+    def _failure(self, error: Exception) -> Failure:
+        failure = stopped_program(f"the function raised {type(error).__name__}", str(error), self._secrets)
+        status = getattr(error, "status_code", None) or getattr(error, "status", None)
+        if failure.fault is Fault.TRANSIENT and isinstance(status, int) and status in _PUSH_BACK:
+            return Failure(_PUSH_BACK[status], f"http_{status}", failure.detail)
+        return failure
+
+
+def _plain(returned: object) -> object:
+    """Enums, dataclasses, pydantic models and numpy values, as the JSON types that a command would print."""
+    try:
+        return to_jsonable_python(returned, fallback=lambda value: value.tolist())
+    except (AttributeError, TypeError, ValueError):
+        raise Failure(Fault.INVALID, "no_answer", f"the function returned a {type(returned).__name__}") from None
+
+
+def prepare(study: Study, name: str) -> Prepared:
+    spec = _spec(study, name)
+    try:
+        inspect.signature(spec.function).bind({})
+    except TypeError:
+        raise InputError(
+            Problem(study.path, f"targets.{name}", "the function must take one argument: the state")
+        ) from None
+    except ValueError:  # a built-in that declares no signature
+        pass
+    endpoint = getattr(spec.function, "__name__", type(spec.function).__name__)
+    return Prepared(spec.model, endpoint, settings(study, name), secrets=secrets_in(os.environ))
+
+
+def connect(study: Study, name: str) -> AbstractAsyncContextManager[Function]:
+    return nullcontext(Function(_spec(study, name)))
+
+
+def _spec(study: Study, name: str) -> FunctionTarget:
+    spec = study.spec.targets[name]
+    assert isinstance(spec, FunctionTarget)
+    return spec

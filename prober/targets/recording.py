@@ -1,0 +1,129 @@
+"""A file of recorded answers, checked against the study and indexed outside our memory."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from weakref import finalize
+
+import orjson
+
+from prober.errors import InputError, Problem
+from prober.study.study import Study
+from prober.study.tables import MAX_PROBLEMS, Row, read_rows
+from prober.study.targets import RecordedTarget
+from prober.targets.recorded_rows import Recorded, RowError, RowReader
+from prober.text import suggest
+
+_TABLES = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE samples (source, id);
+    CREATE TABLE answers (source, id, repeat, number, record);
+"""
+_UNKNOWN = "SELECT number, source, id FROM answers WHERE (source, id) NOT IN samples ORDER BY number"
+_REPEATED = """
+    SELECT max(number), min(number), id FROM answers GROUP BY source, id, repeat HAVING count(*) > 1 ORDER BY 1
+"""
+_MISSING = """
+    SELECT count(*) FROM samples s
+    WHERE NOT EXISTS (SELECT 1 FROM answers a WHERE (a.source, a.id, a.repeat) = (s.source, s.id, 1))
+"""
+
+
+class Recording:
+    def __init__(self, study: Study, name: str, spec: RecordedTarget) -> None:
+        """Raises InputError with every bad row."""
+        self._spec, self._name, self._sources = spec, name, list(study.spec.sources)
+        self._reader = RowReader(spec, study.spec.questions, len(self._sources) > 1)
+        self._problems: list[Problem] = []
+        self._unusable: Counter[str] = Counter()
+        self._rows = 0
+        # With no name, SQLite keeps a few pages in memory and the rest in a file that dies with the process.
+        self._db = sqlite3.connect("", check_same_thread=False)
+        finalize(self, self._db.close)
+        self._db.executescript(_TABLES)
+        self._db.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", self._read())
+        self._db.executemany(
+            "INSERT INTO samples VALUES (?, ?)", ((s.source, s.id) for s in study.samples.in_file_order())
+        )
+        self._db.execute("CREATE INDEX by_trial ON answers (source, id, repeat, number)")
+        self._db.execute("CREATE INDEX by_sample ON samples (source, id)")
+        if problems := [*self._problems, *islice(self._misfits(), MAX_PROBLEMS)]:
+            raise InputError(*problems)
+        self.notices = tuple(self._notices(len(study.samples)))
+
+    def find(self, source: str, sample: str, repeat: int) -> Recorded | None:
+        query = "SELECT record FROM answers WHERE source = ? AND id = ? AND repeat = ?"
+        found = self._db.execute(query, (source, sample, repeat)).fetchone()
+        return orjson.loads(found[0]) if found else None
+
+    def _read(self) -> Iterator[tuple[str, str, int, int, bytes]]:
+        for row in self._selected():
+            try:
+                record = self._reader.read(row)
+                source = self._source(record.pop("source", None))
+            except RowError as error:
+                self._problems.append(Problem(self._spec.path, row.place, str(error)))
+                if len(self._problems) >= MAX_PROBLEMS:
+                    return
+                continue
+            self._rows += 1
+            if "reason" in record:
+                self._unusable[record["reason"]] += 1
+            yield source, record.pop("sample"), record.pop("repeat", 1), row.number, orjson.dumps(record)
+
+    def _selected(self) -> Iterator[Row]:
+        path, reader = self._spec.path, self._reader
+        unseen, first, selected = reader.named_columns, None, 0
+        targets: set[str] = set()
+        try:
+            for row in read_rows(path, unseen or ("sample", "answers")):
+                first = first or row
+                if unseen:
+                    unseen = [column for column in unseen if not row.has(column)]
+                if not self._spec.select or reader.selects(row):
+                    selected += 1
+                    if "answers" in row.values and isinstance(target := row.values.get("target"), str):
+                        targets.add(target)
+                    yield row
+        except InputError as error:
+            self._problems += error.problems
+        # Each of these would make every row look wrong, so it is said alone.
+        if first and unseen:
+            causes = [f"no column {column!r}; {suggest(column, first.values)}" for column in dict.fromkeys(unseen)]
+            raise InputError(*(Problem(path, "", cause) for cause in causes))
+        if first and not selected:
+            raise InputError(Problem(path, "", f"no row has the cells that targets.{self._name}.select asks for"))
+        if len(targets) > 1:
+            names = sorted(targets)
+            cause = f'holds the trials of {", ".join(names[:10])}; choose one with select = {{ target = "{names[0]}" }}'
+            raise InputError(Problem(path, "", cause))
+
+    def _source(self, stated: str | None) -> str:
+        if stated is None:
+            if len(self._sources) > 1:
+                raise RowError("no `source`, which is needed because the study has several")
+            return self._sources[0]
+        if stated not in self._sources and not self._spec.skip_unknown_samples:
+            raise RowError(f"the study has no source {stated!r}; {suggest(stated, self._sources)}")
+        return stated
+
+    def _misfits(self) -> Iterator[Problem]:
+        path = self._spec.path
+        for number, earlier, sample in self._db.execute(_REPEATED):
+            cause = (
+                f"sample {sample!r} is already answered in row {earlier}; if it was asked twice, give each a `repeat`"
+            )
+            yield Problem(path, f"row {number}", cause)
+        if not self._spec.skip_unknown_samples:
+            for number, source, sample in self._db.execute(_UNKNOWN):
+                cause = f"source {source} has no sample {sample!r}; skip_unknown_samples = true passes over such rows"
+                yield Problem(path, f"row {number}", cause)
+
+    def _notices(self, samples: int) -> Iterator[str]:
+        start = f"{self._name}: {self._spec.path.name}"
+        if missing := self._db.execute(_MISSING).fetchone()[0]:
+            yield f"{start} has no row for {missing:,} of {samples:,} samples; they will be unavailable"
+        if self._unusable:
+            reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in self._unusable.most_common())
+            yield f"{start} has no usable answer in {self._unusable.total():,} of {self._rows:,} rows ({reasons})"
