@@ -1,6 +1,7 @@
 """Users' text files, whatever encoding they were saved in."""
 
 import codecs
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,6 @@ from prober.errors import InputError, Problem
 
 # What spreadsheets save in Chinese, Western and Russian locales. A longer list makes short files come out wrong.
 LEGACY_ENCODINGS = ["gb18030", "cp1252", "cp1251"]
-WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 BLOCK_BYTES = 2**18
 MAX_LINE_BYTES = 2**27
 
@@ -73,17 +73,18 @@ def known_encoding(name: str) -> str:
 
 
 def encoding_of(path: Path) -> str:
-    if (sample := _first_block_that_is_not_utf8(path)) is None:
+    with path.open("rb") as file:
+        # A byte-order mark, or the nulls of UTF-16; the rule is JSON's, and holds for any text.
+        if not (marked := json.detect_encoding(file.read(4))).startswith("utf-8"):
+            return marked
+    if (block := _first_block_that_is_not_utf8(path)) is None:
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    if b"\0" in sample:
-        candidates = WIDE_ENCODINGS
-    else:
-        # Plain lines say nothing about the encoding, and the detector needs a few hundred bytes.
-        telling = b"".join(line + b"\n" for line in sample.splitlines() if not line.isascii())
-        sample, candidates = telling * (1 + 200 // len(telling)), LEGACY_ENCODINGS
-    if (best := from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False).best()) is None:
+    # Plain lines say nothing about the encoding, and the detector needs a few hundred bytes.
+    sample = b"".join(line + b"\n" for line in block.splitlines() if not line.isascii())
+    matches = from_bytes(sample * (1 + 200 // len(sample)), cp_isolation=LEGACY_ENCODINGS, preemptive_behaviour=False)
+    if (best := matches.best()) is None:
         raise refusal(path, "not text in an encoding that can be recognised; save it as UTF-8")
     return best.encoding
 
@@ -92,9 +93,6 @@ def _first_block_that_is_not_utf8(path: Path) -> bytes | None:
     """Refuses UTF-8 with a damaged line, which a detector would turn into other text throughout."""
     line, sound = 1, 0
     with path.open("rb") as file:
-        if b"\0" in (start := file.read(BLOCK_BYTES))[:256]:
-            return start
-        file.seek(0)
         while block := file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
             try:
                 sound += len(block) - len(block.decode())

@@ -14,6 +14,7 @@ from prober.study.files import refusal
 from prober.study.rows import MAX_ROW_CHARACTERS, Row, column_key
 
 HEAD_ROWS = 100
+MAX_COLUMNS = 16_384
 SEPARATORS = ",\t;|"
 
 
@@ -63,6 +64,8 @@ def grid_rows(
 
 def _column_names(path: Path, header: Header, expect: Sequence[str]) -> list[str]:
     wanted = set(map(column_key, expect))
+    if len(header.cells) > MAX_COLUMNS:
+        raise refusal(path, f"more than the limit of {MAX_COLUMNS:,} columns", f"row {header.index + 1}")
     names = []
     positions: dict[str, int] = {}
     for position, cell in enumerate(header.cells, 1):

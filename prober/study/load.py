@@ -125,6 +125,8 @@ def _read_examples(spec: StudySpec, path: Path, findings: Findings) -> list[tupl
     reader = SampleReader(spec, "examples", Source(path=path, role="report", private=private), own)
     examples = [(row.place, sample) for row, sample in reader]
     findings.problems += own.problems
+    if examples and (untaught := spec.label_columns.keys() - {name for _, e in examples for name in e.labels}):
+        findings.notices.append(f"{path.name}: no example has a label for {', '.join(sorted(untaught))}")
     return examples
 
 

@@ -27,6 +27,7 @@ from prober.study.states import over_limit
 from prober.study.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 
 T = TypeVar("T")
+EMPTY_STATE = "with an empty state, sent as it is"
 
 
 def _remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -85,6 +86,16 @@ class SampleReader:
         expect = [*self._columns.state, *self._label_columns.values(), self._id_column, *self._other_columns()]
         return read_rows(self.source.path, expect, sheet=self.source.sheet, encoding=self.source.encoding)
 
+    def _readable_rows(self) -> Iterator[Row]:
+        """For the survey. Unreadable rows among good ones are left to the full reading, which reports them."""
+        row = None
+        try:
+            for row in self._rows():
+                yield row
+        except InputError:
+            if row is None:
+                raise
+
     def _other_columns(self) -> list[str]:
         named = (self._columns.stratum, self._columns.cluster, self._columns.tags)
         return [column for column in named if column] + [column for _, column, _ in self._narrowed]
@@ -97,7 +108,7 @@ class SampleReader:
         )
         structured = list(self._columns.state)
         known: dict[str, Any] = {}
-        for row in self._rows():
+        for row in self._readable_rows():
             known.update(islice(row.values.items(), max(0, 1000 - len(known))))
             unseen = {column: None for column in unseen if not row.has(column)}
             structured = still_structured(structured, row)
@@ -120,7 +131,7 @@ class SampleReader:
     def _samples(self) -> Iterator[tuple[Row, Sample]]:
         columns, problems = self._columns, self._problems
         first_rows: dict[str, int] = {}
-        has_ids = None
+        has_ids, position = None, 0
         for position, row in enumerate(self._rows(), 1):
             if len(problems) >= MAX_PROBLEMS:
                 self._fail(row, f"reading stopped here, after {MAX_PROBLEMS:,} problems")
@@ -144,6 +155,10 @@ class SampleReader:
                 self._note(row, "without a stratum, counted only in the totals")
             if len(problems) == before:
                 yield row, sample
+        if len(self._gaps.get(EMPTY_STATE, ())) == position:
+            problems.append(
+                Problem(self.source.path, "", f"nothing to send: no row has any {' or '.join(columns.state)}")
+            )
 
     def _id(self, row: Row, first_rows: dict[str, int]) -> str:
         sample_id = self._cell(row, self._id_column, read_name)
@@ -172,7 +187,7 @@ class SampleReader:
             state[column] = cell
             blank = blank and cell in (None, "")
         if blank and any(map(row.has, state)):
-            self._note(row, "with an empty state, sent as it is")
+            self._note(row, EMPTY_STATE)
         elif blank:
             self._fail(row, f"nothing to send: the row has no {' or '.join(map(repr, state))}")
         elif cause := over_limit(state):

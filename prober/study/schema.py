@@ -84,6 +84,8 @@ class Table(BaseModel):
             return _detail("expected", context["expected"].replace("False", "false"), place)
         elif kind.endswith(("_type", "_parsing")) and (name := _TYPE_NAMES.get(kind.partition("_")[0])):
             return _detail("expected", name, place)
+        elif kind == "string_pattern_mismatch":
+            cause = f"it is blank or has a character that is not allowed; the pattern is {context['pattern']}"
         elif kind in ("too_short", "too_long"):
             bound = f"at least {context['min_length']}" if kind == "too_short" else f"at most {context['max_length']}"
             cause = f"the number of entries should be {bound}"

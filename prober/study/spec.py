@@ -40,7 +40,7 @@ class ReportOptions(Table):
 class Settings(Table):
     """The part of a study that the run folder keeps as it is."""
 
-    name: str = Field(pattern=r"^\w[\w .-]*$", max_length=100)
+    name: str = Field(pattern=r"^\w[\w .-]*$", max_length=100, description="Names the run folder.")
     seed: int = Field(0, description="Fixes the order in which samples are sent.")
     currency: str = Field("USD", max_length=8)
     samples: Columns

@@ -1,5 +1,8 @@
 """Rows from an Excel or OpenDocument workbook."""
 
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,10 @@ from prober.study.files import refusal
 from prober.study.grids import HEAD_ROWS, find_header, grid_rows
 from prober.study.rows import Row
 from prober.text import suggest
+
+MAX_UNPACKED_BYTES = 2 * 2**30
+MAX_SHEET_CELLS = 30_000_000
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
 def is_workbook(path: Path) -> bool:
@@ -39,6 +46,8 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, Any]]:
     import fastexcel
 
     try:
+        if zipfile.is_zipfile(path):
+            _check_size(path)
         workbook = fastexcel.read_excel(path.read_bytes())
         if wanted is not None and wanted not in workbook.sheet_names:
             raise refusal(path, f"no sheet {wanted!r}; {suggest(wanted, workbook.sheet_names)}")
@@ -46,5 +55,30 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, Any]]:
             sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.width and (wanted or sheet.visible == "visible"):
                 yield name, sheet.to_polars().fill_null("")
-    except fastexcel.FastExcelError:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
         raise refusal(path, "not a workbook that can be read: it is damaged, or has a password") from None
+
+
+def _check_size(path: Path) -> None:
+    """A sheet is read as one rectangle, and one stray cell far out would make it too large to survive."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise refusal(
+                path, f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB; save it as CSV"
+            )
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            last_column, last_row = b"A", 1
+            with archive.open(name) as part:
+                tail = b""
+                while block := part.read(2**20):
+                    if cells := _FILLED_CELL.findall(tail + block):
+                        last_column = max({last_column, *(column for column, _ in cells)}, key=_column_number)
+                        last_row = max(last_row, int(cells[-1][1]))
+                    tail = block[-256:]
+            if _column_number(last_column) * last_row > MAX_SHEET_CELLS:
+                reach = f"a sheet reaches column {last_column.decode()} and row {last_row}"
+                raise refusal(path, f"{reach}, past the limit of {MAX_SHEET_CELLS:,} cells; clear any stray cell")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))

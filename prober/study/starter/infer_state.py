@@ -19,7 +19,8 @@ _ABOUT_THE_LABEL = re.compile(
 )
 _TEXT = re.compile(r"(.* )?(text|message|query|utterance|sentence|content|body|input)|.*(文本|内容|消息)")
 _FIGURES = re.compile(r"[\d\W_tz]*")  # numbers, dates and times
-_CODE = re.compile(r"(?=.*\d)[!-~]+")
+_CODE = re.compile(r"(?=.*[\d@])[!-~]+")
+_SENTENCE = re.compile(r"[?!。]|\.$")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def _why_it_may_leak(column: str, cells: list[str], labels: dict[str, list[str]]
         return "it holds a field named like a label" if set(inside) & set(map(column_key, labels)) else None
     filled = [cell for cell in cells if cell]
     few = len(set(filled)) <= len(filled) / 2 or not any(" " in cell or len(cell) > 12 for cell in filled)
-    return "it may be another label" if few and max(map(len, filled)) <= 60 else None
+    prose = sum(len(cell) > 60 or bool(_SENTENCE.search(cell)) for cell in filled) > len(filled) / 4
+    return "it may be another label" if few and not prose else None
 
 
 def _determines(cells: list[str], labels: list[str]) -> bool:

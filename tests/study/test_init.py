@@ -1,0 +1,159 @@
+import csv
+import re
+import subprocess
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prober.errors import InputError
+from prober.study.load import load_spec, load_study
+from prober.study.starter.create import copy_bundled, create_from_file
+from prober.study.starter.request import Request
+from tests.support.commands import prober, write_jsonl
+
+TEAMS = ["billing", "None", "yes"]
+
+
+def tickets(count=60, **columns):
+    return [
+        {"text": f"请看第{n}条消息", "team": TEAMS[n % 3], **{name: make(n) for name, make in columns.items()}}
+        for n in range(count)
+    ]
+
+
+def save_csv(path, rows, encoding="utf-8", **dialect):
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows([rows[0], *(row.values() for row in rows)])
+    return path
+
+
+def start(folder, rows, labels=("team",), **options):
+    told = create_from_file(folder / "new", Request(write_jsonl(folder / "in.jsonl", rows), labels, **options))
+    return load_study(folder / "new"), "\n".join(told)
+
+
+def test_the_command_writes_a_study_that_sends_nothing_out(tmp_path):
+    save_csv(tmp_path / "in.csv", tickets(), "gb18030")
+    told = prober("init", "my study", "--from", "in.csv", "--label", "Team", cwd=tmp_path).stdout
+    assert "as gb18030: 30 samples, and 30 examples" in told
+    assert told.endswith("Next: prober run 'my study/study.toml'\n")
+    targets = load_study(tmp_path / "my study").spec.targets
+    assert [(target.kind, target.replaces) for target in targets.values()] == [("local", "nearest"), ("local", None)]
+
+
+def test_the_commented_targets_and_gates_are_valid_once_uncommented(tmp_path):
+    start(tmp_path, tickets())
+    path = tmp_path / "new" / "study.toml"
+    head, mark, tail = path.read_text("utf-8").partition("# [targets.jev]")
+    path.write_text(head + re.sub(r"(?m)^# (?=\[|\w+ = )", "", mark + tail), "utf-8")
+    assert load_spec(path).targets["jev"].replaces == "llm"
+
+
+def test_the_bundled_study_is_copied_with_its_lock(tmp_path):
+    copy_bundled(tmp_path / "demo")
+    study = load_study(tmp_path / "demo")
+    assert study.frozen
+    assert all(source.path.parent == tmp_path / "demo" for source in study.spec.sources.values())
+
+
+def test_each_label_column_becomes_a_question_of_its_kind(tmp_path):
+    rows = tickets(urgent=lambda n: ["TRUE", "否", 1, "no"][n % 4], stars=lambda n: [10, 2, 1][n // 20])
+    rows[0]["team"] = " Billing "
+    questions = start(tmp_path, rows, ["team", "urgent", "stars"], ordered=["stars"])[0].spec.questions
+    assert [question.type for question in questions.values()] == ["choice", "noul", "score"]
+    assert (list(questions["team"].criteria), questions["stars"].criteria) == (TEAMS, ["1", "2", "10"])
+
+
+def test_columns_that_could_give_the_label_away_stay_out_of_the_state(tmp_path):
+    rows = tickets(
+        ticket_id=lambda n: f"{TEAMS[n % 3]} {n}",
+        previous=lambda n: f"Anything else for order {n % 7}?",
+        queue=lambda n: f"Handled by the people on floor {n % 3}.",
+        summary=lambda n: f"Sent on to {TEAMS[n % 3]} as case {n}",
+        urgent=lambda n: ["yes", "no"][n % 2],
+        annotator_notes=lambda n: f"A long and free remark, the {n}th of many.",
+        created=lambda n: f"2024-01-01 10:{n:02}",
+        meta=lambda n: {"gold": TEAMS[n % 3], "subject": f"About my order {n}"},
+        offered=lambda n: TEAMS,
+    )
+    study, told = start(tmp_path, rows)
+    assert study.spec.samples.state == ["text", "previous", "meta.subject", "offered"]
+    assert "Left out: queue (it gives team away)" in told
+
+
+def test_the_split_is_stratified_and_keeps_duplicates_on_one_side(tmp_path):
+    rows = tickets() + [row | {"text": f" {row['text'].replace('1', '１')}"} for row in tickets()]
+    study, _ = start(tmp_path, [*rows, {"text": "只有一条", "team": "rare"}], example_share=0.25)
+    assert Counter(example.labels["team"] for example in study.examples["linear"]) == dict.fromkeys(TEAMS, 10)
+    assert Counter(sample.labels["team"] for sample in study.samples) == dict.fromkeys(TEAMS, 30) | {"rare": 1}
+
+
+def test_the_split_follows_the_seed_and_not_the_format_or_order(tmp_path):
+    rows = tickets(
+        id=lambda n: f"{n:03}", turns=lambda n: [f"Turn {n}"], before=lambda n: f"Hi {n}!" if n % 2 else None
+    )
+
+    def samples(name, file, seed=0):
+        create_from_file(tmp_path / name, Request(file, ["team"], seed=seed))
+        return list(load_study(tmp_path / name).samples)
+
+    clean = samples("a", write_jsonl(tmp_path / "a.jsonl", rows[1:] + rows[:1]))
+    assert samples("b", save_csv(tmp_path / "b.csv", rows[::-1], "utf-16", delimiter=";")) == clean
+    assert {sample.id for sample in samples("c", tmp_path / "a.jsonl", 1)} != {sample.id for sample in clean}
+
+
+def test_skipped_rows_are_told_and_repeated_ids_are_not_used(tmp_path):
+    study, told = start(tmp_path, [*tickets(id=lambda n: n // 2), {"text": "Total"}, {"text": "", "team": "yes"}])
+    assert "Skipped 1 row with no label (row 61)" in told
+    assert "Skipped 1 row with no text (row 62)" in told
+    assert len(study.samples) == 30
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (tickets(), {"labels": ["tem"]}, "no column 'tem'; did you mean 'team'"),
+        (tickets(), {"labels": []}, "--label; known: text, team"),
+        (tickets(), {"labels": ["text"]}, "too many different values"),
+        (tickets(), {"state": ["text", "TEAM"]}, "is the label column"),
+        (tickets(), {"id": "team"}, "cannot be the id"),
+        (tickets(), {"ordered": ["team"]}, "needs figures"),
+        (tickets(1), {}, "only one value"),
+        (tickets(3), {}, "too few rows"),
+        (tickets(text=lambda n: n), {}, "name it with --state"),
+        (tickets(text=lambda n: f"Text {n}" if n else "x" * 5 * 2**20), {}, "row 1: the state is 5.0 MiB"),
+    ],
+)
+def test_a_file_that_cannot_make_a_study_leaves_nothing_behind(tmp_path, rows, options, message):
+    with pytest.raises(InputError, match=message):
+        start(tmp_path, rows, **options)
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", ["study.toml", "split", "study.lock"])
+def test_nothing_is_overwritten(tmp_path, name):
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new" / name).write_text("mine")
+    with pytest.raises(InputError, match="never overwrites"):
+        start(tmp_path, tickets())
+    assert [(file.name, file.read_text()) for file in (tmp_path / "new").iterdir()] == [(name, "mine")]
+
+
+def test_git_would_commit_the_study_and_none_of_the_rows(tmp_path):
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    with pytest.raises(InputError, match=r"in\.jsonl: this source is private, but git would commit it"):
+        start(tmp_path, tickets(), private=True)
+    (tmp_path / ".gitignore").write_text("in.jsonl\n")
+    assert start(tmp_path, tickets(), private=True)[0].spec.sources["samples"].private
+    listed = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard", "new"], cwd=tmp_path)
+    assert listed.split() == [b"new/study.toml"]
+
+
+@given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=12).filter(str.strip))
+def test_any_text_can_name_a_label_or_its_column(tmp_path_factory, name):
+    rows = [{"the message text": f"Text {n}", f"{name}!": [f"{name} a", f"{name} b"][n % 2]} for n in range(8)]
+    study, _ = start(tmp_path_factory.mktemp("any"), rows, [f"{name}!"])
+    [question] = study.spec.questions.values()
+    assert set(question.criteria) == {f"{name} a".strip(), f"{name} b".strip()}

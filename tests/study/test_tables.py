@@ -1,0 +1,178 @@
+import csv
+import io
+import json
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prober.errors import InputError
+from prober.study.files import read_text
+from prober.study.tables import Row, read_rows
+
+TABLE = [["id", "text", "label"], ["007", '卡丢了, "急"; 怎么办', "None"], ["8", "第一行\n第二行\u2028完", "NA"]]
+CLEAN = [dict(zip(TABLE[0], cells, strict=True)) for cells in TABLE[1:]]
+
+
+def delimited(table=TABLE, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(table)
+    return text.getvalue()
+
+
+def lines(rows=CLEAN):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def read(path, content=None, expect=("text", "label"), **options):
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return [{column: row.get(column) for column in TABLE[0]} for row in read_rows(path, expect, **options)]
+
+
+SAVED = {
+    "bom.csv": delimited().encode("utf-8-sig"),
+    "gb18030.csv": delimited().encode("gb18030"),
+    "utf16.txt": delimited(delimiter="\t").encode("utf-16"),
+    "unmarked-utf16.csv": delimited().encode("utf-16-le"),
+    "semicolons.csv": "sep=;\r\n" + delimited(delimiter=";"),
+    "crlf-in-cells.csv": delimited(lineterminator="\n").replace("\n", "\r\n"),
+    "old-mac.csv": delimited(lineterminator="\n").replace("\n", "\r"),
+    "title.csv": "Tickets,,\nExported by,Ops\n\n" + delimited() + ",,\n\n",
+    "header-spelling.csv": delimited([[" ID", "Text ", "ＬＡＢＥＬ"], *TABLE[1:]]),
+    "padded.csv": delimited(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "pandas-index.csv": delimited([[index, *cells] for index, cells in zip(["", 0, 1], TABLE, strict=True)]),
+    "joined.csv": delimited(TABLE[:2]) + delimited([TABLE[0], TABLE[2]]),
+    "blank-lines.jsonl": "\ufeff\n" + lines().replace("}\n", "}\r\n\r\n"),
+    "gb18030.jsonl": lines().encode("gb18030"),
+    "array.json": json.dumps(CLEAN, indent=2),
+    "array.jsonl": json.dumps(CLEAN),
+    "lines.json": lines(),
+    "lines.txt": lines(),
+    "nan.jsonl": lines([row | {"extra": float("nan")} for row in CLEAN]),
+}
+
+
+@pytest.mark.parametrize("expect", [("text", "label"), ()])
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, expect):
+    assert read(tmp_path / name, SAVED[name], expect) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("你好", "gb18030"),
+        ("我想退款", "gb18030"),
+        ("帮我订一间酒店，谢谢。", "gb18030"),
+        ("café", "cp1252"),
+        ("don’t know", "cp1252"),
+        ("Größe ändern", "cp1252"),
+        ("I paid £20", "cp1252"),
+        ("Где моя карта?", "cp1251"),
+    ],
+)
+def test_even_a_short_file_in_a_legacy_encoding_comes_out_right(tmp_path, text, encoding):
+    assert read(tmp_path / "a.csv", f"text,label\n{text},a\n".encode(encoding))[0]["text"] == text
+
+
+def test_a_legacy_character_is_found_far_into_a_plain_file(tmp_path):
+    content = "text,label\n" + "plain,a\n" * 50_000 + "café,b\n"
+    assert read(tmp_path / "a.csv", content.encode("cp1252"))[-1]["text"] == "café"
+
+
+def test_another_encoding_is_refused_until_it_is_named(tmp_path):
+    content = "text,label\n我的卡在哪裡？,a\n請幫我退款，謝謝,b\n".encode("big5")
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read(tmp_path / "a.csv", content)
+    assert read(tmp_path / "a.csv", encoding="big5")[0]["text"] == "我的卡在哪裡？"
+
+
+def test_one_damaged_line_does_not_turn_utf8_into_other_text(tmp_path):
+    with pytest.raises(InputError, match="line 3: the file is UTF-8, but this line is damaged"):
+        read(tmp_path / "a.csv", "text,label\nGröße ändern,a\n".encode() + b"caf\xe9,b\n")
+
+
+def test_a_tsv_written_without_quoting_keeps_its_quotes(tmp_path):
+    rows = read(tmp_path / "a.tsv", 'text\tlabel\n"Hi" he said\ta\n"open\tb\n')
+    assert [row["text"] for row in rows] == ['"Hi" he said', '"open']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "text,label\nHello, you,a\n", "row 2: 3 cells under a header of 2"),
+        ("a.csv", 'text,label\n"open,a\nnext,b\n', "line 2: a quoted cell is not closed"),
+        ("a.csv", "text,label,Label\nx,a,b\n", "columns 2 and 3 have the same name"),
+        ("a.csv", ",".join(map(str, range(20_000))) + "\n", "limit of 16,384 columns"),
+        ("a.jsonl", '{"text": "a"}\n{"text": \n7\n', r"row 2: not valid JSON.*\n.*row 3: each row must be"),
+        ("a.json", '[\n{"text": "a"},\n{"text" "b"}]', "line 3: not valid JSON"),
+        ("a.jsonl", '{"text": ' + "[" * 5000 + "]" * 5000 + "}", "row 1: not valid JSON"),
+        ("a.xlsx", b"PK\x03\x04 torn", "not a workbook that can be read"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_place_and_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name, content)
+
+
+def test_a_missing_or_oversized_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.csv"):
+        read(tmp_path / "gone.csv")
+    (tmp_path / "big").write_bytes(b"x" * (2**20 + 1))
+    with pytest.raises(InputError, match="limit of 1 MiB"):
+        read_text(tmp_path / "big", 2**20)
+
+
+def test_a_row_is_placed_as_both_a_spreadsheet_and_an_editor_show_it(tmp_path):
+    (path := tmp_path / "a.csv").write_text('Title\n\ntext,label\n"two\nlines",a\nlast,b\n')
+    assert [row.place for row in read_rows(path)] == ["row 4", "row 5 (line 6)"]
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=[["Tickets"], [], *TABLE[:2], [8, *TABLE[2][1:]]])
+    assert read(path) == CLEAN
+    assert [row.number for row in read_rows(path, ["text"])] == [4, 5]
+
+
+def test_two_sheets_with_the_columns_need_a_name(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", May=TABLE[:2], June=TABLE)
+    with pytest.raises(InputError, match="'May', 'June' all have these columns"):
+        read(path)
+    assert read(path, sheet="June") == CLEAN
+
+
+def test_a_stray_cell_far_out_is_refused_before_it_exhausts_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "text", "stray"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="column XFD and row 1048576"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_a_column_is_found_by_path_and_in_any_spelling():
+    row = Row(1, {"Meta": {"User Name": "x", "turns": [{"text": "a"}, {"text": "b"}]}, "a.b": 0, "blank": " "})
+    assert [row.get(name) for name in ("meta.user_name", "meta.turns.-1.text", "a.b")] == ["x", "b", 0]
+    assert (row.get("blank"), row.has("blank"), row.has("meta.turns.2")) == (None, True, False)
+
+
+CELLS = st.text(st.characters(codec="utf-8", exclude_characters="\r"), min_size=1).filter(str.strip)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1), st.sampled_from(",;\t"), st.sampled_from(["utf-8", "utf-16"]))
+def test_any_table_survives_being_saved(tmp_path, rows, separator, encoding):
+    table = [["id", "text", "label"], *((str(number), *cells) for number, cells in enumerate(rows))]
+    content = delimited(table, delimiter=separator).encode(encoding)
+    assert [(row["text"], row["label"]) for row in read(tmp_path / "a.csv", content)] == rows
