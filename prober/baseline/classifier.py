@@ -66,4 +66,4 @@ def _sharpness(method: Method, rows: Matrix, classes: Integers) -> float:
         return total
 
     # Never 0, which would erase the method's own ranking.
-    return float(minimize_scalar(loss, bounds=(0.1, MAX_SHARPNESS), method="bounded").x)
+    return float(minimize_scalar(loss, bounds=(0.1, MAX_SHARPNESS), args=()).x)

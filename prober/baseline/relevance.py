@@ -1,41 +1,29 @@
 """How much each field of the state should count for one question."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
 
 from prober.baseline.features import Floats, Integers, Matrix
 
-PROBES = 400
-NEIGHBOURS = 1500
-LEAST_WEIGHT = 0.02  # beside the strongest field's 1; no field is ruled out on a sample of the rows
-PENALTY = 1e-4
+TRIAL_ROWS = 1000
+LEAST_SKILL = 0.005  # no field is ruled out on a sample of the rows
 
 
 def column_scales(rows: Matrix, classes: Integers, spans: list[slice]) -> Floats:
-    """A factor for each column, such that examples of one class come out near each other.
+    """A factor for each column, such that a field's share of the cosine follows what it tells of the class.
 
-    This is neighbourhood components analysis with one weight for each field. Without it, two replies to the same
-    question look alike whatever they say.
+    Without it, two replies to the same question look alike whatever they say.
     """
-    weights = np.ones(len(spans))
-    if len(spans) > 1:
-        weights = _field_weights(rows[:NEIGHBOURS], classes[:NEIGHBOURS], spans)
+    weights: Floats = np.ones(len(spans))
+    rows, classes = rows[:TRIAL_ROWS], classes[:TRIAL_ROWS]
+    if len(spans) > 1 and np.ptp(classes):
+        weights = np.maximum([_skill(rows[:, span], classes) for span in spans], LEAST_SKILL)  # type: ignore[index]
     return np.repeat(np.sqrt(weights / weights.sum()), [span.stop - span.start for span in spans]).astype(np.float32)
 
 
-def _field_weights(rows: Matrix, classes: Integers, spans: list[slice]) -> Floats:
-    similarity = np.stack([(rows[:PROBES, span] @ rows[:, span].T).toarray() for span in spans])
-    alike = classes[:PROBES, None] == classes
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        closeness = np.tensordot(weights.astype(np.float32), similarity, 1)
-        np.fill_diagonal(closeness, -np.inf)  # an example is not its own neighbour
-        picked = softmax(closeness, axis=1)
-        right = (picked * alike).sum(axis=1, keepdims=True) + 1e-3  # an example with no like must not dominate
-        slope = np.tensordot(similarity, picked * (right - 1e-3 - alike) / right, 2) / len(alike)
-        return float(-np.log(right).mean() + PENALTY * weights @ weights), slope + 2 * PENALTY * weights
-
-    found = minimize(loss, np.ones(len(spans)), jac=True, bounds=[(1e-6, None)] * len(spans), tol=1e-4)
-    weights: Floats = np.maximum(found.x / found.x.max(), LEAST_WEIGHT)
-    return weights
+def _skill(field: Matrix, classes: Integers) -> float:
+    """The leave-one-out R² of a ridge regression on this field alone, which has a closed form."""
+    wanted = (classes[:, None] == np.unique(classes)).astype(float)
+    wanted -= wanted.mean(axis=0)
+    inverse = np.linalg.inv((field @ field.T).toarray() + np.eye(len(classes)))
+    misses = inverse @ wanted / inverse.diagonal()[:, None]
+    return float(1 - np.square(misses).sum() / np.square(wanted).sum())

@@ -1,6 +1,7 @@
 """A baseline behind POST /v1/systemone and GET /v1/models."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import date
@@ -8,6 +9,7 @@ from hmac import compare_digest
 
 import orjson
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from pydantic import ValidationError
 
 from prober.baseline.model import Baseline
@@ -15,6 +17,16 @@ from prober.baseline.wire import Request
 
 MAX_BODY_BYTES = 32 * 2**20
 BACKLOG = 4096  # a run may open all its connections at once
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp would print a traceback for a client's broken request, and it can quote the line with the key."""
+    clients = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
+    return not (record.exc_info and isinstance(record.exc_info[1], clients))
+
+
+_log = logging.getLogger(__name__)
+_log.addFilter(_is_our_fault)
 
 
 def _json(body: object, status: int = 200) -> web.Response:
@@ -71,7 +83,7 @@ async def serving(
     """Serve for the length of the block, which gets the base URL. Port 0 takes a free one."""
     application = web.Application(client_max_size=MAX_BODY_BYTES)
     application.router.add_route("*", "/{path:.*}", _Service(baseline, key).handle)
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(application, access_log=None, logger=_log, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.TCPSite(runner, host, port, backlog=BACKLOG).start()

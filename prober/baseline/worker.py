@@ -19,7 +19,7 @@ NICENESS = 5  # on a busy machine the process that times the other targets goes 
 
 
 def _exit_with_parent() -> None:
-    sys.stdin.buffer.read()
+    os.read(sys.stdin.fileno(), 1)  # unbuffered: a thread that holds the buffer's lock aborts a normal exit
     os._exit(0)  # also in the middle of training
 
 
