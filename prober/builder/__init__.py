@@ -1,0 +1,1 @@
+"""Building a corpus label-first: plan, write, screen, review blind, and account for every item."""

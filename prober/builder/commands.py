@@ -1,0 +1,90 @@
+"""What the commands that call a writer or a reviewer do, and what they tell the user."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+from prober.builder.card import show_rate
+from prober.builder.export import export_plan, export_review
+from prober.builder.pipeline import Build
+from prober.builder.publish import publish
+from prober.builder.recipe import load_recipe
+from prober.builder.rows import dispute_lines, rejection_lines
+from prober.builder.tally import Tally, tally, written_counts
+from prober.records import Rate
+from prober.run.options import RunOptions
+from prober.study.files import replace_file
+from prober.study.targets import RecordedTarget
+
+Lines = Iterator[str]
+
+
+def write(path: Path, options: RunOptions, export: Path | None, parts: int) -> Lines:
+    build = Build.start(load_recipe(path), options)
+    yield from _write(build)
+    if export:
+        notes = {item: f"{why.reason} {why.detail}".rstrip() for item, why in build.rejected.items()}
+        wanting = [*build.unwritten, *(item for item in build.items if item.id in notes)]
+        yield export_plan(build.recipe, wanting, export, parts, notes)
+
+
+def review(path: Path, options: RunOptions, export: Path | None, parts: int) -> Lines:
+    build = Build.start(load_recipe(path), options)
+    if not export:
+        build.check_reviewer()
+    yield from _write(build)
+    target = build.recipe.spec.reviewer.target
+    if not export or (isinstance(target, RecordedTarget) and target.path.exists()):
+        yield from _review(build)
+    if export:
+        requests = [candidate.request for candidate in build.unreviewed]
+        yield export_review(build.recipe, requests, export, parts)
+
+
+def finish(path: Path, options: RunOptions, *, accept_disputes: bool, accept_quotas: bool, replace: bool) -> Lines:
+    build = Build.start(load_recipe(path), options)
+    build.check_reviewer()
+    yield from _write(build)
+    figures = yield from _review(build)
+    written = publish(build, figures, accept_disputes=accept_disputes, accept_quotas=accept_quotas, replace=replace)
+    yield from (f"Deviation: {line}" for line in (figures.dispute_failure, *figures.quota_failures) if line)
+    yield from (f"Wrote {file}" for file in written)
+
+
+def _write(build: Build) -> Lines:
+    build.write()
+    counts, rejections = written_counts(build)
+    yield from _notices(build)
+    yield from _rates(counts)
+    yield from _rates(rejections, "  ")
+    yield from _keep(build, "rejected.jsonl", rejection_lines(build))
+    personal = [item for item, why in build.rejected.items() if why.personal]
+    target = build.recipe.spec.writer.target
+    if personal and isinstance(target, RecordedTarget):
+        shown = ", ".join(personal[:20]) + (", …" if len(personal) > 20 else "")
+        yield f"{target.path.name} holds personal details; before you share it, rewrite or remove {shown}"
+
+
+def _review(build: Build) -> Generator[str, None, Tally]:
+    build.review()
+    figures = tally(build)
+    yield from _notices(build)
+    yield from _rates({name: figures.counts[name] for name in ("unreviewed", "disputed")})
+    yield from _rates(figures.disputes_by_label, "  ")
+    yield from _keep(build, "disputed.jsonl", dispute_lines(build))
+    yield from _rates({"agreed": figures.counts["agreed"]})
+    return figures
+
+
+def _notices(build: Build) -> Lines:
+    yield from (f"Note: {notice}" for notice in build.runner.notices)
+    build.runner.notices.clear()
+
+
+def _rates(rates: dict[str, Rate], indent: str = "") -> Lines:
+    return (f"{indent}{name}: {show_rate(rate)}" for name, rate in rates.items())
+
+
+def _keep(build: Build, name: str, content: bytes) -> Lines:
+    replace_file(path := build.runner.folder / name, [content])
+    if content:
+        yield f"  see {path}"

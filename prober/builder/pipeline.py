@@ -1,0 +1,95 @@
+"""The steps of a build, each resting on the one before."""
+
+from dataclasses import dataclass, field
+
+from prober.builder.plan import Item, make_plan
+from prober.builder.recipe import Recipe
+from prober.builder.requests import reviewer_sample, writer_questions, writer_sample
+from prober.builder.screen import Rejection, screen
+from prober.builder.stages import Runner, Stage
+from prober.records import Sample, Value
+from prober.run.options import RunOptions
+from prober.scorer.grading import is_right
+from prober.study.targets import RecordedTarget
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A reply that passed the screen."""
+
+    item: Item
+    text: str
+    request: Sample  # all that the reviewer is given
+
+
+@dataclass(frozen=True, slots=True)
+class Dispute:
+    candidate: Candidate
+    reviewed: dict[str, Value | None]
+    questions: list[str]  # those on which the two differ
+
+
+@dataclass
+class Build:
+    """Every planned item ends in exactly one of unwritten, rejected, unreviewed, disputes and agreed."""
+
+    recipe: Recipe
+    runner: Runner
+    items: list[Item]
+    writer: Stage | None = None
+    reviewer: Stage | None = None
+    unwritten: list[Item] = field(default_factory=list)
+    rejected: dict[str, Rejection] = field(default_factory=dict)
+    candidates: list[Candidate] = field(default_factory=list)
+    unreviewed: list[Candidate] = field(default_factory=list)
+    disputes: list[Dispute] = field(default_factory=list)
+    agreed: list[Candidate] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, recipe: Recipe, options: RunOptions) -> "Build":
+        return cls(recipe, Runner(recipe, options), make_plan(recipe))
+
+    def check_reviewer(self) -> None:
+        """Before the writer is paid. Recorded reviews cannot be checked until there are replies."""
+        target, first = self.recipe.spec.reviewer.target, self.items[0]
+        if not isinstance(target, RecordedTarget):
+            self.runner.check(
+                "reviewer", target, self.recipe.questions, [reviewer_sample(self.recipe, first.prompt, "…")]
+            )
+
+    def write(self) -> None:
+        recipe, spec = self.recipe, self.recipe.spec
+        samples = [writer_sample(recipe, item) for item in self.items]
+        wording = [kind.brief for kind in spec.kinds.values()], [persona.voice for persona in spec.personas.values()]
+        self.writer = self.runner.run("writer", spec.writer.target, writer_questions(recipe), samples, wording)
+        replies = {item: str(answers[spec.text] or "").strip() for item, answers in self.writer.answers.items()}
+        self.unwritten = [item for item in self.items if item.id not in replies]
+        self.rejected = screen(recipe, self.items, replies)
+        self.unreviewed = self.candidates = [
+            Candidate(item, replies[item.id], reviewer_sample(recipe, item.prompt, replies[item.id]))
+            for item in self.items
+            if item.id in replies and item.id not in self.rejected
+        ]
+
+    def review(self) -> None:
+        """One blind reading a reply. It is final: a dispute is never put to anyone again."""
+        if not self.candidates:
+            return
+        recipe = self.recipe
+        requests = sorted((candidate.request for candidate in self.candidates), key=lambda request: request.id)
+        target = recipe.spec.reviewer.target
+        if isinstance(target, RecordedTarget):
+            # The review of a reply that has since been rewritten or rejected is no mistake.
+            target = target.model_copy(update={"skip_unknown_samples": True})
+        self.reviewer = self.runner.run("reviewer", target, recipe.questions, requests)
+        self.unreviewed = []
+        for candidate in self.candidates:
+            if (reviewed := self.reviewer.answers.get(candidate.request.id)) is None:
+                self.unreviewed.append(candidate)
+                continue
+            labels = recipe.labels[candidate.item.kind]
+            differing = [name for name in labels if not is_right(recipe.questions[name], labels[name], reviewed[name])]
+            if differing:
+                self.disputes.append(Dispute(candidate, reviewed, differing))
+            else:
+                self.agreed.append(candidate)

@@ -1,0 +1,51 @@
+"""Deciding which replies go on to review."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from prober.builder.duplicates import find_repeats
+from prober.builder.personal import PersonalDetails
+from prober.builder.plan import Item
+from prober.builder.recipe import Recipe
+from prober.builder.words import spaced
+from prober.study.states import state_key
+
+# A missed length is only reported; past this a writer has run away.
+RUNAWAY_FACTOR = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    reason: str
+    detail: str = ""  # never a personal detail
+    personal: bool = False
+
+
+def screen(recipe: Recipe, items: list[Item], replies: Mapping[str, str]) -> dict[str, Rejection]:
+    """The rejected replies, by item. Of two that repeat each other, the earlier item's stays."""
+    details, option_words = PersonalDetails(recipe.names), cache(spaced)
+    longest = RUNAWAY_FACTOR * max(item.length[1] for item in items)
+    rejected, passed = {}, {}
+    for item in items:
+        if (text := replies.get(item.id)) is None:
+            continue
+        if not text:
+            rejected[item.id] = Rejection("empty")
+        elif len(text) > longest:
+            rejected[item.id] = Rejection("too_long", f"{len(text):,} characters; the limit is {longest:,}")
+        elif sort := details.find(text):
+            rejected[item.id] = Rejection(sort, personal=True)
+        elif recipe.examples and state_key(recipe.state(item.prompt, text)) in recipe.examples:
+            rejected[item.id] = Rejection("training_example")
+        else:
+            words = spaced(text)
+            if option := next((option for option in item.prompt.unquoted if option_words(option) in words), None):
+                rejected[item.id] = Rejection("quotes_option", f"it holds {option!r}")
+            else:
+                passed[item.id] = words
+    ids, texts = list(passed), list(passed.values())
+    for later, earlier in find_repeats(texts).items():
+        reason = "duplicate" if texts[later] == texts[earlier] else "near_duplicate"
+        rejected[ids[later]] = Rejection(reason, f"of {replies[ids[earlier]]!r}")
+    return rejected

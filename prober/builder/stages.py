@@ -1,0 +1,131 @@
+"""One stage of a build as a run of the engine, which paces it, resumes it and counts its cost."""
+
+import shutil
+import time
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+from prober.builder.ids import digest
+from prober.builder.recipe import Recipe
+from prober.builder.requests import SOURCE, describe_questions
+from prober.errors import ProberError, StoppedError
+from prober.records import Sample, Usage, Value
+from prober.run.launch import run_blocking
+from prober.run.options import RunOptions
+from prober.store.folder import RunFolder, read_lines
+from prober.study.files import refusal
+from prober.study.questions import Questions
+from prober.study.study import Study
+from prober.study.targets import Price, Prompted, RecordedTarget, TargetSpec
+from prober.targets.prompts import Prompter
+from prober.targets.registry import Prepared, prepare
+
+
+class InterruptedBuildError(StoppedError):
+    exit_status = 130
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What one role answered. The usage is that of every sitting, since all of it was paid for."""
+
+    models: list[str]
+    prompt: str
+    answers: dict[str, dict[str, Value | None]]  # by sample; an unavailable one is missing
+    usage: Usage
+
+
+class Runner:
+    """Runs the stages of one sitting under one set of caps."""
+
+    def __init__(self, recipe: Recipe, options: RunOptions) -> None:
+        self._recipe, self._options = recipe, options
+        self._spent, self._started = Usage(), time.monotonic()
+        self.folder = options.out or options.results / f"corpus-{recipe.study.name}-{recipe.spec.output.stem}"
+        self.notices: list[str] = []
+
+    def check(self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample]) -> Prepared:
+        prepared = prepare(self._study(role, target, questions, samples), role)
+        if prepared.blocked:
+            raise refusal(self._recipe.path, prepared.blocked, f"{role}.target")
+        return prepared
+
+    def run(
+        self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample], wording: Any = None
+    ) -> Stage:
+        if isinstance(target, RecordedTarget):
+            # Replaying costs nothing, and the file may have been edited, so it starts afresh.
+            folder = RunFolder(self.folder / f"{role}-recorded")
+            if folder.exists():
+                shutil.rmtree(folder.path)
+            study = self._study(role, target, questions, samples)
+            self._sit(role, study, RunOptions(out=folder.path))
+            usage = _usage(folder, target.price)
+        else:
+            # Another model or wording is another measurement, so it gets a folder of its own.
+            identity = self.check(role, target, questions, samples).identity
+            asked = {name: question.model_dump_json() for name, question in questions.items()}
+            folder = RunFolder(self.folder / f"{role}-{digest(identity, asked, wording)[:10]}")
+            study = self._study(role, target, questions, _with_earlier(samples, folder))
+            before = _usage(folder, target.price)
+            self._sit(role, study, self._within_caps(replace(self._options, out=folder.path, extend=True)))
+            usage = _usage(folder, target.price)
+            self._spent += Usage(_tokens(usage) - _tokens(before), cost=(usage.cost or 0) - (before.cost or 0))
+
+        wanted = {sample.id for sample in samples}
+        answers, models = {}, set()
+        for trial in folder.trials():
+            if trial["sample"] in wanted and trial["answers"] is not None:
+                answers[trial["sample"]] = {name: answer["value"] for name, answer in trial["answers"].items()}
+                models.add(trial["model"])
+        prompt = Prompter(study, role).wording if isinstance(target, Prompted) else describe_questions(questions)
+        return Stage(sorted(filter(None, models)), prompt, answers, usage)
+
+    def _sit(self, role: str, study: Study, options: RunOptions) -> None:
+        result = run_blocking(study, options)
+        self.notices += result.notices
+        if result.exit_status:
+            raise _stopped(result.exit_status, f"the {role} stopped: {result.stops[role].message}")
+
+    def _study(self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample]) -> Study:
+        study = self._recipe.study
+        return Study.assemble(
+            role, self._recipe.path.absolute(), questions, {role: target}, samples, currency=study.currency
+        )
+
+    def _within_caps(self, options: RunOptions) -> RunOptions:
+        spent = {
+            "max_cost": self._spent.cost or 0,
+            "max_tokens": _tokens(self._spent),
+            "max_seconds": time.monotonic() - self._started,
+        }
+        left = {name: cap - used for name, used in spent.items() if (cap := getattr(options, name)) is not None}
+        for name, amount in left.items():
+            if amount <= 0:
+                raise _stopped(StoppedError.exit_status, f"--{name.replace('_', '-')} is used up")
+        return replace(options, **left)
+
+
+def _with_earlier(samples: list[Sample], folder: RunFolder) -> list[Sample]:
+    """A run folder never loses a sample, though a plan or a screen may."""
+    wanted = {sample.id for sample in samples}
+    rows = (row for row in read_lines(folder.states_path) if row["sample"] not in wanted)
+    return [*samples, *(Sample(SOURCE, row["sample"], row["state"], options=row.get("options") or {}) for row in rows)]
+
+
+def _stopped(exit_status: int, message: str) -> ProberError:
+    error = StoppedError if exit_status == StoppedError.exit_status else InterruptedBuildError
+    return error(f"{message}\nwhat finished is kept, and the same command resumes it")
+
+
+def _tokens(usage: Usage) -> int:
+    return (usage.input_tokens or 0) + (usage.output_tokens or 0)
+
+
+def _usage(folder: RunFolder, price: Price | None) -> Usage:
+    total = Usage()
+    for trial in chain(read_lines(folder.trials_path), read_lines(folder.superseded_path)):
+        usage = Usage(*map(trial.get, Usage.__slots__))
+        total += replace(usage, cost=price.of(usage)) if price and usage.cost is None else usage
+    return total
