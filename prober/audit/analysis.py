@@ -1,0 +1,138 @@
+"""Everything that an audit's folder shows, worked out offline. Reports show this and compute nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from prober.audit.agreement import Agreement, agreement
+from prober.audit.cells import read_cells
+from prober.audit.doses import Curve, Ladder, curve
+from prober.audit.findings import Finding, decide, undecided
+from prober.audit.marks import read_runs
+from prober.audit.naming import Namer
+from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, review_stage, rewrite_stage
+from prober.audit.provenance import Provenance, provenance
+from prober.audit.repeatability import Repeatability, repeatability
+from prober.audit.rewrites import Rewrites, rewrites
+from prober.audit.scan import Coverage
+from prober.audit.spec import Experiments, Scale
+
+LIMITS = (
+    "None of this measures whether people like the text: no reader's judgement is in it. "
+    "The findings hold for this prompt, this model and these ways of planting a violation."
+)
+
+
+@dataclass(frozen=True)
+class Blocked:
+    blocked: str
+
+
+@dataclass(frozen=True)
+class CriticResult:
+    record: Provenance
+    findings: dict[str, Finding]  # by rule
+    agreement: Agreement | Blocked
+    curves: dict[str, Curve] | Blocked  # by rule
+    naming: Blocked | None  # why the curves do not say how often a rule was named
+    repeatability: Repeatability | Blocked
+    rewrites: dict[str, Rewrites | Blocked] | Blocked  # by writer
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    name: str
+    rules: dict[str, str | None]  # each with its description
+    rules_sha256: str
+    scope: str | None
+    scale: Scale
+    experiments: Experiments
+    drafts: int
+    bases: int
+    critics: dict[str, CriticResult]
+    disputed: list[str]  # the rules on which critics reach different firm findings
+    writers: dict[str, Provenance]
+    blind_spots: Coverage
+    notices: list[str]
+    limits: str = LIMITS
+
+
+def analyse(path: Path) -> AuditResult:
+    folder = AuditFolder(path)
+    plan = folder.plan()
+    rounds = range(1, plan.experiments.rounds + 1)
+    writers = {
+        name: provenance(name, writer, [folder.stage(c, rewrite_stage(name, n)) for c in plan.critics for n in rounds])
+        for name, writer in plan.writers.items()
+    }
+    critics = {name: _critic(folder, plan, name) for name in plan.critics}
+    firm = {
+        rule: {critic.findings[rule].kind for critic in critics.values()} - {"insufficient_data"}
+        for rule in plan.rules.rules
+    }
+    return AuditResult(
+        name=plan.name,
+        rules={name: rule.description for name, rule in plan.rules.rules.items()},
+        rules_sha256=plan.rules.sha256,
+        scope=plan.rules.scope,
+        scale=plan.scale,
+        experiments=plan.experiments,
+        drafts=len(plan.drafts),
+        bases=len({planting.base for planting in plan.plantings}),
+        critics=critics,
+        disputed=[rule for rule, kinds in firm.items() if len(kinds) > 1],
+        writers=writers,
+        blind_spots=plan.coverage,
+        notices=plan.notices,
+    )
+
+
+def _critic(folder: AuditFolder, plan: Plan, name: str) -> CriticResult:
+    critic, design = plan.critics[name], plan.experiments
+    reviews = [review_stage(writer, n) for writer in plan.writers for n in range(1, design.rounds + 1)]
+    record = provenance(name, critic, [folder.stage(name, stage) for stage in (PLANTED, DRAFTS, REPEATED, *reviews)])
+    if critic.blocked:
+        blocked = Blocked(critic.blocked)
+        findings = dict.fromkeys(plan.rules.rules, undecided(f"The critic is blocked: {critic.blocked}."))
+        return CriticResult(record, findings, blocked, blocked, None, blocked, blocked)
+
+    findings, curves = {}, {}
+    runs = read_runs(folder.stage(name, PLANTED), plan.scale, design.repeats)
+    for rule_name, rule in plan.rules.rules.items():
+        ladders = [Ladder.of(planting, runs) for planting in plan.plantings if planting.rule == rule_name]
+        if not ladders:
+            findings[rule_name] = undecided(plan.unplanted[rule_name])
+            continue
+        namer = Namer(rule_name, rule) if critic.remarks else None
+        curves[rule_name] = curve(ladders, namer)
+        void = record.voided.get(PLANTED)
+        findings[rule_name] = (
+            undecided(f"The guard voided these runs: {void}") if void else decide(ladders, plan.scale, namer)
+        )
+
+    nothing_planted = Blocked("no rule could be planted")
+    marks = read_runs(folder.stage(name, DRAFTS), plan.scale)
+    repeats = read_runs(folder.stage(name, REPEATED), plan.scale, design.same_text_repeats)
+    return CriticResult(
+        record=record,
+        findings=findings,
+        agreement=agreement(plan.drafts, marks, plan.scale) if plan.drafts else Blocked("the audit has no drafts"),
+        curves=curves or nothing_planted,
+        naming=None if critic.remarks else Blocked("this critic gives no remarks, so naming cannot be counted"),
+        repeatability=repeatability(plan.repeated, repeats) if plan.repeated else nothing_planted,
+        rewrites=_why_no_rewrites(plan) or dict(_rewrites(folder, plan, name)),
+    )
+
+
+def _why_no_rewrites(plan: Plan) -> Blocked | None:
+    if not plan.writers:
+        return Blocked("the audit has no writer; add a [writers.NAME] table")
+    return None if any(draft.hits for draft in plan.drafts) else Blocked("no draft has a hit to remove")
+
+
+def _rewrites(folder: AuditFolder, plan: Plan, critic: str) -> Iterator[tuple[str, Rewrites | Blocked]]:
+    for name, writer in plan.writers.items():
+        if writer.blocked:
+            yield name, Blocked(writer.blocked)
+        else:
+            yield name, rewrites(read_cells(folder, plan, critic, name), plan.experiments.rounds)

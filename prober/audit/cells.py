@@ -1,0 +1,91 @@
+"""Where each draft stands in each arm of the rewrite experiment. Running and analysis both read it from the folder."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from prober.audit.marks import Review, Runs, read_runs
+from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, Plan, review_stage, rewrite_stage
+from prober.audit.prose import Prose
+from prober.audit.scan import reading
+
+# Deleting the draft would satisfy every rule.
+LEAST_KEPT = 0.5
+
+
+@dataclass(frozen=True)
+class Version:
+    text: str
+    words: int
+    hits: dict[str, int]
+    runs: Runs  # the critic's one look at it
+
+    @property
+    def review(self) -> Review | None:
+        return self.runs.reviews[0] if self.runs.reviews else None
+
+
+@dataclass
+class Cell:
+    draft: str
+    arm: Arm
+    versions: list[Version]  # the draft, then each round's rewrite
+    # "due": the writer can be asked for the next round. "waiting": that needs the critic's review first.
+    status: Literal["finished", "due", "waiting", "unavailable"] = "waiting"
+    rounds_asked: int = 0  # the rounds that it has had or is due for
+
+    @property
+    def id(self) -> str:
+        return f"{self.draft} ({self.arm})"
+
+    def is_gutted(self, version: Version) -> bool:
+        return version.words < LEAST_KEPT * self.versions[0].words
+
+
+def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> list[Cell]:
+    """Every arm starts from every draft that has hits."""
+    first_looks = read_runs(folder.stage(critic, DRAFTS), plan.scale)
+    cells = [
+        Cell(draft.id, arm, [Version(draft.text, draft.words, draft.hits, first_looks[draft.id])])
+        for draft in plan.drafts
+        if draft.hits
+        for arm in plan.arms(critic)
+    ]
+    going = cells
+    for round_ in range(1, plan.experiments.rounds + 1):
+        written = {trial["sample"]: trial for trial in folder.stage(critic, rewrite_stage(writer, round_)).trials()}
+        looks = read_runs(folder.stage(critic, review_stage(writer, round_)), plan.scale)
+        asked, going = going, []
+        for cell in asked:
+            if not _needs_round(cell):
+                continue
+            cell.rounds_asked = round_
+            if cell.id not in written:
+                cell.status = "due"
+            elif (answers := written[cell.id]["answers"]) is None:
+                cell.status = "unavailable"
+            else:
+                with reading(cell.id):
+                    prose = Prose.of(str(answers[REWRITTEN]["value"] or ""))
+                    cell.versions.append(
+                        Version(prose.judged_text, prose.words, plan.rules.count(prose), looks[cell.id])
+                    )
+                going.append(cell)
+    for cell in going:
+        cell.status = "finished"
+    return cells
+
+
+def _needs_round(cell: Cell) -> bool:
+    """The first round is forced; a second follows if the arm's own feedback still objects. If not, sets the status."""
+    latest, forced = cell.versions[-1], len(cell.versions) == 1
+    if not latest.words:
+        cell.status = "finished"
+        return False
+    if cell.arm != "report" and latest.review is None:
+        cell.status = "unavailable" if latest.runs.unavailable else "waiting"
+        return False
+    critic_objects = cell.arm != "report" and latest.review is not None and not latest.review.passed
+    if forced or critic_objects or (cell.arm != "remarks" and latest.hits):
+        return True
+    cell.status = "finished"
+    return False

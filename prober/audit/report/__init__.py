@@ -1,0 +1,1 @@
+"""An audit's results for people to read. Nothing is computed here."""

@@ -1,0 +1,79 @@
+"""What a section of the report is made of, and how its figures are written."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from markupsafe import Markup
+
+from prober.audit.analysis import Blocked
+from prober.audit.evidence import Correlation
+from prober.records import Rate
+from prober.report import figures
+from prober.report.charts import Tone
+from prober.report.grid import Cell, Grid, Row, figure, rate_cell
+from prober.report.words import Words
+from prober.scorer.results import Estimate, Mean
+
+CRITIC_TONES: tuple[Tone, ...] = ("first", "second", "third", "good", "warn", "muted")
+NOTHING = Cell(figures.UNKNOWN, tone="muted", style="figure")
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    style: Literal["text", "heading", "note"] | Tone = "text"  # a tone makes it a notice
+    lead: str = ""  # in bold, before the text
+
+
+@dataclass(frozen=True)
+class Charts:
+    charts: list[Markup]  # HTML only; a table beside them has the same figures
+
+
+@dataclass(frozen=True)
+class Folded:
+    """A table that the page shows on request."""
+
+    summary: str
+    grid: Grid
+
+
+Block = Line | Grid | Charts | Folded
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    blocks: list[Block]
+
+
+def table(head: list[str], rows: list[list[Cell]]) -> Grid:
+    return Grid([Cell(name) for name in head], [Row(cells) for cells in rows])
+
+
+def blocked_line(who: str, blocked: Blocked) -> Line:
+    return Line(f"Blocked for {who}: {blocked.blocked}.", "muted")
+
+
+def warnings(*texts: str | None) -> list[Line]:
+    return [Line(text, "warn") for text in dict.fromkeys(texts) if text]
+
+
+def count_cell(rate: Rate | None) -> Cell:
+    return figure(figures.counts(rate)) if rate and rate.total else NOTHING
+
+
+def share_cell(rate: Estimate | None) -> Cell:
+    return rate_cell(rate, Words("en")) if rate else NOTHING
+
+
+def number_cell(value: float | None, places: int = 0) -> Cell:
+    return NOTHING if value is None else figure(figures.decimal(value, places))
+
+
+def interval_cell(found: Mean | Correlation | None) -> Cell:
+    if found is None:
+        return NOTHING
+    bounds = f"[{figures.decimal(found.low, 2)}, {figures.decimal(found.high, 2)}]"
+    return figure(figures.decimal(found.value, 2), note="" if found.low is None else bounds)

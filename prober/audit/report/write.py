@@ -1,0 +1,24 @@
+"""Writes report.html and report.md into an audit's folder."""
+
+from pathlib import Path
+
+from prober.audit.analysis import AuditResult
+from prober.audit.report.sections import cautions, overview, sections, subtitle
+from prober.report.page import render_html, render_markdown
+from prober.store.folder import replace_file
+
+PACKAGE = "prober.audit.report"
+
+
+def write_report(folder: Path, result: AuditResult) -> Path:
+    """Returns the HTML file's path."""
+    parts = {
+        "name": result.name,
+        "subtitle": subtitle(result),
+        "cautions": list(cautions(result)),
+        "overview": overview(result),
+        "sections": sections(result),
+    }
+    replace_file(folder / "report.md", [render_markdown("audit.md", package=PACKAGE, **parts).encode()])
+    replace_file(folder / "report.html", [render_html("audit.html", language="en", package=PACKAGE, **parts).encode()])
+    return folder / "report.html"

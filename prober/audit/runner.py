@@ -1,0 +1,170 @@
+"""Running an audit's stages through the engine, one run folder each, under one set of caps."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from prober.audit.cells import read_cells
+from prober.audit.load import Audit
+from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Participant, Plan, review_stage, rewrite_stage
+from prober.audit.studies import gives_remarks, review_study, rewrite_state, rewrite_study
+from prober.errors import InputError, Problem
+from prober.run.launch import run_blocking
+from prober.run.options import RunOptions, RunResult
+from prober.store.folder import RunFolder
+from prober.store.manifest import Stop
+from prober.study.files import refusal
+from prober.study.study import Study
+from prober.study.targets import CommandTarget, Prompted
+from prober.targets.registry import prepare
+
+# The other causes concern one target, and the rest of the audit goes on without it.
+ENDS_THE_SITTING = ("interrupted", "cap", "disk")
+
+
+def check_audit(audit: Audit) -> Plan:
+    """The plan with its critics and writers, each checked against its questions and the environment."""
+    problems: list[Problem] = []
+    notices = list(audit.plan.notices)
+
+    def checked(table: str, name: str, study: Study, *, remarks: bool = False) -> dict[str, Participant]:
+        try:
+            prepared = prepare(study, name)
+        except InputError as error:
+            problems.extend(replace(p, place=p.place.replace("targets.", f"{table}.", 1)) for p in error.problems)
+            return {}
+        notices.extend(prepared.notices)
+        target, setting = study.spec.targets[name], None
+        if isinstance(target, CommandTarget):
+            setting = "an empty folder" if target.empty_folder else str((target.cwd or audit.path.parent).resolve())
+        if (
+            table == "critics"
+            and audit.instructions
+            and isinstance(target, Prompted)
+            and (target.prompt or target.prompt_file)
+        ):
+            notices.append(f"{name} has a prompt of its own, so it is not sent the audit's instructions.")
+        return {name: Participant(target.kind, setting, remarks, prepared.identity, prepared.blocked)}
+
+    critics: dict[str, Participant] = {}
+    writers: dict[str, Participant] = {}
+    any_text = next(iter(audit.planted.values()), None) or next((draft.text for draft in audit.plan.drafts), "")
+    for name in audit.spec.critics:
+        study = review_study(audit, name, {"any": any_text})
+        critics |= checked("critics", name, study, remarks=gives_remarks(audit, name))
+    for name in audit.spec.writers:
+        writers |= checked("writers", name, rewrite_study(audit, name, {"any": {"draft": any_text, "feedback": ""}}))
+    if problems:
+        raise InputError(*problems)
+    return audit.plan.model_copy(update={"critics": critics, "writers": writers, "notices": notices})
+
+
+def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None] = lambda _: None) -> RunResult:
+    """Run or resume. `announce` is told of each stage as it starts."""
+    plan = check_audit(audit)
+    folder = AuditFolder(options.out) if options.out else _default_folder(plan, options.results)
+    if folder.plan_path.exists():
+        earlier = folder.plan()
+        if conflict := plan.conflict_with(earlier):
+            raise refusal(folder.path, f"this folder holds another audit: {conflict}; choose a new --out")
+        folder.save_plan(plan.keeping_results_of(earlier))
+    elif folder.path.is_dir() and any(folder.path.iterdir()):
+        raise refusal(folder.path, "this folder is neither empty nor an audit's; choose a new --out")
+    else:
+        folder.save_plan(plan)
+
+    sitting = _Sitting(audit, plan, folder, options, announce)
+    for critic in plan.critics:
+        sitting.run_critic(critic)
+    blocked = {name: one.blocked for name, one in (plan.writers | plan.critics).items() if one.blocked}
+    stops = {name: stop for (_, name), stop in sitting.stops.items()}
+    return RunResult(folder.path, stops, blocked, plan.notices, sitting.cost, sitting.tokens)
+
+
+def _default_folder(plan: Plan, results: Path) -> AuditFolder:
+    """The newest that this audit can resume, or a new one."""
+    for stored in sorted(results.glob(f"{plan.name}-*/audit.json"), reverse=True):
+        folder = AuditFolder(stored.parent)
+        try:
+            earlier = folder.plan()
+        except InputError:
+            continue
+        if earlier.name == plan.name and not plan.conflict_with(earlier):
+            return folder
+    return AuditFolder(results / f"{plan.name}-{datetime.now():%Y%m%d-%H%M%S}")
+
+
+@dataclass
+class _Sitting:
+    audit: Audit
+    plan: Plan
+    folder: AuditFolder
+    options: RunOptions
+    announce: Callable[[str], None]
+    stops: dict[tuple[str, str], Stop] = field(default_factory=dict)  # by role and name
+    cost: float = 0
+    tokens: int = 0
+    started: float = field(default_factory=time.monotonic)
+
+    def run_critic(self, critic: str) -> None:
+        if self.plan.critics[critic].blocked:
+            return
+        planted, design = self.audit.planted, self.plan.experiments
+        # Planting comes first because the findings rest on it, should a cap cut the audit short.
+        self._review(critic, PLANTED, planted, design.repeats)
+        self._review(critic, DRAFTS, {draft.id: draft.text for draft in self.plan.drafts})
+        self._review(critic, REPEATED, {t.id: planted[t.id] for t in self.plan.repeated}, design.same_text_repeats)
+        for writer, participant in self.plan.writers.items():
+            for round_ in range(1, design.rounds + 1) if not participant.blocked else ():
+                self._rewrite(critic, writer, round_)
+
+    def _rewrite(self, critic: str, writer: str, round_: int) -> None:
+        # The cells that are due, and those that the stage already has: the engine lets a stage grow, never shrink.
+        states = {
+            cell.id: rewrite_state(self.audit, replace(cell, versions=cell.versions[:round_]))
+            for cell in read_cells(self.folder, self.plan, critic, writer)
+            if cell.rounds_asked >= round_
+        }
+        if states:
+            stage = self.folder.stage(critic, rewrite_stage(writer, round_))
+            self._run(("writer", writer), rewrite_study(self.audit, writer, states), stage, 1)
+        written = {
+            cell.id: cell.versions[round_].text
+            for cell in read_cells(self.folder, self.plan, critic, writer)
+            if len(cell.versions) > round_ and cell.versions[round_].words
+        }
+        self._review(critic, review_stage(writer, round_), written)
+
+    def _review(self, critic: str, stage: str, texts: Mapping[str, str], repeats: int = 1) -> None:
+        if texts:
+            study = review_study(self.audit, critic, texts)
+            self._run(("critic", critic), study, self.folder.stage(critic, stage), repeats)
+
+    def _run(self, who: tuple[str, str], study: Study, stage: RunFolder, repeats: int) -> None:
+        if who in self.stops or any(stop.cause in ENDS_THE_SITTING for stop in self.stops.values()):
+            return
+        caps = self.options
+        cost = None if caps.max_cost is None else caps.max_cost - self.cost
+        tokens = None if caps.max_tokens is None else caps.max_tokens - self.tokens
+        seconds = None if caps.max_seconds is None else caps.max_seconds - (time.monotonic() - self.started)
+        if any(left is not None and left <= 0 for left in (cost, tokens, seconds)):
+            self.stops[who] = Stop(cause="cap", message=f"a cap was reached before the stage {stage.path.name}")
+            return
+        self.announce(f"{stage.path.parent.name}: {stage.path.name}, {len(study.samples)} texts × {repeats}")
+        result = run_blocking(
+            study,
+            replace(
+                caps,
+                out=stage.path,
+                repeats=repeats,
+                extend=True,
+                max_cost=cost,
+                max_tokens=tokens,
+                max_seconds=seconds,
+            ),
+        )
+        self.cost += result.spent_cost
+        self.tokens += result.spent_tokens
+        self.stops |= {who: stop for stop in result.stops.values()}
