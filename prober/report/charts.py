@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from markupsafe import Markup
@@ -143,7 +144,7 @@ def _series(series: Series, across: Scale, up: Scale) -> Iterator[Markup]:
     placed = [(across(x), round(100 - up(y), 2)) for x, y in series.points]
     notes = [_tag("title", note) for note in series.notes] or [Markup()] * len(placed)
     if series.style == "bars":
-        width = 0.8 * min((b[0] - a[0] for a, b in zip(placed, placed[1:], strict=False)), default=5)
+        width = 0.8 * min((b[0] - a[0] for a, b in pairwise(placed)), default=5)
         width = min(5, max(0.4, width))
         for (x, y), note in zip(placed, notes, strict=True):
             box = {"x": x - width / 2, "y": y, "width": width, "height": 100 - y}

@@ -39,6 +39,7 @@ def _environment(package: str, *, html: bool) -> Environment:
     environment.globals.update(charts=charts, version=__version__)
     environment.filters.update(
         code=markdown.code,
+        verbatim=markdown.Verbatim,
         number=figures.count,
         decimal=figures.decimal,
         percent=figures.percent,

@@ -19,8 +19,12 @@ class Words:
     def __call__(self, key: str, /, **values: object) -> str:
         return self._phrases[key].format(**values)
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._phrases
+    def name(self, section: str, name: str) -> str:
+        """The catalogue's word for a name that it knows; any other stays as the user wrote it."""
+        return self._phrases.get(f"{section}.{name}", name)
+
+    def section(self, name: str) -> dict[str, str]:
+        return {key.removeprefix(f"{name}."): text for key, text in self._phrases.items() if key.startswith(f"{name}.")}
 
     def list(self, items: Iterable[str]) -> str:
         return self("comma").join(items)

@@ -1,0 +1,121 @@
+"""The charts of a scored run."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from prober.report import figures
+from prober.report.charts import Axis, Mark, Series, Tone, chart, share_axis
+from prober.report.words import Words
+from prober.scorer.results import CascadeRow, RunScore, TargetScore, Verdict
+
+TONES: Sequence[Tone] = ("first", "second", "third", "good")
+
+
+@dataclass(frozen=True)
+class Plots:
+    score: RunScore
+    targets: dict[str, TargetScore]
+    words: Words
+
+    def threshold(self, verdict: Verdict) -> Iterator[Markup]:
+        """What moves with θ: first the candidate's own answers, then the whole cascade."""
+        words, deployment = self.words, verdict.deployment
+        curve, incumbent = self.score.targets[verdict.candidate].curve, self.score.targets[verdict.incumbent]
+        if not curve:
+            return
+        x = Axis(words("cascade.axis"), 0, 1, "{:.1f}".format)
+        theta = [] if verdict.threshold is None else [Mark(f"θ = {verdict.threshold:.2f}", x=verdict.threshold)]
+
+        accuracy = Series(words("plot.kept_accuracy"), [(p.threshold, p.accuracy.share) for p in curve if p.accuracy])
+        kept = Series(words("cascade.handled"), [(p.threshold, p.accepted.share) for p in curve], "second")
+        yield chart(words("plot.confidence"), [accuracy, kept], x, share_axis(), theta)
+
+        risk = Series(words("plot.observed"), [(p.threshold, p.risk.share) for p in curve])
+        bound = Series(words("plot.upper_bound"), [(p.threshold, p.risk.high) for p in curve], style="dashed")
+        limit = words("plot.limit", limit=figures.round_percent(deployment.risk_limit))
+        marks = [*theta, Mark(limit, y=deployment.risk_limit, tone="bad")]
+        yield chart(words("plot.risk"), [risk, bound], x, share_axis(high=None), marks)
+
+        whole = incumbent.record_accuracy and incumbent.record_accuracy.share
+        cost = Axis(self.score.currency, 0)
+        figures_of: list[tuple[str, Callable[[CascadeRow], float | None], float | None, Axis]] = [
+            ("accuracy", lambda row: row.accuracy and row.accuracy.share, whole, share_axis(low=None, high=None)),
+            ("cost", lambda row: row.cost_per_1000, incumbent.cost_per_1000, cost),
+            ("p95", lambda row: row.p95_ms, incumbent.latency_ms.p95, Axis("ms", 0)),
+        ]
+        for key, read, alone, y in figures_of:
+            if points := [(row.threshold, value) for row in deployment.cascade if (value := read(row)) is not None]:
+                series = [Series(words("plot.cascade"), points)]
+                if alone is not None:
+                    name = words("plot.alone", name=verdict.incumbent)
+                    series.append(Series(name, [(0, alone), (1, alone)], "second", "dashed"))
+                yield chart(words(f"plot.cascade_{key}"), series, x, y, theta)
+
+    def reliability(self, question: str) -> Iterator[Markup]:
+        words = self.words
+        found = {name: each for name, target in self.targets.items() if (each := target.calibration.get(question))}
+        for batch in _batches(list(found)):
+            series = [
+                Series(
+                    name,
+                    [(b.stated, b.accuracy.share) for b in found[name].bins],
+                    tone,
+                    "line+dots",
+                    whiskers=[(b.accuracy.low, b.accuracy.high) for b in found[name].bins],
+                    notes=[f"{figures.percent(b.stated)} → {figures.rate(b.accuracy)}" for b in found[name].bins],
+                )
+                for name, tone in batch
+            ]
+            ideal = Series(words("plot.ideal"), [(0, 0), (1, 1)], "muted", "dashed")
+            yield chart(question, [*series, ideal], share_axis(words("plot.stated")), share_axis(words("plot.right")))
+
+    def latency(self) -> Iterator[Markup]:
+        """One histogram a target, on the same logarithmic axis."""
+        found = {name: target for name, target in self.targets.items() if target.latency_histogram}
+        edges = [_log(e) for target in found.values() for bar in target.latency_histogram for e in (bar.low, bar.high)]
+        for name, target in found.items():
+            bars, quantiles = target.latency_histogram, target.latency_ms
+            points = [((_log(bar.low) + _log(bar.high)) / 2, bar.count) for bar in bars]
+            notes = [f"{figures.duration(bar.low)} – {figures.duration(bar.high)}: {bar.count:,}" for bar in bars]
+            p50, p95 = figures.duration(quantiles.p50), figures.duration(quantiles.p95)
+            marks = [] if quantiles.p95 is None else [Mark("P95", x=_log(quantiles.p95))]
+            series = Series(f"P50 {p50} · P95 {p95}", points, style="bars", notes=notes)
+            title, y = self.words("plot.latency", name=name), Axis(self.words("plot.trials"), 0)
+            yield chart(title, [series], _log_axis(self.words("plot.log_ms"), min(edges), max(edges)), y, marks)
+
+    def timeline(self) -> Iterator[Markup]:
+        words = self.words
+        for name, target in self.targets.items():
+            if len(ticks := target.timeline) < 2:
+                continue
+            x = Axis(words("plot.seconds"), 0)
+            series = [Series(words("plot.sent"), [(tick.seconds, tick.rate) for tick in ticks])]
+            if limits := [(tick.seconds, tick.limit_rps) for tick in ticks if tick.limit_rps is not None]:
+                series.append(Series(words("plot.pace"), limits, "muted", "dashed"))
+            throttled = [(tick.seconds, tick.throttled) for tick in ticks]
+            seen = any(count for _, count in throttled)
+            title = words("plot.rate" if seen else "plot.rate_no_429", name=name)
+            yield chart(title, series, x, Axis(words("plot.per_second"), 0))
+            if seen:
+                bars = Series("HTTP 429", throttled, "bad", "bars")
+                yield chart(words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0))
+
+
+def _batches(names: list[str]) -> Iterator[Iterator[tuple[str, Tone]]]:
+    """No more lines in one chart than there are colours to tell apart."""
+    return (zip(names[start:], TONES, strict=False) for start in range(0, len(names), len(TONES)))
+
+
+def _log(milliseconds: float) -> float:
+    return math.log10(max(milliseconds, 1e-3))
+
+
+def _log_axis(label: str, low: float, high: float) -> Axis:
+    low, high = low - 0.05, high + 0.05
+    factors = (1,) if high - low > 3 else (1, 3) if high - low > 1.8 else (1, 2, 5)
+    ticks = [power + math.log10(factor) for power in range(math.floor(low), math.ceil(high)) for factor in factors]
+    inside = [tick for tick in ticks if low <= tick <= high]
+    return Axis(label, low, high, lambda tick: f"{float(f'{10**tick:.2g}'):,.9g}", inside if len(inside) > 1 else ())

@@ -1,0 +1,59 @@
+"""thresholds.json: what production reads. It holds a θ only while the run earns one."""
+
+from typing import Any, Literal
+
+from prober.scorer.results import RunScore, Verdict
+from prober.study.questions import Noul, Question
+
+FORMAT = 1
+RULE = (
+    "Keep the candidate's answer when it answered, its model is `model`, and the lowest confidence over the "
+    "questions in use is at least `theta`; otherwise ask `fallback`. A question is in use when `confidence` lists it "
+    "and its `only_if` holds for the candidate's own answers. When `theta` is null, route nothing by confidence."
+)
+
+
+def withheld(score: RunScore, verdict: Verdict) -> Literal["post_hoc", "no_threshold", "not_adopted"] | None:
+    """Why this verdict gives production no θ."""
+    if score.post_hoc:
+        return "post_hoc"
+    if verdict.threshold is None:
+        return "no_threshold"
+    return None if verdict.deployment.recommendation == "cascade" else "not_adopted"
+
+
+def thresholds(score: RunScore) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "study": score.name,
+        "labels_sha256": score.record.labels_sha256,
+        "rule": RULE,
+        "candidates": {name: _candidate(score, verdict) for name, verdict in score.verdicts.items()},
+        "questions": {name: _wording(question) for name, question in score.questions.items()},
+    }
+
+
+def _candidate(score: RunScore, verdict: Verdict) -> dict[str, Any]:
+    target, record = score.targets[verdict.candidate], score.record.targets[verdict.candidate]
+    cause, deployment = withheld(score, verdict), verdict.deployment
+    guarantee = {"risk_at_most": deployment.risk_limit, "level": 0.95, "approximate": deployment.approximate}
+    return {
+        "theta": None if cause else verdict.threshold,
+        "withheld": deployment.no_threshold if cause == "no_threshold" else cause,
+        "decision": verdict.decision,
+        "recommendation": deployment.recommendation,
+        "fallback": verdict.incumbent,
+        "model": next(iter(target.models)) if len(target.models) == 1 else None,
+        "kind": record.kind,
+        "endpoint": record.endpoint,
+        "guarantee": None if cause else guarantee | {"samples": target.samples},
+        "confidence": {
+            name: "abs(2 * p - 1)" if isinstance(score.questions[name], Noul) and field.derived else "reported"
+            for name, field in target.field_confidence.items()
+            if field
+        },
+    }
+
+
+def _wording(question: Question) -> dict[str, Any]:
+    return question.model_dump(mode="json", exclude={"label", "confusions"}, exclude_none=True)
