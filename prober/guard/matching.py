@@ -6,6 +6,7 @@ so a plain substring search, or one automaton for many answers, finds true match
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 
 import ahocorasick
 import regex
@@ -15,6 +16,9 @@ from prober.text import normalise
 # An automaton takes some 40 bytes for each character in it, so long lists of needles are searched in batches.
 BATCH_CHARS = 2_000_000
 HEAD_CHARS = 32
+SIFT_CHARS = 50_000  # past this, searching a text once for each candidate is slower than an automaton
+
+Places = dict[str, list[int]]
 
 # Scripts that put no space between words, and Korean, which joins particles on: each character is a token.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
@@ -30,6 +34,8 @@ _SAME = {"ё": "е"} | dict.fromkeys("‘’", "'") | dict.fromkeys("“”„«
 _SAME |= dict.fromkeys("\u00ad\u0301\u0307\u200b\u200c\u200d\u2060\ufeff", "")  # stress marks and invisibles
 _VARIANT = re.compile(f"[{''.join(_SAME)}]")
 _OPENING, _CLOSING = " \"'`*「『《¿¡", " \"'`*」』》.,;:!?。、"
+_MARKS = bytes(code for code in range(1, 128) if not chr(code).isalnum())
+_WIDE_MARKS = re.compile(r"[^\w\x00-\x7f]")
 
 
 def _unescaped(found: re.Match[str]) -> str:
@@ -65,32 +71,41 @@ def contains(text: str, answer: str) -> bool:
     return bool(wanted) and wanted in fold(text)
 
 
-def occurrences(wanted: str, folded: str, start: int = 0, end: int | None = None) -> Iterator[int]:
-    while (start := folded.find(wanted, start, end)) >= 0:
-        yield start
-        start += 1
+def sift(candidates: Sequence[str], folded: str) -> Iterable[int]:
+    """The indices of the candidates that may be in a text. It spares folding a million samples for one prompt."""
+    if len(folded) > SIFT_CHARS:
+        return range(len(candidates))
+    letters = _letters(folded)
+    # A head stops before any escape, which the cut might split.
+    heads = _letters("\0".join(text[:HEAD_CHARS].partition("\\")[0].partition("\0")[0] for text in candidates))
+    return compress(range(len(candidates)), map(letters.__contains__, heads.split(b"\0")))
 
 
-def first_places(needles: Collection[str], texts: Sequence[str]) -> list[dict[str, int]]:
-    """For each folded text, the needles that are in it and where each first starts."""
-    heads = _search({wanted[:HEAD_CHARS] for wanted in needles if wanted}, texts)
+def _letters(text: str) -> bytes:
+    plain = _plain(text)
+    return (plain if plain.isascii() else _WIDE_MARKS.sub("", plain)).encode(errors="replace").translate(None, _MARKS)
+
+
+def find_all(needles: Collection[str], texts: Sequence[str], limit: int = 1) -> list[Places]:
+    """For each folded text, the needles that are in it, and the first `limit` places where each starts."""
+    heads = _search({wanted[:HEAD_CHARS] for wanted in needles if wanted}, texts, limit)
     seen = set().union(*heads)
     # Most long needles are ruled out by their heads, and never enter an automaton whole.
-    whole = _search({wanted for wanted in needles if len(wanted) > HEAD_CHARS and wanted[:HEAD_CHARS] in seen}, texts)
+    long = {wanted for wanted in needles if len(wanted) > HEAD_CHARS and wanted[:HEAD_CHARS] in seen}
     return [
-        {wanted: place for wanted, place in short.items() if wanted in needles} | long
-        for short, long in zip(heads, whole, strict=True)
+        {wanted: places for wanted, places in short.items() if wanted in needles} | whole
+        for short, whole in zip(heads, _search(long, texts, limit), strict=True)
     ]
 
 
-def _search(needles: Iterable[str], texts: Sequence[str]) -> list[dict[str, int]]:
-    found: list[dict[str, int]] = [{} for _ in texts]
+def _search(needles: Iterable[str], texts: Sequence[str], limit: int) -> list[Places]:
+    found: list[Places] = [{} for _ in texts]
     for automaton in _automata(needles) if texts else ():
         automaton.make_automaton()
         for text, places in zip(texts, found, strict=True):
             for end, wanted in automaton.iter(text):
-                if wanted not in places:
-                    places[wanted] = end + 1 - len(wanted)
+                if len(starts := places.setdefault(wanted, [])) < limit:
+                    starts.append(end + 1 - len(wanted))
     return found
 
 

@@ -1,8 +1,26 @@
 """How a target declares what it loads by itself."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, get_args
 
-from prober.study.schema import RelativePath
+from pydantic import BeforeValidator, Field
 
-# "none", an agent's profile, or the files themselves. Left out, the guard reports the target as unchecked.
-Context = Literal["none", "claude-code", "codex"] | list[RelativePath]
+from prober.study.schema import RelativePath, Table
+from prober.text import suggest
+
+Profile = Literal["claude-code", "codex"]
+KEYWORDS = ("none", *get_args(Profile))
+
+
+class ProfileAndFiles(Table):
+    profile: Profile = Field(description="The agent whose loading rules apply.")
+    files: list[RelativePath] = Field([], description="What it loads beyond them; * and ** match many files.")
+
+
+def _known_keyword(value: Any) -> Any:
+    if isinstance(value, str) and value not in KEYWORDS:
+        raise ValueError(f"unknown profile {value!r}; {suggest(value, KEYWORDS)} (files go in a list: [{value!r}])")
+    return value
+
+
+# Left out, the guard reports the target as unchecked, unless its program is an agent with a profile.
+Context = Annotated[Literal["none"] | Profile | list[RelativePath] | ProfileAndFiles, BeforeValidator(_known_keyword)]

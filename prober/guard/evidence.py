@@ -1,0 +1,143 @@
+"""Storing what a target has in front of it, so that the question can be answered whatever happens to the files."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from prober.guard.documents import Document, material_of, read_listed
+from prober.guard.dossier import Dossier, dossier_path, questions_path
+from prober.guard.identity import Identity
+from prober.guard.leaks import Leak, find_in_examples, find_leaks
+from prober.guard.profiles import Launch, load_profile, profile_of
+from prober.guard.prompts import prompts_of, wording_of
+from prober.guard.redaction import keys_in, without_keys, without_private_text
+from prober.store.folder import RunFolder
+from prober.study.context import Context, ProfileAndFiles
+from prober.study.study import Study
+from prober.study.targets import CommandTarget, FunctionTarget, RecordedTarget, TargetSpec
+
+
+def record_evidence(
+    study: Study, name: str, folder: RunFolder, secrets: Iterable[str] = (), cwd: Path | None = None
+) -> None:
+    """Call it before a target's first request and after its last. It repeats no search that it has made."""
+    target = study.spec.targets[name]
+    launch = _launch(study, target, cwd)
+    recorder = _Recorder(study, [*secrets, *keys_in(launch.env)])
+    if not isinstance(target, RecordedTarget):
+        wording = Dossier.read(questions_path(folder))
+        if recorder.search_prompts(wording, wording_of(study.spec.questions)):
+            wording.write(questions_path(folder))
+
+    path = dossier_path(folder, name)
+    dossier = Dossier.read(path)
+    recorder.search_prompts(dossier, list(prompts_of(name, target, launch)), name)
+    if isinstance(target, CommandTarget | RecordedTarget | FunctionTarget):
+        declared = target.context if target.context is not None or not launch.command else profile_of(launch.command)
+        replayed = isinstance(target, RecordedTarget)
+        # Recorded answers were given long ago, so a later change to the files means nothing.
+        if replayed and not (any(dossier.snapshots) and material_of(dossier.snapshots[0]) is not None):
+            dossier.snapshots.clear()
+        if declared is not None and not (replayed and dossier.snapshots):
+            late = path.exists() and not replayed
+            recorder.snapshot(dossier, _load(declared, launch), declared=declared in ("none", []), late=late)
+        if replayed:
+            recorder.store_listed(dossier, _listed_paths(folder, name))
+    dossier.write(path)
+
+
+class _Recorder:
+    def __init__(self, study: Study, keys: list[str]) -> None:
+        self._study, self._keys = study, keys
+        self._private = {name for name, source in study.spec.sources.items() if source.private}
+
+    @cached_property
+    def _identity(self) -> Identity:
+        return Identity(self._study.samples)
+
+    def search_prompts(self, dossier: Dossier, prompts: list[Document], target: str | None = None) -> bool:
+        """Whether a search was needed. Prompts are the user's own, so only what was found in them is stored."""
+        samples = self._study.samples
+        searched = hashlib.sha256(repr((len(samples), prompts)).encode()).hexdigest()
+        if dossier.searched == searched:
+            return False
+        if dossier.searched and self._private:  # samples may have been added since the texts were stored
+            self._redact_again(dossier)
+        found = self._leaks(prompts, own=True)
+        if target and (examples := self._study.examples.get(target)):
+            where = f"targets.{target}.examples"
+            found += self._safe(find_in_examples(self._identity, samples.in_file_order(), examples, where))
+        dossier.searched, dossier.own_leaks = searched, list(dict.fromkeys(dossier.own_leaks + found))
+        return True
+
+    def snapshot(self, dossier: Dossier, documents: list[Document], *, declared: bool, late: bool) -> None:
+        if _contents(documents) in map(_contents, dossier.snapshots):
+            return
+        if dossier.declared and not any(dossier.snapshots):
+            dossier.snapshots.clear()  # what is seen replaces what was only said
+        if not dossier.snapshots:
+            dossier.declared = declared or late
+        dossier.snapshots.append(self._stored(dossier, documents))
+
+    def store_listed(self, dossier: Dossier, paths: Iterable[str]) -> None:
+        missing = [path for path in paths if material_of(dossier.listed.get(path)) is None]
+        groups = [list(read_listed([Path(path)])) for path in missing]
+        stored = iter(self._stored(dossier, [document for group in groups for document in group]))
+        dossier.listed |= {path: [next(stored) for _ in group] for path, group in zip(missing, groups, strict=True)}
+
+    def _redact_again(self, dossier: Dossier) -> None:
+        for group in (*dossier.snapshots, *dossier.listed.values()):
+            group[:] = self._stored(dossier, group)
+
+    def _stored(self, dossier: Dossier, documents: Sequence[Document]) -> list[Document]:
+        """The documents as they may be kept. Whatever this hides from a later search is searched for now."""
+        texts = [document.text for document in documents]
+        if self._private and any(texts):
+            private = (sample for sample in self._study.samples.in_file_order() if sample.source in self._private)
+            texts = without_private_text(documents, private)
+        texts = [without_keys(text, self._keys) for text in texts]
+        edited = {document.path for document, text in zip(documents, texts, strict=True) if text != document.text}
+        leaks = self._leaks([d for d in documents if self._private or d.path in edited], own=False)
+        found = [leak for leak in leaks if leak.source in self._private or leak.where in edited]
+        dossier.hidden_leaks = list(dict.fromkeys(dossier.hidden_leaks + found))
+        return [replace(document, text=text) for document, text in zip(documents, texts, strict=True)]
+
+    def _leaks(self, documents: Sequence[Document], *, own: bool) -> list[Leak]:
+        if not documents:
+            return []
+        samples = self._study.samples.in_file_order()
+        return self._safe(find_leaks(self._study.spec.questions, self._identity, samples, documents, own=own))
+
+    def _safe(self, leaks: Iterable[Leak]) -> list[Leak]:
+        return [
+            leak._replace(match=None if leak.source in self._private else without_keys(leak.match or "", self._keys))
+            for leak in leaks
+        ]
+
+
+def _contents(documents: Iterable[Document]) -> set[str]:
+    # Paths do not count: an empty folder has a new name in every sitting.
+    return {mark for document in documents if (mark := document.content or document.problem)}
+
+
+def _launch(study: Study, target: TargetSpec, cwd: Path | None) -> Launch:
+    home = study.path.absolute().parent
+    if isinstance(target, CommandTarget):
+        return Launch(cwd or target.cwd or home, {**os.environ, **target.env}, target.command)
+    return Launch(home, os.environ)
+
+
+def _load(context: Context, launch: Launch) -> list[Document]:
+    if isinstance(context, ProfileAndFiles):
+        return [*load_profile(context.profile, launch), *read_listed(context.files)]
+    if isinstance(context, list):
+        return list(read_listed(context))
+    return [] if context == "none" else load_profile(context, launch)
+
+
+def _listed_paths(folder: RunFolder, name: str) -> list[str]:
+    named = (path for trial in folder.trials() if trial["target"] == name for path in trial.get("context") or ())
+    return list(dict.fromkeys(named))

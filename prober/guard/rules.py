@@ -1,0 +1,145 @@
+"""The rules, for run folders and history files alike. Each is pure, and says when it could not look."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from prober.guard.documents import Document, Material
+from prober.guard.findings import MAX_EVIDENCE, MAX_MATCH_CHARS, Code, Evidence, Finding, Status
+from prober.guard.redaction import without_keys
+from prober.text import printable
+
+# The status, the reason and the next step. {where} is the first piece of evidence.
+_WORDING: dict[Code, tuple[Status, str, str]] = {
+    "leak": (
+        "void",
+        "the answer was in the automatic context ({where}) and no tool was called",
+        "take the answer out of that file, or run in a folder without it, and measure again in a new run",
+    ),
+    "prompt_leak": (
+        "void",
+        "a sample and its answer were in the target's own prompt or examples ({where})",
+        "replace that example with one that is not a sample, and measure again in a new run",
+    ),
+    "asymmetry": (
+        "void",
+        "asymmetric conditions: the participants did not have the same material ({where})",
+        "give them the same files and measure again; if the difference is the subject, set declared_difference first",
+    ),
+    "different_samples": (
+        "void",
+        "the two targets were not given the same samples ({where})",
+        "run both with the same --limit, or with none",
+    ),
+    "context_changed": (
+        "void",
+        "the automatic context changed during the run ({where})",
+        "keep the files still (an agent may be writing its own memory), and measure again in a new run",
+    ),
+    "model_changed": (
+        "void",
+        "the answering model changed during the run ({where})",
+        "pin the model's version, and measure again in a new run",
+    ),
+    "labels_changed": (
+        "void",
+        "the stored labels no longer match their hash",
+        "restore labels.jsonl; to change a label, record a correction instead",
+    ),
+    "no_tool_count": (
+        "unchecked",
+        "the answer was in front of the model ({where}), and its tool calls were not counted",
+        "record tool_calls, and measure again",
+    ),
+    "no_context": (
+        "unchecked",
+        "what was loaded automatically was not recorded",
+        'set context to a profile or a list of files, or declare context = "none"',
+    ),
+    "unreadable_context": (
+        "unchecked",
+        "a context file could not be read ({where})",
+        "restore the file as it was at the time of the run, or correct its path",
+    ),
+    "no_answer": ("unchecked", "no answer was recorded, so none could be searched for", "record the answer"),
+    "symmetry_unknown": (
+        "unchecked",
+        "whether the participants had the same material cannot be told ({where})",
+        "record context and tool_calls for every participant",
+    ),
+}
+
+
+class Seat(NamedTuple):
+    """One participant's position in a series, among the runs that did not leak."""
+
+    participant: str
+    material: Material | None
+    doubtful: bool = False  # it may have leaked, and would then have been set aside
+
+
+def check_leak(exposure: Code | None, tool_calls: int | None, context: Sequence[Document] | None) -> Code | None:
+    """`exposure` says where the answer was found, if it was. A missing count is not zero, nor missing context empty."""
+    if exposure and tool_calls == 0:
+        return exposure
+    if context is None:
+        return "no_context"
+    if any(document.problem for document in context):
+        return "unreadable_context"
+    return "no_tool_count" if exposure and tool_calls is None else None
+
+
+def check_symmetry(seats: Collection[Seat]) -> Code | None:
+    if len({seat.participant for seat in seats}) < 2:
+        return None
+    known = [seat for seat in seats if seat.material is not None]
+    if _differ(seat for seat in known if not seat.doubtful):
+        return "asymmetry"
+    return "symmetry_unknown" if len(known) < len(seats) or _differ(known) else None
+
+
+def _differ(seats: Iterable[Seat]) -> bool:
+    had = defaultdict(set)
+    for seat in seats:
+        had[seat.participant].add(seat.material)
+    return len(set(map(frozenset, had.values()))) > 1
+
+
+def status_of(code: Code | None) -> Status:
+    return _WORDING[code][0] if code else "clear"
+
+
+def finding(code: Code, evidence: Iterable[Evidence] = ()) -> Finding:
+    status, reason, next_step = _WORDING[code]
+    shown = tuple(islice(evidence, MAX_EVIDENCE))
+    where = "; ".join(dict.fromkeys(piece.where for piece in shown[:3]))
+    return Finding(code, status, reason.format(where=where), next_step, shown)
+
+
+def quoted(answer: str) -> str:
+    """An answer as evidence shows it."""
+    return printable(without_keys(answer), MAX_MATCH_CHARS)
+
+
+def unreadable(context: Iterable[Document]) -> Iterable[Evidence]:
+    return (Evidence(f"{document.path}: {document.problem}") for document in context if document.problem)
+
+
+def differences(contexts: Iterable[tuple[str, Sequence[Document] | None]]) -> list[Evidence]:
+    """Who had which file that not everybody had, and whose material is unknown."""
+    had: dict[str, dict[str, str]] = defaultdict(dict)
+    unknown = {}
+    for participant, context in contexts:
+        if context is None or any(document.problem for document in context):
+            unknown[participant] = Evidence(f"the context of {participant} is unknown")
+        else:
+            had[participant] |= {document.content: document.path for document in context if document.content}
+    common = set.intersection(*map(set, had.values())) if had else set()
+    extra = (
+        Evidence(f"{participant} had {path}")
+        for participant, files in had.items()
+        for content, path in files.items()
+        if content not in common
+    )
+    return [*extra, *unknown.values()] or [Evidence("the same files, but not in every run")]

@@ -1,0 +1,159 @@
+"""One target's answered trials, put through the rules in groups that the rules cannot tell apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from prober.guard.documents import Document
+from prober.guard.dossier import Dossier
+from prober.guard.findings import MAX_EVIDENCE, Basis, Code, ContextFile, Evidence, Finding, TargetFindings, worst
+from prober.guard.leaks import Leak
+from prober.guard.rules import check_leak, finding, quoted, status_of, unreadable
+from prober.records import Rate
+from prober.store.manifest import Manifest
+
+# The other kinds see only what prober sends them, and have no tools.
+SELF_LOADING = ("command", "recorded", "function")
+ANSWERED = "answered trials"
+# `files` is a row's own context, joined; `suspect` is its position, if its sample leaked anywhere.
+_GROUP = ("source", "files", "suspect", "tool_calls")
+_JOIN = "\0"
+_NO_SAMPLES = Document("states.jsonl", problem="samples are missing from it, so the context cannot be searched")
+
+
+@dataclass
+class _Tally:
+    trials: int = 0
+    sources: set[str] = field(default_factory=set)
+    evidence: dict[Evidence, None] = field(default_factory=dict)
+
+
+class TargetTrials:
+    def __init__(
+        self,
+        name: str,
+        manifest: Manifest,
+        labels: pl.DataFrame,
+        answered: pl.LazyFrame,
+        dossier: Dossier,
+        leaks: Sequence[Leak],
+        searchable: bool,
+    ) -> None:
+        self.name, self._manifest, self._dossier, self._searchable = name, manifest, dossier, searchable
+        self._loads = manifest.targets[name].kind in SELF_LOADING
+        self._own = _by_position(dossier.own_leaks, labels)
+        self._leaks = _by_position(leaks, labels)
+        suspects = pl.Series([*self._own, *self._leaks], dtype=pl.UInt32)
+        self._trials = answered.filter(pl.col("target") == name).with_columns(
+            files=pl.col("context").list.join(_JOIN) if self._loads else pl.lit(None, pl.String),
+            suspect=pl.when(pl.col("position").is_in(suspects.implode())).then("position"),
+            tool_calls=pl.col("tool_calls").clip(0, 1) if self._loads else pl.lit(0),
+        )
+        self._groups = self._trials.group_by(_GROUP).len().sort(_GROUP).collect()
+        self.contexts = {files: self._context(files) for files in self._groups["files"].unique()}
+        self._tallies: dict[Code | None, _Tally] = defaultdict(_Tally)
+        self._outcomes = [self._judge(*group) for group in self._groups.iter_rows()]
+
+    def findings(self, run_wide: Sequence[Finding]) -> TargetFindings:
+        total = sum(tally.trials for tally in self._tallies.values())
+        drift = [replace(found, trials=Rate(total, total, ANSWERED)) for found in (*run_wide, *self._drift())]
+        found = drift + [
+            replace(
+                finding(code, tally.evidence),
+                trials=Rate(tally.trials, total, ANSWERED),
+                sources=tuple(sorted(tally.sources)),
+            )
+            for code, tally in self._tallies.items()
+            if code
+        ]
+        counts: Counter[str] = Counter()
+        for code, tally in self._tallies.items():
+            counts["void" if drift else status_of(code)] += tally.trials
+        return TargetFindings(
+            worst(one.status for one in found),
+            self._basis(),
+            clear=Rate(counts["clear"], total, ANSWERED),
+            void=Rate(counts["void"], total, ANSWERED),
+            unchecked=Rate(counts["unchecked"], total, ANSWERED),
+            findings=tuple(sorted(found, key=lambda one: one.status != "void")),
+            context=tuple(dict.fromkeys(ContextFile(d.path, d.sha256) for d in self._dossier.documents)),
+        )
+
+    def remaining(self) -> pl.DataFrame:
+        """The trials that did not leak: source, position, files (a key of `contexts`), and whether they may have."""
+        outcomes = self._groups.with_columns(code=pl.Series(self._outcomes, dtype=pl.String)).lazy()
+        return (
+            self._trials.join(outcomes, on=_GROUP, nulls_equal=True)
+            .filter(pl.col("code").is_in(["leak", "prompt_leak"]).not_().fill_null(True))
+            .select("source", "position", "files", doubtful=pl.col("code").eq_missing("no_tool_count"))
+            .unique()
+            .collect()
+        )
+
+    def _context(self, files: str | None) -> list[Document] | None:
+        if not self._loads:
+            return []
+        if files is None and not self._dossier.snapshots:
+            return None
+        documents = [document for snapshot in self._dossier.snapshots for document in snapshot]
+        for path in files.split(_JOIN) if files else ():
+            documents += self._dossier.listed.get(path, [Document(path, problem="it was not stored with the run")])
+        return documents if self._searchable else [*documents, _NO_SAMPLES]
+
+    def _judge(self, source: str, files: str | None, suspect: int | None, calls: int | None, count: int) -> Code | None:
+        context = self.contexts[files]
+        exposure: Code | None = None
+        leaks = []
+        if suspect is not None:
+            paths = {document.path for document in context or ()}
+            in_context = [leak for leak in self._leaks.get(suspect, ()) if leak.where in paths]
+            leaks = in_context or self._own.get(suspect, [])
+            exposure = "leak" if in_context else "prompt_leak" if leaks else None
+        code = check_leak(exposure, calls, context)
+        tally = self._tallies[code]
+        tally.trials += count
+        tally.sources.add(source)
+        if code and code != "no_context" and len(tally.evidence) < MAX_EVIDENCE:
+            pieces = unreadable(context or ()) if code == "unreadable_context" else map(self._evidence, leaks[:1])
+            tally.evidence |= dict.fromkeys(pieces)
+        return code
+
+    def _evidence(self, leak: Leak) -> Evidence:
+        if self._manifest.sources[leak.source].private:
+            return Evidence(leak.where, leak.line, leak.source, question=leak.question)
+        return Evidence(leak.where, leak.line, leak.source, leak.sample, leak.question, quoted(leak.match or ""))
+
+    def _drift(self) -> Iterator[Finding]:
+        models = self._trials.select(pl.col("model").drop_nulls().unique(maintain_order=True)).collect().to_series()
+        if len(models) > 1:
+            yield finding("model_changed", (Evidence(quoted(model)) for model in models))
+        snapshots = self._dossier.snapshots
+        if len(snapshots) > 1:
+            kept = set.intersection(*({document.content for document in snapshot} for snapshot in snapshots))
+            changed = (d.path for snapshot in snapshots for d in snapshot if d.content not in kept)
+            yield finding("context_changed", map(Evidence, dict.fromkeys(changed)))
+
+    def _basis(self) -> Basis:
+        if not self._loads:
+            return "request"
+        if None in self.contexts.values() or not (self.contexts or self._dossier.snapshots):
+            return "unknown"
+        # For recorded answers, the list of files is the user's word.
+        return (
+            "declared" if self._dossier.declared or self._manifest.targets[self.name].kind == "recorded" else "observed"
+        )
+
+
+def _by_position(leaks: Sequence[Leak], labels: pl.DataFrame) -> dict[int, list[Leak]]:
+    if not leaks:
+        return {}
+    ids = pl.Series([leak.sample for leak in leaks]).implode()
+    rows = labels.select("source", "sample").with_row_index().filter(pl.col("sample").is_in(ids))
+    positions = {(source, sample): position for position, source, sample in rows.iter_rows()}
+    found = defaultdict(list)
+    for leak in leaks:
+        if (position := positions.get((leak.source, leak.sample))) is not None:
+            found[position].append(leak)
+    return found
