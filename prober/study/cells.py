@@ -13,7 +13,7 @@ import orjson
 
 from prober.records import Label, Value
 from prober.study.questions import Choice, Noul, Number, Question, Score, Text
-from prober.study.rows import Row
+from prober.study.rows import Row, nests_too_deeply
 from prober.text import normalise, printable, suggest
 
 YES_NO = {
@@ -44,6 +44,8 @@ def read_name(cell: Any) -> str:
         return cell.strip()
     if isinstance(cell, bool):
         return str(cell).lower()
+    if isinstance(cell, float) and abs(cell) >= 2**53:
+        raise CellError(cell, "is too long a number to be read exactly", "put it in quotes")
     if isinstance(cell, int | float):
         return str(cell).removesuffix(".0")
     raise CellError(cell, "is not a single value")
@@ -130,7 +132,7 @@ def read_structure(text: str) -> list[Any] | dict[str, Any] | None:
             warnings.simplefilter("ignore")
             # The round trip refuses what is Python but not data, such as a set.
             parsed = orjson.loads(orjson.dumps(ast.literal_eval(text)))
-    return parsed if isinstance(parsed, list | dict) else None
+    return parsed if isinstance(parsed, list | dict) and not nests_too_deeply([parsed]) else None
 
 
 def still_structured(columns: list[str], row: Row) -> list[str]:
@@ -153,7 +155,7 @@ def read_list(cell: Any, separators: str = "|\n;；,，、") -> list[str]:
 
 def read_number(cell: Any) -> float:
     """A figure, with a decimal point or comma. 85% is 0.85."""
-    text = unicodedata.normalize("NFKC", read_name(cell)).replace("−", "-").replace(" ", "")
+    text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace(" ", "")
     if _THOUSANDS.fullmatch(digits := text.removesuffix("%")):
         raise CellError(cell, "is ambiguous: the comma may mark thousands or decimals", "write it without one")
     if "," in digits and "." in digits:

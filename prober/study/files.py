@@ -20,6 +20,10 @@ def refusal(path: Path, cause: str, place: str = "") -> InputError:
     return InputError(Problem(path, place, cause))
 
 
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises if the name is too long)
+
+
 def file_size(path: Path) -> int:
     try:
         size = path.stat().st_size

@@ -11,7 +11,7 @@ from prober.errors import Problem
 from prober.records import Sample
 from prober.study.checks import spec_faults
 from prober.study.corrections import read_corrections
-from prober.study.files import read_text, refusal
+from prober.study.files import is_file, read_text, refusal
 from prober.study.findings import Findings
 from prober.study.freezing import held_to_lock
 from prober.study.leaks import LabelTwins
@@ -159,7 +159,7 @@ def card_path(source_path: Path) -> Path:
 
 def _card_deviations(source_path: Path) -> list[str]:
     """What `prober corpus` recorded about building this source."""
-    if not (card := card_path(source_path)).is_file():
+    if not is_file(card := card_path(source_path)):
         return []
     try:
         deviations = orjson.loads(read_text(card)).get("deviations", [])

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from prober.errors import Problem
+from prober.study.files import is_file
 from prober.study.findings import Findings
 
 # A git hook sets these, and they would point git at another repository.
@@ -12,7 +13,7 @@ _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def check_kept_from_git(path: Path, findings: Findings) -> None:
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for some bad names)
+    if not is_file(path):
         return
     real = path.resolve()
     if not any((folder / ".git").exists() for folder in real.parents):

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import orjson
+
 from prober.text import normalise, suggest
 
 MAX_ROW_CHARACTERS = 32 * 2**20
+MAX_ROW_DEPTH = 254  # orjson's own limit on writing, and far inside Python's on recursion
 ABSENT: Any = object()
 
 
@@ -31,6 +34,14 @@ class Row:
 
     def has(self, column: str) -> bool:
         return find(self.values, column) is not ABSENT
+
+
+def nests_too_deeply(value: Any) -> bool:
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return True
+    return False
 
 
 def find(value: Any, column: str) -> Any:

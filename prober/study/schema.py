@@ -1,5 +1,6 @@
 """What every table of a TOML file that users write has in common: strict keys, relative paths, plain errors."""
 
+import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from prober.study.files import read_text, refusal
 from prober.text import suggest
 
 MAX_TOML_BYTES = 16 * 2**20
+# tomllib takes quadratic time over the parts of a key.
+_ENDLESS_KEY = re.compile(r"(?m)^[ \t\[]*+(?:[\w\"'-]++\.){100}")
 # Pydantic's error types start with these words; users know them by TOML's.
 _TYPE_NAMES = {
     "string": "text in quotes",
@@ -101,8 +104,11 @@ T = TypeVar("T", bound=Table)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_TOML_BYTES)
+    if _ENDLESS_KEY.search(text):
+        raise refusal(path, "a dotted key has more than the limit of 100 parts")
     try:
-        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        return tomllib.loads(text)
     except (RecursionError, ValueError) as error:
         cause = "it nests too deeply" if isinstance(error, RecursionError) else str(error)
         if "Unescaped" in cause or "hex value" in cause:

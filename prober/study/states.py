@@ -5,22 +5,21 @@ from typing import Any
 
 import orjson
 
-from prober.study.cells import read_name
 from prober.text import normalise
 
 MAX_STATE_BYTES = 4 * 2**20
 MAX_STATE_DEPTH = 64
 
 
-def over_limit(state: dict[str, Any], what: str = "the state", max_bytes: int | None = MAX_STATE_BYTES) -> str | None:
+def over_limit(state: dict[str, Any], what: str = "the state") -> str | None:
     """The limit that a state passes, if any."""
     too_deep = f"{what} nests deeper than the limit of {MAX_STATE_DEPTH} levels"
     try:
         written = orjson.dumps(state)
     except orjson.JSONEncodeError as error:
         return too_deep if "Recursion" in str(error) else f"{what} cannot be written as JSON: {error}"
-    if max_bytes and len(written) > max_bytes:
-        return f"{what} is {len(written) / 2**20:.1f} MiB; the limit is {max_bytes // 2**20} MiB"
+    if len(written) > MAX_STATE_BYTES:
+        return f"{what} is {len(written) / 2**20:.1f} MiB; the limit is {MAX_STATE_BYTES // 2**20} MiB"
     if len(written) > 2 * MAX_STATE_DEPTH and written.count(b"[") + written.count(b"{") > MAX_STATE_DEPTH:
         return too_deep if _depth(state) > MAX_STATE_DEPTH else None
     return None
@@ -49,4 +48,4 @@ def state_key(state: dict[str, Any]) -> str:
 def text_key(value: Any) -> str:
     if isinstance(value, dict | list):
         return "\1".join(map(text_key, value.values() if isinstance(value, dict) else value))
-    return "" if value is None else normalise(read_name(value))
+    return "" if value is None else normalise(value if isinstance(value, str) else str(value).removesuffix(".0"))

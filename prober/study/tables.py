@@ -50,6 +50,6 @@ def _rows_and_problems(
         start = "".join(file.read(4096).split())
         file.seek(0)
         if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or start.startswith(('{"', '[{"')):
-            yield from json_rows(path, file)
+            yield from json_rows(path, file, expect)
         else:
             yield from delimited_rows(path, file, expect)

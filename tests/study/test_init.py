@@ -83,6 +83,11 @@ def test_columns_that_could_give_the_label_away_stay_out_of_the_state(tmp_path):
     assert "Left out: queue (it gives team away)" in told
 
 
+def test_labels_that_differ_only_in_punctuation_are_pointed_out(tmp_path):
+    _, told = start(tmp_path, [*tickets(), {"text": "One more", "team": "billing."}])
+    assert "4 options; 'billing' and 'billing.' are kept apart" in told
+
+
 def test_the_split_is_stratified_and_keeps_duplicates_on_one_side(tmp_path):
     rows = tickets() + [row | {"text": f" {row['text'].replace('1', '１')}"} for row in tickets()]
     study, _ = start(tmp_path, [*rows, {"text": "只有一条", "team": "rare"}], example_share=0.25)
@@ -122,7 +127,7 @@ def test_skipped_rows_are_told_and_repeated_ids_are_not_used(tmp_path):
         (tickets(), {"ordered": ["team"]}, "needs figures"),
         (tickets(1), {}, "only one value"),
         (tickets(3), {}, "too few rows"),
-        (tickets(text=lambda n: n), {}, "name it with --state"),
+        ([{"amount": n, "team": TEAMS[n % 3]} for n in range(9)], {}, "name it with --state"),
         (tickets(text=lambda n: f"Text {n}" if n else "x" * 5 * 2**20), {}, "row 1: the state is 5.0 MiB"),
     ],
 )

@@ -53,6 +53,7 @@ def test_problems_of_the_study_file_and_of_its_rows_come_out_together(desk):
         ({"gates": {"anchor_gap": "wide"}}, "gates.anchor_gap: should be a number or false"),
         ({"sources": {"main": {"path": "rows.jsonl", "role": "anchor"}}}, 'no source has the role "test"'),
         ({"sources": {"main": {"path": "rows.jsonl", "encoding": "hex"}}}, "unknown encoding"),
+        ({"sources": {"main": {"path": "x" * 300}}}, "too long"),
         ({"sources": {"main": {"path": "~nobody-at-all/a"}}}, "no such home folder"),
         ({"questions": {"n": {"type": "number", "minimum": 0, "maximum": 1}}}, '"number" is for audits'),
     ],
@@ -142,7 +143,8 @@ def test_the_same_data_as_csv_and_as_jsonl_gives_the_same_samples(desk):
     [
         ({"text": "x" * 5 * 2**20}, "row 2: the state is 5.0 MiB; the limit is 4 MiB"),
         ({"text": json.loads("[" * 70 + "]" * 70)}, "row 2: the state nests deeper than the limit of 64"),
-        ({"text": json.loads("[" * 400 + "]" * 400)}, "row 2: the state nests deeper than the limit of 64"),
+        ({"text": json.loads("[" * 400 + "]" * 400)}, "row 2: it nests deeper than the limit of 254"),
+        ({"id": 10**30}, "row 2: id: 1e+30 is too long a number to be read exactly"),
         ({"id": None}, "row 2: id is blank"),
     ],
 )
@@ -200,6 +202,13 @@ def test_a_built_sources_deviations_are_carried_along(desk):
 def test_a_windows_path_in_double_quotes_gets_advice(tmp_path):
     (tmp_path / "study.toml").write_text('path = "C:\\Users\\me"')
     with pytest.raises(InputError, match="single quotes"):
+        load_study(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["a = " + "[" * 5000, "a" + ".a" * 200_000 + " = 1"], ids=["arrays", "keys"])
+def test_a_study_file_that_nests_without_end_is_refused(tmp_path, text):
+    (tmp_path / "study.toml").write_text(text)
+    with pytest.raises(InputError, match=r"too deeply|limit of 100 parts"):
         load_study(tmp_path)
 
 

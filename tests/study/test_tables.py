@@ -104,6 +104,11 @@ def test_one_damaged_line_does_not_turn_utf8_into_other_text(tmp_path):
         read(tmp_path / "a.csv", "text,label\nGröße ändern,a\n".encode() + b"caf\xe9,b\n")
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_rows_wrapped_in_an_object_are_found(tmp_path, indent):
+    assert read(tmp_path / "a.json", json.dumps({"tags": ["x"], "data": CLEAN}, indent=indent)) == CLEAN
+
+
 def test_a_tsv_written_without_quoting_keeps_its_quotes(tmp_path):
     rows = read(tmp_path / "a.tsv", 'text\tlabel\n"Hi" he said\ta\n"open\tb\n')
     assert [row["text"] for row in rows] == ['"Hi" he said', '"open']

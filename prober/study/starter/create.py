@@ -13,7 +13,7 @@ from prober.study.findings import Findings, counted
 from prober.study.load import STUDY_FILE, card_path, load_spec
 from prober.study.lock import lock_path
 from prober.study.privacy import check_kept_from_git
-from prober.study.starter.infer_questions import Inferred, infer_questions, safe_name
+from prober.study.starter.infer_questions import Inferred, infer_questions, lookalikes, safe_name
 from prober.study.starter.infer_state import infer_state
 from prober.study.starter.request import Request
 from prober.study.starter.split import SAMPLES, write_split
@@ -68,7 +68,8 @@ def create_from_file(folder: Path, request: Request) -> list[str]:
 def _described(question: Inferred) -> str:
     if question.type == "noul":
         return "yes or no"
-    return counted(len(question.criteria), "option" if question.type == "choice" else "level")
+    doubts = (f"; {' and '.join(map(repr, group))} are kept apart" for group in lookalikes(question))
+    return counted(len(question.criteria), "option" if question.type == "choice" else "level") + "".join(doubts)
 
 
 @contextmanager

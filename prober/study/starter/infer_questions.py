@@ -1,7 +1,7 @@
 """The question that a label column implies."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from prober.study.cells import YES_NO, CellError, read_number, spelling
@@ -20,6 +20,14 @@ def infer_questions(request: Request, survey: Survey) -> dict[str, Inferred]:
     for column, counts in survey.labels.items():
         questions[safe_name(column, "label", questions)] = _question(request, column, counts)
     return questions
+
+
+def lookalikes(question: Inferred) -> list[list[str]]:
+    """Options that differ only in punctuation. They may be one label, but "C" and "C++" are two, so none is merged."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for option in question.criteria if isinstance(question, Choice) else ():
+        groups[re.sub(r"[\W_]", "", spelling(option)) or option].append(option)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def safe_name(text: str, fallback: str, taken: Collection[str] = ()) -> str:

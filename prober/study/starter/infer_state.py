@@ -18,7 +18,6 @@ _ABOUT_THE_LABEL = re.compile(
     r"|标签|标注|备注|理由|预测"
 )
 _TEXT = re.compile(r"(.* )?(text|message|query|utterance|sentence|content|body|input)|.*(文本|内容|消息)")
-_FIGURES = re.compile(r"[\d\W_tz]*")  # numbers, dates and times
 _CODE = re.compile(r"(?=.*[\d@])[!-~]+")
 _SENTENCE = re.compile(r"[?!。]|\.$")
 
@@ -57,26 +56,33 @@ def _paths(values: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield prefix + key
 
 
-def _textiness(column: str, cells: list[str]) -> tuple[bool, bool, bool, int]:
-    name, full = column_key(column.replace(".", " ")), cells.count("") <= len(cells) // 20
-    return not _ABOUT_THE_LABEL.search(name), full, bool(_TEXT.fullmatch(name)), sum(map(len, set(cells)))
+def _words(column: str) -> str:
+    return column_key(column.replace(".", " "))
+
+
+def _textiness(column: str, cells: list[str]) -> tuple[bool, bool, bool, bool, int]:
+    name, varied, full = _words(column), len(set(cells)) > len(cells) / 2, cells.count("") <= len(cells) // 20
+    return not _ABOUT_THE_LABEL.search(name), varied, bool(_TEXT.fullmatch(name)), full, sum(map(len, set(cells)))
 
 
 def _why_not_text(column: str, cells: list[str], labels: dict[str, list[str]]) -> str | None:
     filled = [cell for cell in cells if cell]
     if not filled:
         return "blank"
-    if _ID.fullmatch(column_key(column.replace(".", " "))):
+    if _ID.fullmatch(_words(column)):
         return "an id"
-    if all(map(_FIGURES.fullmatch, filled)):
+    if twin := next((name for name, label in labels.items() if cells == label), None):
+        return f"a copy of {twin}"
+    if _TEXT.fullmatch(_words(column)):
+        return None
+    start = "".join(cell[:100] for cell in filled)
+    if sum(map(str.isdigit, start)) >= sum(map(str.isalpha, start)):
         return "figures or dates"
-    if all(map(_CODE.fullmatch, filled)):
-        return "an id or a code"
-    return next((f"a copy of {name}" for name, label in labels.items() if cells == label), None)
+    return "an id or a code" if all(_CODE.fullmatch(cell[:100]) for cell in filled) else None
 
 
 def _why_it_may_leak(column: str, cells: list[str], labels: dict[str, list[str]], rows: Sequence[Row]) -> str | None:
-    if _ABOUT_THE_LABEL.search(column_key(column.replace(".", " "))):
+    if _ABOUT_THE_LABEL.search(_words(column)):
         return "its name suggests that it is about the label"
     for name, label in labels.items():
         if _determines(cells, label) or _singles_out(cells, label):

@@ -53,7 +53,7 @@ def write_split(
             skipped["text" if any(cells) else "label"].append(row.number)
             ranks.append(None)
             continue
-        if cause := over_limit(sent) or over_limit(row.values, "the row", max_bytes=None):
+        if cause := over_limit(sent):
             findings.problems.append(Problem(request.file, row.place, cause))
             ranks.append(None)
             continue

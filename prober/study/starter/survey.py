@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -42,8 +43,8 @@ def survey_file(request: Request) -> Survey:
         survey.structured = still_structured(survey.structured, row)
         if not _count_labels(request, row, survey, findings):
             continue
-        if isinstance(row_id := row.get(survey.id_column), str | int | float):
-            ids.add(read_name(row_id))
+        with suppress(CellError):
+            ids.add(read_name(row.get(survey.id_column)))
         labelled += 1
         if len(survey.sampled) < SAMPLED_ROWS:
             survey.sampled.append(row)
