@@ -23,14 +23,13 @@ def score(
       prober score results/latest --json --require adopt
       prober score results/latest --gates stricter.toml
     """
-    import orjson
-
+    from prober.scorer.results import json_bytes
     from prober.scorer.score import score_run
     from prober.study.gates import read_gates
 
     scored = score_run(folder, read_gates(gates) if gates else None)
     if as_json:
-        typer.echo(orjson.dumps(scored.to_json(), option=orjson.OPT_INDENT_2))
+        typer.echo(json_bytes(scored))
     else:
         from prober.report.terminal import print_summary
 

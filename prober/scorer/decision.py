@@ -98,8 +98,8 @@ def _incomplete(sheet: Sheet) -> Iterator[Obstacle]:
 
 def _objection(objection: tuple[str, Finding]) -> Obstacle:
     target, finding = objection
-    code = "void" if finding.status == "void" else "unchecked"
-    return say(code, target=target, finding=finding.code, why=finding.reason), say("fix_measurement")
+    facts = {"target": target, "finding": finding.code, "why": finding.reason}
+    return say("void" if finding.status == "void" else "unchecked", **facts), say("fix_measurement")
 
 
 def _gap(check: AnchorCheck, contest: Contest) -> Obstacle:

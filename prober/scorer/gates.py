@@ -8,7 +8,7 @@ from math import sqrt
 import numpy as np
 
 from prober.scorer import stats
-from prober.scorer.metrics import LABELLED, record_confidence
+from prober.scorer.metrics import LABELLED, confidence_rates
 from prober.scorer.population import Population
 from prober.scorer.results import Estimate, Gate, GateKind, Paired
 from prober.scorer.sheet import Sheet
@@ -113,18 +113,16 @@ def _accuracy(contest: Contest, kind: GateKind, question: str, stratum: str | No
 def _confidence_gates(contest: Contest) -> Iterator[_Tested]:
     sheet, limits, population = contest.candidate, contest.limits, contest.population
     rows = np.flatnonzero(population.test & sheet.labelled)
-    found = record_confidence(sheet, rows, limits)
+    found = confidence_rates(sheet, rows, limits)
     wrong, confidence = sheet.wrong[rows], sheet.confidence[rows]
     if limits.confident_errors is not False:
         hit = wrong & (confidence >= limits.high_confidence)
-        observed = found and found.confident_errors
         gate = Gate("confident_errors", None, None, limits.confident_errors, at_most=True, samples=len(rows))
-        yield _rate(gate, observed, hit, population.clusters_of(rows))
+        yield _rate(gate, found.confident_errors, hit, population.clusters_of(rows))
     if limits.low_confidence_recall is not False:
         hit = confidence[wrong] < limits.low_confidence
-        observed = found and found.low_confidence_recall
         gate = Gate("low_confidence_recall", None, None, limits.low_confidence_recall, samples=len(rows))
-        yield _rate(gate, observed, hit, population.clusters_of(rows[wrong]))
+        yield _rate(gate, found.low_confidence_recall, hit, population.clusters_of(rows[wrong]))
 
 
 def _rate(gate: Gate, observed: Estimate | None, hit: Flags, clusters: Ints | None) -> _Tested:

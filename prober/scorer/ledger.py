@@ -56,7 +56,13 @@ class Ledger:
         figures[first["position"].to_numpy()] = first[column].to_numpy()
         return figures
 
-    def tally(self, column: str, among: pl.Expr) -> dict[str, int]:
+    def models(self) -> dict[str, int]:
+        return self._tally("model", pl.col("answered"))
+
+    def reasons(self) -> dict[str, int]:
+        return self._tally("reason", ~pl.col("answered") & ~pl.col("reasked"))
+
+    def _tally(self, column: str, among: pl.Expr) -> dict[str, int]:
         counts = self.rows.select(pl.col(column).filter(among)).to_series().value_counts()
         return dict(sorted(((key or "unknown", count) for key, count in counts.rows()), key=lambda kv: (-kv[1], kv[0])))
 

@@ -21,7 +21,7 @@ def metrics(sheet: Sheet, ledger: Ledger, rows: Ints, gates: Gates) -> Metrics:
     planned = int(sheet.repeats[rows].sum())
     labelled, right, answered = sheet.labelled[rows], sheet.right[rows], sheet.answered[rows]
     agrees, repeated = sheet.agrees[rows], sheet.repeats[rows] > 1
-    overall = record_confidence(sheet, rows, gates)
+    overall = confidence_rates(sheet, rows, gates)
     marks = sheet.marks.items()
     return Metrics(
         **spent,
@@ -38,9 +38,9 @@ def metrics(sheet: Sheet, ledger: Ledger, rows: Ints, gates: Gates) -> Metrics:
             for name, each in marks
             if each.question.only_if
         },
-        confident_errors=overall and overall.confident_errors,
-        low_confidence_coverage=overall and overall.low_confidence_coverage,
-        low_confidence_recall=overall and overall.low_confidence_recall,
+        confident_errors=overall.confident_errors,
+        low_confidence_coverage=overall.low_confidence_coverage,
+        low_confidence_recall=overall.low_confidence_recall,
         field_confidence={name: _field_confidence(each, rows, gates) for name, each in marks},
         calibration={name: calibration(each, rows) for name, each in marks},
         self_consistency=share(agrees, repeated, "repeated samples"),
@@ -52,9 +52,10 @@ def accuracy(marks: Marks, rows: Ints) -> Estimate | None:
     return share(marks.right[rows], marks.labelled[rows], LABELLED)
 
 
-def record_confidence(sheet: Sheet, rows: Ints, gates: Gates) -> FieldConfidence | None:
+def confidence_rates(sheet: Sheet, rows: Ints, gates: Gates) -> FieldConfidence:
+    """Of whole records."""
     if not sheet.has_confidence:
-        return None
+        return FieldConfidence(False, None, None, None)
     labelled = sheet.labelled[rows]
     wrong = labelled & sheet.answered[rows] & ~sheet.right[rows]
     return _confidence(sheet.confidence[rows], labelled, wrong, gates, derived=False)

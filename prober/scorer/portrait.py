@@ -59,6 +59,12 @@ class Gallery:
         examples = self._examples(rows[:MAX_CONSISTENTLY_WRONG], sheet, None)
         return [examples[row] for row in rows[:MAX_CONSISTENTLY_WRONG]]
 
+    def changed(self, among: Flags, after: Sheet, before: Sheet, positions: Ints) -> list[Example]:
+        """For two aligned sheets, whose rows are this run's samples at `positions`. `among` has no private one."""
+        rows = _most_confident_first(after, among)[:MAX_EXAMPLES]
+        examples = self._examples(rows, after, before, positions)
+        return [examples[row] for row in rows]
+
     def _causes_of(self, rows: Ints) -> np.ndarray:
         """The first cause that shares a tag with each sample."""
         tags = self.population.labels.select(pl.col("tags").gather(rows))
@@ -69,24 +75,26 @@ class Gallery:
         ]
         return tags.with_columns(cause=pl.coalesce(*matches, pl.lit(OTHER_CAUSE)))["cause"].to_numpy()
 
-    def _examples(self, rows: Ints, sheet: Sheet, incumbent: Sheet | None) -> dict[int, Example]:
+    def _examples(
+        self, rows: Ints, sheet: Sheet, incumbent: Sheet | None, positions: Ints | None = None
+    ) -> dict[int, Example]:
         rows = np.unique(rows)
-        samples = self.population.labels.select("source", "sample", "stratum", "tags")[rows].rows()
-        states = self._states(rows, [sample[:2] for sample in samples])
+        places = rows if positions is None else positions[rows]
+        samples = self.population.labels.select("source", "sample", "stratum", "tags")[places].rows()
+        states = self._states(places, [sample[:2] for sample in samples])
+        found = zip(rows.tolist(), samples, states, self._causes_of(places), strict=True)
         return {
             row: Example(
-                source,
-                sample,
-                stratum,
-                state,
-                tags or [],
-                cause,
-                _known(sheet.confidence, row),
-                _readings(row, sheet, incumbent),
+                source=source,
+                sample=sample,
+                stratum=stratum,
+                state=state,
+                tags=tags or [],
+                cause=cause,
+                confidence=_known(sheet.confidence, row),
+                readings=_readings(row, sheet, incumbent),
             )
-            for row, (source, sample, stratum, tags), state, cause in zip(
-                rows.tolist(), samples, states, self._causes_of(rows), strict=True
-            )
+            for row, (source, sample, stratum, tags), state, cause in found
         }
 
     def _states(self, rows: Ints, keys: list[tuple[str, ...]]) -> list[dict[str, str]]:
@@ -128,7 +136,7 @@ def _readings(row: int, sheet: Sheet, incumbent: Sheet | None) -> list[Reading]:
                 answer=_answer(sheet, name, row),
                 confidence=_known(marks.confidence, row),
                 wrong=wrong[name],
-                incumbent_answer=incumbent and _answer(incumbent, name, row),
+                incumbent_answer=_answer(incumbent, name, row) if incumbent else None,
             )
         )
     return readings

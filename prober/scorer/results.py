@@ -455,13 +455,12 @@ class RunScore:
         return bool(asked) and all(verdict.decision == decision for verdict in asked)
 
     def to_json(self) -> dict[str, Any]:
-        return as_json(self)
+        plain: dict[str, Any] = orjson.loads(json_bytes(self))
+        return plain
 
 
-def as_json(result: object) -> dict[str, Any]:
-    """A result as plain dicts and lists."""
-    plain: dict[str, Any] = orjson.loads(orjson.dumps(result, default=_plain, option=orjson.OPT_PASSTHROUGH_DATACLASS))
-    return plain
+def json_bytes(result: object) -> bytes:
+    return orjson.dumps(result, default=_plain, option=orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_INDENT_2)
 
 
 def _plain(value: object) -> dict[str, Any]:

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from prober.errors import InputError, Problem
 from prober.scorer.gates import Contest
 from prober.scorer.ledger import Ledger, histograms, total
 from prober.scorer.loading import MarkedRun
 from prober.scorer.marking import graded
-from prober.scorer.metrics import accuracy, metrics, record_confidence
+from prober.scorer.metrics import accuracy, confidence_rates, metrics
 from prober.scorer.population import grouped
 from prober.scorer.portrait import Gallery
 from prober.scorer.results import Bar, Corrected, Metrics, Record, RunScore, TargetScore, Tick
@@ -50,9 +49,7 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
             for name, sheet in run.sheets.items()
         },
         verdicts={
-            name: verdict(
-                each, run.ledgers, gallery, post_hoc=post_hoc, corrected=corrected and corrected.decisions[name]
-            )
+            name: verdict(each, run.ledgers, gallery, post_hoc=post_hoc, corrected=corrected)
             for name, each in _judgements(run, run.sheets, gates).items()
         },
         guard=run.guard,
@@ -101,8 +98,8 @@ def _target(
         source_strata={name: parts for name, (_, parts) in sources.items() if parts},
         total_cost=total(ledger.rows["cost"]),
         unplanned=run.trials_on_disk.get(sheet.name, 0) - sum(sheet.record.passes) + sheet.pending_trials,
-        models=ledger.tally("model", pl.col("answered")),
-        unavailable_reasons=ledger.tally("reason", ~pl.col("answered") & ~pl.col("reasked")),
+        models=ledger.models(),
+        unavailable_reasons=ledger.reasons(),
         curve=curve(sheet, population.test),
         latency_histogram=bars,
         timeline=timeline,
@@ -114,7 +111,6 @@ def _corrected(run: MarkedRun, gates: Gates) -> Corrected:
     sheets, corrections = run.corrected_sheets, run.manifest.corrections
     rows = np.flatnonzero(run.population.test)
     judgements = _judgements(run, sheets, gates)
-    confidences = {name: record_confidence(sheet, rows, gates) for name, sheet in sheets.items()}
     return Corrected(
         total=len(corrections),
         corrections=[each for each in corrections if not run.manifest.sources[each.source].private],
@@ -122,7 +118,9 @@ def _corrected(run: MarkedRun, gates: Gates) -> Corrected:
             name: {question: accuracy(marks, rows) for question, marks in sheet.marks.items()}
             for name, sheet in sheets.items()
         },
-        confident_errors={name: found and found.confident_errors for name, found in confidences.items()},
+        confident_errors={
+            name: confidence_rates(sheet, rows, gates).confident_errors for name, sheet in sheets.items()
+        },
         decisions={name: each.ruling.decision for name, each in judgements.items()},
         thresholds={name: each.threshold for name, each in judgements.items()},
     )

@@ -1,7 +1,7 @@
 """One target's marked answers, as arrays with a place for every sample, answered or not. Unknown figures are NaN."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -71,22 +71,25 @@ class Sheet:
             return "early_stop"
         return "blocked" if self.record.blocked else "unfinished" if self.record.passes else "not_run"
 
+    def aligned(self, name: str, rows: Ints, questions: list[str]) -> Self:
+        """These samples and questions alone, in this order, to be set against a sheet of another run."""
+        marks = {key: replace(self.marks[key], **_taken(self.marks[key], rows)) for key in questions}
+        taken: dict[str, Any] = _taken(self, rows) | _whole_records(marks, len(rows))
+        return replace(self, name=name, marks=marks, **taken)
+
     @classmethod
     def of(cls, name: str, manifest: Manifest, labels: pl.DataFrame, trials: pl.DataFrame) -> Self:
         record, questions, size = manifest.targets[name], manifest.study.questions, labels.height
         rows = _rows(name, record, trials, size)
         first = rows[0] if rows else pl.repeat(None, size, dtype=pl.UInt32, eager=True)
-        places = np.arange(size)
-        planned = places < (record.passes[0] if record.passes else 0)
-        repeats = sum((places < count for count in record.passes), np.zeros(size, np.int32))
+        planned = np.arange(size) < (record.passes[0] if record.passes else 0)
+        repeats = np.zeros(size, np.int32)
+        for count in record.passes:
+            repeats[:count] += 1
         answered = _flags(trials["status"].gather(first) == "ok")
         usable = _where(answered, first)
 
         marks = {key: _marks(key, q, labels, trials, usable, planned) for key, q in graded(questions).items()}
-        labelled, missed = np.zeros(size, bool), np.zeros(size, bool)
-        for each in marks.values():
-            labelled |= each.labelled
-            missed |= each.labelled & ~each.right
         fields = ((each.values, pl.Series(each.confidence, nan_to_null=True)) for each in marks.values())
         confidence = _floats(first.to_frame().with_columns(least=record_confidence(fields))["least"])
         return cls(
@@ -99,12 +102,23 @@ class Sheet:
             answered=answered,
             pending=planned & _flags(first.is_null()),
             marks=marks,
-            labelled=labelled,
-            right=labelled & ~missed,
+            **_whole_records(marks, size),
             confidence=confidence,
             has_confidence=not np.isnan(confidence).all(),
             agrees=answered & (repeats > 1) & _agreement(questions, record, trials, rows, size),
         )
+
+
+def _whole_records(marks: dict[str, Marks], size: int) -> dict[str, Flags]:
+    labelled, missed = np.zeros(size, bool), np.zeros(size, bool)
+    for each in marks.values():
+        labelled |= each.labelled
+        missed |= each.labelled & ~each.right
+    return {"labelled": labelled, "right": labelled & ~missed}
+
+
+def _taken(arrays: Marks | Sheet, rows: Ints) -> dict[str, Any]:
+    return {name: part[rows] for name, part in vars(arrays).items() if isinstance(part, np.ndarray | pl.Series)}
 
 
 def _rows(name: str, record: TargetRecord, trials: pl.DataFrame, size: int) -> list[pl.Series]:

@@ -61,8 +61,9 @@ def cascade(
     ours, theirs = candidate.right[shared], incumbent.right[shared]
     right = theirs.sum() + accepted(steps, ours) - accepted(steps, theirs)
 
-    def both(column: str) -> list[Floats]:
-        return [ledgers[side.name].first_repeat(column, len(among))[shared] for side in (candidate, incumbent)]
+    def both(column: str) -> tuple[Floats, Floats]:
+        first, fallback = (ledgers[side.name].first_repeat(column, len(among)) for side in (candidate, incumbent))
+        return first[shared], fallback[shared]
 
     costs, tails = _costs(steps, *both("cost")), _tails(steps, *both("latency_ms"), candidate.answered[shared])
     return [

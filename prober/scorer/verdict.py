@@ -12,8 +12,8 @@ from prober.scorer.portrait import Gallery
 from prober.scorer.power import MIN_ANCHOR_SAMPLES
 from prober.scorer.results import (
     AnchorCheck,
+    Corrected,
     CurvePoint,
-    Decision,
     Deployment,
     NoThreshold,
     Recommendation,
@@ -67,13 +67,13 @@ def judge(contest: Contest, guard: RunFindings, gated_sources: list[str]) -> Jud
 
 
 def verdict(
-    judgement: Judgement, ledgers: dict[str, Ledger], gallery: Gallery, *, post_hoc: bool, corrected: Decision | None
+    judgement: Judgement, ledgers: dict[str, Ledger], gallery: Gallery, *, post_hoc: bool, corrected: Corrected | None
 ) -> Verdict:
     contest, ruling = judgement.contest, judgement.ruling
     deployment = _deployment(judgement, ledgers)
     caveats = [say("post_hoc")] if post_hoc else []
-    if corrected not in (None, ruling.decision):
-        caveats.append(say("corrections_change_verdict", decision=corrected))
+    if corrected and (other := corrected.decisions[contest.candidate.name]) != ruling.decision:
+        caveats.append(say("corrections_change_verdict", decision=other))
     return Verdict(
         candidate=contest.candidate.name,
         incumbent=contest.incumbent.name,

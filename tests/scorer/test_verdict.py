@@ -1,0 +1,262 @@
+import orjson
+import pytest
+from pytest import approx
+
+from prober.errors import InputError
+from prober.scorer.score import score_run
+from prober.study.gates import Gates
+from tests.support.folders import PAIR, answer, sample, trial, unavailable, write_folder
+
+# A letter a sample. r, w: right or wrong with confidence 0.9; l: wrong with 0.3; R, W: with none; u: unavailable.
+OUTCOMES = {"r": ("a", 0.9), "w": ("b", 0.9), "l": ("b", 0.3), "R": ("a", None), "W": ("b", None)}
+STOPPED = {"stop": {"cause": "early_stop", "message": "worse"}}
+
+
+def trials_of(target, samples, letters, **fields):
+    return [
+        unavailable(target, s) if letter == "u" else trial(target, s, topic=answer(*OUTCOMES[letter]), fields=fields)
+        for s, letter in zip(samples, letters, strict=False)
+        if letter != " "
+    ]
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Letters that run out leave the remaining trials pending."""
+
+    def scored(new, old, *, each=lambda n: {}, records=None, **options):
+        samples = [sample(n, **{"topic": "a"} | each(n)) for n in range(max(len(new), len(old)))]
+        trials = trials_of("new", samples, new, latency_ms=10, cost=0.001)
+        trials += trials_of("old", samples, old, latency_ms=100, cost=0.01)
+        targets = {name: record | (records or {}).get(name, {}) for name, record in PAIR.items()}
+        write_folder(tmp_path, samples, trials, targets=targets, **options)
+        return score_run(tmp_path)
+
+    return scored
+
+
+def ruling(score):
+    verdict = score.verdicts["new"]
+    return verdict.decision, [reason.code for reason in verdict.reasons]
+
+
+def gate(score, kind, stratum=None):
+    return next(each for each in score.verdicts["new"].gates if (each.kind, each.stratum) == (kind, stratum))
+
+
+ADOPT = "adopt", ["gates_passed", "pooled_confirmed"]
+
+
+def test_an_equal_candidate_is_adopted_with_a_threshold_and_its_cascade(study):
+    score = study("r" * 360 + "l" * 20 + "r" * 19 + "u", "R" * 370 + "W" * 29 + "R")
+    verdict = score.verdicts["new"]
+
+    assert ruling(score) == ADOPT
+    assert (verdict.threshold, verdict.deployment.recommendation) == (0.31, "cascade")
+    assert [step.code for step in verdict.next_steps] == ["deploy_cascade", "keep_fallback"]
+    row = verdict.deployment.at_threshold
+    assert (row.handled.hits, row.risk.hits, row.accuracy.hits) == (379, 0, 390)
+    assert (row.cost_per_1000, row.p95_ms) == (approx(1 + 10 * 21 / 400), approx(100.5))
+    never = verdict.deployment.cascade[-1]
+    assert (never.handled.hits, never.accuracy.hits, never.cost_per_1000, never.p95_ms) == (0, 371, approx(11), 110)
+    assert score.reaches("adopt") and not score.reaches("reject")
+
+
+def test_a_candidate_without_confidence_replaces_outright(study):
+    score = study("R" * 200, "R" * 200)
+    verdict = score.verdicts["new"]
+    assert (ruling(score), verdict.threshold, verdict.deployment.recommendation) == (ADOPT, None, "replace")
+    assert gate(score, "confident_errors").passed is None
+
+
+def test_a_threshold_that_accepts_nothing_means_a_shadow_run(study):
+    verdict = study("w" * 12 + "r" * 388, "W" * 12 + "R" * 388).verdicts["new"]
+    assert (verdict.decision, verdict.threshold, verdict.deployment.recommendation) == ("adopt", 0.91, "shadow")
+
+
+def test_exactly_three_points_passes_the_gate_and_proves_nothing(study):
+    score = study("R" * 87 + "W" * 13, "R" * 90 + "W" * 10)
+    assert (gate(score, "accuracy").passed, gate(score, "pooled").passed) == (True, False)
+    assert ruling(score) == ("insufficient_data", ["pooled_unconfirmed"])
+    assert score.verdicts["new"].next_steps[0].code == "too_close"
+
+
+def test_the_samples_asked_for_do_settle_the_matter(study):
+    new, old = "R" * 378 + "W" * 22, "W" * 18 + "R" * 382
+    (step,) = study(new, old).verdicts["new"].next_steps
+    assert (step.code, step.values["needed"], step.values["more"]) == ("add_samples", 1612, 1212)
+    assert ruling(study(new * 4, old * 4)) == ADOPT
+
+
+def test_a_gate_that_fails_by_chance_is_no_reject(study):
+    score = study("W" * 2 + "R" * 898, "R" * 900, each=lambda n: {"stratum": "small" if n < 40 else "large"})
+    assert (gate(score, "accuracy", "small").passed, gate(score, "accuracy", "large").evidence) == (False, "confirmed")
+    assert ruling(score) == ("insufficient_data", ["gate_failed"])
+    assert "topic in small is -5.0 points" in score.verdicts["new"].reasons[0].text
+
+
+def test_one_refuted_stratum_rejects_a_candidate_that_is_fine_overall(study):
+    score = study("W" * 12 + "R" * 888, "R" * 900, each=lambda n: {"stratum": "small" if n < 40 else "large"})
+    assert gate(score, "pooled").passed
+    assert ruling(score) == ("reject", ["gate_refuted"])
+    assert score.verdicts["new"].deployment.recommendation == "do_not_adopt"
+
+
+def test_confident_errors_reject_an_equally_accurate_candidate(study):
+    score = study("w" * 40 + "r" * 360, "W" * 40 + "R" * 360)
+    assert ruling(score) == ("reject", ["gate_refuted"])
+    assert "40 of 400" in score.verdicts["new"].reasons[0].text
+
+
+def test_recall_gates_only_where_the_study_sets_it(study):
+    new, old = "w" * 10 + "r" * 890, "W" * 10 + "R" * 890
+    assert ruling(study(new, old)) == ADOPT
+    score = study(new, old, study={"gates": {"low_confidence_recall": 0.6}})
+    assert ruling(score) == ("reject", ["gate_refuted"])
+    assert "recall_is_not_calibration" in [caveat.code for caveat in score.verdicts["new"].caveats]
+    assert ruling(study("r" * 900, old, study={"gates": {"low_confidence_recall": 0.6}})) == ADOPT
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "expected"),
+    [
+        ("u" * 100 + "R" * 300, "R" * 400, ("insufficient_data", ["candidate_outage"])),
+        ("u" * 100 + "W" * 100 + "R" * 200, "R" * 400, ("reject", ["gate_refuted"])),
+        ("W" * 100 + "R" * 300, "u" * 100 + "R" * 300, ("insufficient_data", ["incumbent_outage"])),
+        ("R" * 400, "u" * 100 + "R" * 300, ADOPT),
+        ("R" * 399, "R" * 400, ("insufficient_data", ["unfinished"])),
+        ("R" * 100, "R" * 400, ("insufficient_data", ["unfinished", "candidate_outage"])),
+    ],
+    ids=range(6),
+)
+def test_no_verdict_rests_on_missing_answers(study, new, old, expected):
+    assert ruling(study(new, old)) == expected
+
+
+def test_no_threshold_is_certified_while_trials_are_pending(study):
+    verdict = study("r" * 300, "R" * 400).verdicts["new"]
+    assert (verdict.threshold, verdict.deployment.no_threshold) == (None, "unfinished")
+
+
+def test_a_blocked_incumbent_and_a_pilot_get_no_adopt(study):
+    blocked = study("r" * 400, "", records={"old": {"passes": [], "blocked": "KEY is not set"}})
+    assert ruling(blocked) == ("insufficient_data", ["blocked"])
+    assert blocked.verdicts["new"].deployment.cascade[0].accuracy is None
+
+    limited = {"passes": [300]}
+    pilot = study("R" * 300 + " " * 100, "R" * 300, records={"new": limited, "old": limited})
+    assert ruling(pilot) == ("insufficient_data", ["pilot", "pilot"])
+
+
+def test_a_blocked_candidate_does_not_reach_a_required_adopt(study):
+    assert not study("", "R" * 400, records={"new": {"passes": [], "blocked": "KEY is not set"}}).reaches("adopt")
+
+
+@pytest.mark.parametrize(
+    ("anchors", "wrong", "status", "decision"),
+    [
+        (30, 3, "no_gap_detected", "adopt"),
+        (30, 4, "gap", "insufficient_data"),
+        (29, 20, "too_few", "adopt"),
+        (200, 2, "representative", "adopt"),
+    ],
+)
+def test_a_gap_over_ten_points_from_real_traffic_downgrades(study, anchors, wrong, status, decision):
+    verdict = study(
+        "R" * (400 + anchors),
+        "R" * (400 + anchors),
+        each=lambda n: {"source": "real" if n < anchors else "main", "topic": "c" if n < wrong else "a"},
+        sources={"real": {"role": "anchor"}},
+    ).verdicts["new"]
+
+    assert (verdict.anchor[0].status, verdict.decision) == (status, decision)
+    assert [each.label for each in verdict.anchor[0].labels] == ["c"]
+
+
+def test_losses_that_share_a_cluster_are_weaker_evidence(study):
+    new, old = "W" * 40 + "R" * 360, "R" * 400
+    assert ruling(study(new, old))[0] == "reject"
+    clustered = study(new, old, each=lambda n: {"cluster": str(n // 40)})
+    assert ruling(clustered)[0] == "insufficient_data"
+    assert clustered.verdicts["new"].deployment.approximate
+    assert ruling(study(old, old, each=lambda n: {"cluster": "one"})) == ("insufficient_data", ["one_cluster"])
+
+
+def test_an_early_stop_is_rejected_on_the_bets_and_its_bounds_are_withheld(study):
+    score = study("lu" * 8 + "r", "R" * 400, records={"new": STOPPED})
+    verdict = score.verdicts["new"]
+
+    assert (ruling(score), score.targets["new"].status) == (("reject", ["early_stop"]), "early_stop")
+    assert (verdict.early_stop.pairs, verdict.early_stop.saved.hits, verdict.threshold) == (8, 383, None)
+    assert (gate(score, "pooled").evidence, gate(score, "pooled").low) == ("invalid", None)
+
+
+def test_an_early_stop_that_the_trials_do_not_bear_out_is_no_reject(study):
+    score = study("lll " + "l" * 20, "R" * 400, records={"new": STOPPED})
+    assert ruling(score) == ("insufficient_data", ["early_stop_unconfirmed"])
+
+
+def test_a_measurement_that_the_guard_cannot_vouch_for_gets_no_verdict(study):
+    score = study("r" * 400, "R" * 400, records={"new": {"kind": "command"}})
+    assert ruling(score)[0] == "insufficient_data" and "unchecked" in ruling(score)[1]
+    assert score.verdicts["new"].threshold is None
+
+
+def test_labels_rewritten_after_the_run_void_it(study, tmp_path):
+    assert ruling(study("W" * 400, "R" * 400))[0] == "reject"
+    labels = tmp_path / "labels.jsonl"
+    labels.write_bytes(labels.read_bytes().replace(b'"a"', b'"b"'))
+    assert ruling(score_run(tmp_path)) == ("insufficient_data", ["void"])
+
+
+def test_other_gates_are_marked_as_post_hoc(study, tmp_path):
+    assert not study("W" * 40 + "R" * 360, "R" * 400).post_hoc
+    assert not score_run(tmp_path, Gates()).post_hoc
+
+    lenient = score_run(tmp_path, Gates(accuracy_margin=0.2))
+
+    assert (lenient.post_hoc, ruling(lenient), lenient.verdicts["new"].caveats[0].code) == (True, ADOPT, "post_hoc")
+    with pytest.raises(InputError, match="did you mean 'topic'"):
+        score_run(tmp_path, Gates(pooled_question="topics"))
+
+
+def test_corrected_labels_are_scored_beside_the_frozen_ones_which_decide(study):
+    rows = [
+        {"source": "main", "sample": f"s{n}", "question": "topic", "frozen": "a", "reason": "misread"}
+        | {"corrected": "b" if n else None}
+        for n in range(40)
+    ]
+    score = study("W" * 40 + "R" * 360, "R" * 400, corrections=rows)
+
+    assert (ruling(score)[0], score.targets["new"].accuracy["topic"].hits) == ("reject", 360)
+    corrected = score.corrected.accuracy["new"]["topic"]
+    assert (score.corrected.decisions, corrected.hits, corrected.total) == ({"new": "adopt"}, 399, 399)
+    assert score.verdicts["new"].caveats[0].code == "corrections_change_verdict"
+
+
+def test_the_portrait_is_ordered_grouped_bounded_and_keeps_private_samples_out(study):
+    def each(n):
+        return {
+            "source": "real" if n % 2 else "main",
+            "tags": ["slang"] if n < 10 else [],
+            "text": f"{n} " + "长" * 9000,
+        }
+
+    correction = {"source": "real", "sample": "s1", "question": "topic", "frozen": "a", "corrected": "b"}
+    score = study(
+        "l" * 600 + "w" * 4 + "uul",
+        "R" * 606 + "W",
+        each=each,
+        sources={"real": {"private": True}},
+        study={"report": {"causes": {"colloquial": ["slang"], "literal": ["negation"]}}},
+        corrections=[correction | {"reason": "a secret"}],
+    )
+    portrait = score.verdicts["new"].portrait
+
+    assert (portrait.total, portrait.private, len(portrait.examples)) == (604, 302, 200)
+    assert [example.state["text"].split()[0] for example in portrait.examples[:4]] == ["600", "602", "0", "2"]
+    assert len(portrait.examples[0].state["text"]) < 4000
+    causes = [(cause.name, cause.rate.hits, len(cause.examples)) for cause in portrait.causes]
+    assert causes == [("colloquial", 10, 3), ("literal", 0, 0), ("other", 594, 3)]
+    everything = orjson.dumps(score.to_json()).decode()
+    assert "secret" not in everything and not any(f'"s{n}"' in everything for n in range(1, 607, 2))
