@@ -23,6 +23,7 @@ class Axis:
     high: float | None = None
     format: Callable[[float], str] = "{:,.6g}".format
     ticks: Sequence[float] = ()
+    whole: bool = False  # of counts, so no tick falls between two integers
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Scale:
         high = max(known) if axis.high is None else axis.high
         if math.isclose(low, high, abs_tol=1e-12):
             low, high = (low, low + (abs(low) or 1)) if axis.high is None else (high - (abs(high) or 1), high)
-        step = _round_step((high - low) / 5)
+        step = max(_round_step((high - low) / 5), axis.whole)
         self.low = math.floor(low / step + 1e-9) * step if axis.low is None and not axis.ticks else low
         self.high = math.ceil(high / step - 1e-9) * step if axis.high is None and not axis.ticks else high
         steps = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
@@ -83,12 +84,11 @@ def chart(title: str, series: Sequence[Series], x: Axis, y: Axis, marks: Sequenc
         *(shape for one in series for shape in _series(one, across, up)),
         *(shape for mark in marks for shape in _mark(mark, across, up)),
     ]
-    legend = [_tag("span", one.name, class_=f"key {one.tone} {one.style}") for one in series if one.name]
+    legend = dict.fromkeys(_tag("span", s.name, class_=f"key {s.tone} {s.style}") for s in series if s.name)
     return _tag(
         "figure",
-        _tag("figcaption", title),
+        _tag("figcaption", title, " ", _tag("small", y.label)),
         _tag("div", *legend, class_="legend"),
-        _tag("div", y.label, class_="y-label"),
         _tag("div", _tag("svg", *shapes, role="img", aria_label=title), class_="plot"),
         _tag("div", x.label, class_="x-label"),
         class_="chart",

@@ -22,7 +22,9 @@ class Cell:
     plot: Markup | None = None  # HTML only
 
     def __str__(self) -> str:
-        return f"{self.text} ({self.basis})" if self.basis else self.text
+        if not self.basis:
+            return self.text
+        return f"{self.text} {self.basis}" if self.basis.startswith("[") else f"{self.text} ({self.basis})"
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,13 @@ def rate_cell(rate: Estimate | None, words: Words) -> Cell:
     return figure(figures.share(rate), figures.counts(rate), bounds)
 
 
-def difference_cell(paired: Paired | None, words: Words) -> Cell:
+def difference_cell(paired: Paired | None, words: Words, places: int = 1) -> Cell:
     if paired is None:
         return absent(words)
+    points = words("points", points=figures.points(paired.difference, places))
     tally = words("won_lost", wins=paired.wins, losses=paired.losses)
-    return figure(
-        words("points", points=figures.points(paired.difference)), point_bounds(paired.low, paired.high), tally
-    )
+    return figure(points, point_bounds(paired.low, paired.high, places), tally)
 
 
-def point_bounds(low: float, high: float) -> str:
-    return f"[{figures.points(low)}, {figures.points(high)}]"
+def point_bounds(low: float, high: float, places: int = 1) -> str:
+    return f"[{figures.points(low, places)}, {figures.points(high, places)}]"

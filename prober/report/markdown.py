@@ -5,9 +5,9 @@ import re
 from prober.text import printable
 
 # An underscore inside a word is no emphasis, so names stay readable in the raw file.
-_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=^\d)[.)](?= )")
+_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#](?![^\s#-])|(?<=^\d)[.)](?= )")
 # GitHub links these after it has undone the escapes, so only an invisible joiner stops it.
-_AUTOLINK = re.compile(r"(?i)@(?=\w)|#(?=\d)|\bgh-(?=\d)|:(?=//)|\bwww(?=\.)|:(?=[\w+-]+:)")
+_AUTOLINK = re.compile(r"(?i)@(?=\w)|#(?=\d)|\bgh-(?=\d)|:(?=//)|\bwww(?=\.)|(?<!\w):(?=[\w+-]+:)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _JOINER = "\u2060"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from prober.report import figures
 from prober.report.grid import Cell, Grid, Row, absent, figure, group, heads, rate_cell, shortened
@@ -17,14 +18,14 @@ class MetricTables:
     score: RunScore
     words: Words
 
-    @property
+    @cached_property
     def targets(self) -> dict[str, TargetScore]:
         """Those that have trials planned, each candidate before its incumbent."""
         pairs = (name for verdict in self.score.verdicts.values() for name in (verdict.candidate, verdict.incumbent))
         ordered = {name: self.score.targets[name] for name in (*pairs, *self.score.targets)}
         return {name: target for name, target in ordered.items() if target.status not in ("blocked", "not_run")}
 
-    @property
+    @cached_property
     def questions(self) -> list[str]:
         return [name for name, question in self.score.questions.items() if question.label is not False]
 
@@ -55,36 +56,40 @@ class MetricTables:
         return [(title, self._table(columns)) for title, columns in shown], len(parts) - len(shown)
 
     def calibration(self) -> Grid:
-        rows = []
-        for question in self.questions:
-            found = {name: target.calibration.get(question) for name, target in self.targets.items()}
-            cells = [
+        rows = [
+            Row(
                 [
+                    Cell(question),
                     Cell(name),
-                    Cell(self.words(f"calibration.from_{one.basis}"), self.words("answers", total=one.total)),
-                    *(figure(figures.decimal(value)) for value in (one.ece, one.noise_floor, one.brier, one.auroc)),
+                    Cell(self.words(f"calibration.from_{found.basis}")),
+                    figure(figures.count(found.total)),
+                    *(
+                        figure(figures.decimal(each))
+                        for each in (found.ece, found.noise_floor, found.brier, found.auroc)
+                    ),
                 ]
-                for name, one in found.items()
-                if one
-            ]
-            rows += group(question, [Row(each) for each in cells])
-        keys = (f"calibration.{key}" for key in ("basis", "ece", "floor", "brier", "auroc"))
-        return Grid(heads(self.words, "target", *keys), rows)
+            )
+            for question in self.questions
+            for name, target in self.targets.items()
+            if (found := target.calibration.get(question))
+        ]
+        keys = (f"calibration.{key}" for key in ("basis", "answers", "ece", "floor", "brier", "auroc"))
+        return Grid(heads(self.words, "question", "target", *keys), rows)
 
     def field_confidence(self) -> Grid:
-        rows = []
-        for question in self.questions:
-            found = {name: target.field_confidence.get(question) for name, target in self.targets.items()}
-            cells = [
+        rows = [
+            Row(
                 [
-                    Cell(name, self.words("calibration.derived") if one.derived else ""),
-                    *(rate_cell(getattr(one, key), self.words) for key in _CONFIDENCE_RATES),
+                    Cell(question, self.words("calibration.derived") if found.derived else ""),
+                    Cell(name),
+                    *(rate_cell(getattr(found, key), self.words) for key in _CONFIDENCE_RATES),
                 ]
-                for name, one in found.items()
-                if one
-            ]
-            rows += group(question, [Row(each) for each in cells])
-        return Grid([Cell(self.words("target")), *map(self._label, _CONFIDENCE_RATES)], rows)
+            )
+            for question in self.questions
+            for name, target in self.targets.items()
+            if (found := target.field_confidence.get(question))
+        ]
+        return Grid([*heads(self.words, "question", "target"), *map(self._label, _CONFIDENCE_RATES)], rows)
 
     def corrected(self) -> Grid:
         """Each target's score under the frozen labels, and beside it under the corrected ones."""
@@ -110,14 +115,17 @@ class MetricTables:
         return [(self.words("stratum_named", name=n), self._pick(lambda t: t.strata, n)) for n in names]
 
     def _sources(self) -> list[tuple[str, dict[str, Metrics | None]]]:
+        return [(self._source_title(name), self._pick(lambda t: t.sources, name)) for name in self._other_sources()]
+
+    def _other_sources(self) -> list[str]:
+        """The only test source would repeat the overall figures."""
         sources = self.score.record.sources
-        if [source.role for source in sources.values()] == ["test"]:
-            return []
-        return [(self._source_title(name), self._pick(lambda t: t.sources, name)) for name in sources]
+        tested = [name for name, source in sources.items() if source.role == "test"]
+        return [name for name in sources if [name] != tested]
 
     def _source_strata(self) -> Iterator[tuple[str, dict[str, Metrics | None]]]:
-        for source, strata in self.score.record.strata.items() if self._sources() else ():
-            for stratum in strata:
+        for source in self._other_sources():
+            for stratum in self.score.record.strata.get(source, {}):
                 columns = {name: t.source_strata.get(source, {}).get(stratum) for name, t in self.targets.items()}
                 if any(columns.values()):
                     yield f"{self._source_title(source)} · {self.words('stratum_named', name=stratum)}", columns
@@ -220,7 +228,7 @@ class MetricTables:
         if value is None:
             return None
         bounds = f"[{figures.duration(low)}, {figures.duration(high)}]" if low is not None else ""
-        return figure(figures.duration(value), note=f"n = {latency.total:,} {bounds}")
+        return figure(figures.duration(value), note=f"{bounds} n = {latency.total:,}".strip())
 
     def _mean(self, mean: Mean | None) -> Cell | None:
         if mean is None:

@@ -52,8 +52,3 @@ def target_notes(score: RunScore, words: Words) -> Iterator[str]:
 def latency_notes(score: RunScore, words: Words) -> Iterator[str]:
     for name, record in score.record.targets.items():
         yield from (words(f"notice.{note}", name=name) for note in record.latency_notes)
-
-
-def local_note(score: RunScore, words: Words, *names: str) -> str:
-    local = [name for name in names if score.record.targets[name].kind == "local"]
-    return words("notice.local", names=words.list(local)) if local else ""

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_low
 
 from markupsafe import Markup
 
 from prober.report import figures
 from prober.report.charts import Axis, Mark, Series, Tone, chart, share_axis
 from prober.report.words import Words
-from prober.scorer.results import CascadeRow, RunScore, TargetScore, Verdict
+from prober.scorer.results import CascadeRow, RunScore, TargetScore, Tick, Verdict
 
 TONES: Sequence[Tone] = ("first", "second", "third", "good")
+TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 @dataclass(frozen=True)
@@ -20,15 +23,10 @@ class Plots:
     targets: dict[str, TargetScore]
     words: Words
 
-    def threshold(self, verdict: Verdict) -> Iterator[Markup]:
-        """What moves with θ: first the candidate's own answers, then the whole cascade."""
-        words, deployment = self.words, verdict.deployment
-        curve, incumbent = self.score.targets[verdict.candidate].curve, self.score.targets[verdict.incumbent]
-        if not curve:
-            return
-        x = Axis(words("cascade.axis"), 0, 1, "{:.1f}".format)
-        theta = [] if verdict.threshold is None else [Mark(f"θ = {verdict.threshold:.2f}", x=verdict.threshold)]
-
+    def confidence(self, verdict: Verdict) -> Iterator[Markup]:
+        """The candidate's own answers at each threshold."""
+        words, deployment, curve = self.words, verdict.deployment, self.score.targets[verdict.candidate].curve
+        x, theta = self._thresholds(verdict)
         accuracy = Series(words("plot.kept_accuracy"), [(p.threshold, p.accuracy.share) for p in curve if p.accuracy])
         kept = Series(words("cascade.handled"), [(p.threshold, p.accepted.share) for p in curve], "second")
         yield chart(words("plot.confidence"), [accuracy, kept], x, share_axis(), theta)
@@ -39,6 +37,9 @@ class Plots:
         marks = [*theta, Mark(limit, y=deployment.risk_limit, tone="bad")]
         yield chart(words("plot.risk"), [risk, bound], x, share_axis(high=None), marks)
 
+    def cascade(self, verdict: Verdict) -> Iterator[Markup]:
+        words, deployment, incumbent = self.words, verdict.deployment, self.score.targets[verdict.incumbent]
+        x, theta = self._thresholds(verdict)
         whole = incumbent.record_accuracy and incumbent.record_accuracy.share
         cost = Axis(self.score.currency, 0)
         figures_of: list[tuple[str, Callable[[CascadeRow], float | None], float | None, Axis]] = [
@@ -53,6 +54,10 @@ class Plots:
                     name = words("plot.alone", name=verdict.incumbent)
                     series.append(Series(name, [(0, alone), (1, alone)], "second", "dashed"))
                 yield chart(words(f"plot.cascade_{key}"), series, x, y, theta)
+
+    def _thresholds(self, verdict: Verdict) -> tuple[Axis, list[Mark]]:
+        theta = [] if verdict.threshold is None else [Mark(f"θ = {verdict.threshold:.2f}", x=verdict.threshold)]
+        return Axis(self.words("cascade.axis"), 0, 1, "{:.1f}".format), theta
 
     def reliability(self, question: str) -> Iterator[Markup]:
         words = self.words
@@ -83,7 +88,7 @@ class Plots:
             p50, p95 = figures.duration(quantiles.p50), figures.duration(quantiles.p95)
             marks = [] if quantiles.p95 is None else [Mark("P95", x=_log(quantiles.p95))]
             series = Series(f"P50 {p50} · P95 {p95}", points, style="bars", notes=notes)
-            title, y = self.words("plot.latency", name=name), Axis(self.words("plot.trials"), 0)
+            title, y = self.words("plot.latency", name=name), Axis(self.words("plot.trials"), 0, whole=True)
             yield chart(title, [series], _log_axis(self.words("plot.log_ms"), min(edges), max(edges)), y, marks)
 
     def timeline(self) -> Iterator[Markup]:
@@ -91,17 +96,27 @@ class Plots:
         for name, target in self.targets.items():
             if len(ticks := target.timeline) < 2:
                 continue
-            x = Axis(words("plot.seconds"), 0)
-            series = [Series(words("plot.sent"), [(tick.seconds, tick.rate) for tick in ticks])]
-            if limits := [(tick.seconds, tick.limit_rps) for tick in ticks if tick.limit_rps is not None]:
-                series.append(Series(words("plot.pace"), limits, "muted", "dashed"))
-            throttled = [(tick.seconds, tick.throttled) for tick in ticks]
+            unit, size = next(each for each in TIME_UNITS if ticks[-1].seconds > 5 * each[1] or each[1] == 1)
+            x, series = Axis(words(f"plot.{unit}"), 0), []
+            for sitting in _sittings(ticks):
+                series.append(Series(words("plot.sent"), [(tick.seconds / size, tick.rate) for tick in sitting]))
+                if limits := [(tick.seconds / size, tick.limit_rps) for tick in sitting if tick.limit_rps is not None]:
+                    series.append(Series(words("plot.pace"), limits, "muted", "dashed"))
+            throttled = [(tick.seconds / size, tick.throttled) for tick in ticks]
             seen = any(count for _, count in throttled)
             title = words("plot.rate" if seen else "plot.rate_no_429", name=name)
             yield chart(title, series, x, Axis(words("plot.per_second"), 0))
             if seen:
                 bars = Series("HTTP 429", throttled, "bad", "bars")
-                yield chart(words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0))
+                yield chart(words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0, whole=True))
+
+
+def _sittings(ticks: list[Tick]) -> Iterator[list[Tick]]:
+    """A line is not drawn across the pause before a run was resumed."""
+    pauses = [after.seconds - before.seconds for before, after in pairwise(ticks)]
+    longest = 10 * max(1, median_low(pauses))
+    starts = [place for place, pause in enumerate(pauses, 1) if pause > longest]
+    return (ticks[start:end] for start, end in pairwise([0, *starts, len(ticks)]))
 
 
 def _batches(names: list[str]) -> Iterator[Iterator[tuple[str, Tone]]]:

@@ -33,7 +33,7 @@ class RecordTables:
     def headline(self) -> str:
         record = self.score.record
         tested = sum(source.count for source in record.sources.values() if source.role == "test")
-        parts = [self.words("header.size", samples=tested, questions=len(self.score.questions))]
+        parts = [self.words("header.size", samples=tested)]
         return " · ".join(parts + [_time(sitting.finished or sitting.started) for sitting in record.sittings[-1:]])
 
     def describe(self, name: str) -> str:

@@ -11,7 +11,6 @@ from prober.report.grid import (
     Cell,
     Grid,
     Row,
-    absent,
     difference_cell,
     figure,
     group,
@@ -22,7 +21,7 @@ from prober.report.grid import (
 )
 from prober.report.thresholds import withheld
 from prober.report.words import Words
-from prober.scorer.results import CascadeRow, Gate, RunScore, Statement, Verdict
+from prober.scorer.results import CascadeRow, Estimate, Gate, RunScore, Statement, Verdict
 from prober.scorer.wording import phrase
 
 DECISION_TONES: dict[str, Tone] = {"adopt": "good", "reject": "bad", "insufficient_data": "warn"}
@@ -49,6 +48,16 @@ class VerdictView:
     @property
     def pair(self) -> str:
         return self.words("verdict.pair", candidate=self.verdict.candidate, incumbent=self.verdict.incumbent)
+
+    @property
+    def versus(self) -> str:
+        return self.words("verdict.versus", candidate=self.verdict.candidate, incumbent=self.verdict.incumbent)
+
+    @property
+    def local_note(self) -> str:
+        sides = (self.verdict.candidate, self.verdict.incumbent)
+        local = [name for name in sides if self.score.record.targets[name].kind == "local"]
+        return self.words("notice.local", names=self.words.list(local)) if local else ""
 
     @property
     def measured(self) -> bool:
@@ -109,7 +118,7 @@ class VerdictView:
                 [
                     self.gate_name(gate),
                     *(self._counted(gate, side) for side in ("candidate", "incumbent")),
-                    difference_cell(gate.paired, words) if gate.paired else figure(""),
+                    difference_cell(gate.paired, words, _places(gate)) if gate.paired else figure(""),
                     self.rule(gate),
                     *([Cell("", plot=self._plot(gate))] if plots else []),
                     self.result(gate),
@@ -150,7 +159,8 @@ class VerdictView:
         if rate is None:
             return figure("")
         # A paired gate is judged by the interval of its difference, so the two rates' own would mislead.
-        return replace(rate_cell(rate, self.words), note="") if gate.paired else rate_cell(rate, self.words)
+        cell = rate_cell(rate, self.words)
+        return replace(cell, note="") if gate.paired else replace(cell, text=f"{rate.share:.{_places(gate)}%}")
 
     @cached_property
     def _difference_scale(self) -> charts.Scale:
@@ -233,6 +243,10 @@ class VerdictView:
             words("deploy.approximate") if deployment.approximate else "",
         )
 
+    def deployment(self) -> list[str]:
+        """What the next steps leave unsaid: after an adopt they already give the recommendation."""
+        return [self.threshold()] if self.verdict.decision == "adopt" else [self.recommendation, self.threshold()]
+
     def release(self) -> str:
         """What thresholds.json says of this candidate."""
         cause = withheld(self.score, self.verdict)
@@ -246,19 +260,32 @@ class VerdictView:
             for row in self.verdict.deployment.cascade
             if round(100 * row.threshold) % step == 0 or row.threshold == chosen
         ]
-        head = heads(self.words, *(f"cascade.{key}" for key in ("threshold", "handled", "risk", "error", "accuracy")))
-        cost = Cell(self.words("metrics.cost_per_1000", currency=self.score.currency))
+        head = heads(
+            self.words, *(f"cascade.{key}" for key in ("threshold", "handled", "risk", "bound", "error", "accuracy"))
+        )
+        cost = Cell(self.words("cascade.cost", currency=self.score.currency))
         return Grid([*head, cost, Cell(self.words("metrics.p95"))], rows)
 
     def _cascade_cells(self, row: CascadeRow) -> list[Cell]:
-        rates = (row.handled, row.risk, row.error_among_handled)
+        def plain(rate: Estimate | None) -> Cell:
+            return replace(rate_cell(rate, self.words), note="")
+
         return [
             Cell(("θ = " if row.threshold == self.verdict.threshold else "") + figures.decimal(row.threshold, 2)),
-            *(rate_cell(rate, self.words) for rate in rates),
-            rate_cell(row.accuracy, self.words) if row.accuracy else absent(self.words, "unknown"),
+            plain(row.handled),
+            plain(row.risk),
+            figure(figures.percent(row.risk.high)),
+            plain(row.error_among_handled),
+            plain(row.accuracy),
             figure(figures.money(row.cost_per_1000)),
             figure(figures.duration(row.p95_ms)),
         ]
+
+
+def _places(gate: Gate) -> int:
+    """Enough decimals that a figure near its limit is not shown as equal to it."""
+    near = [100 * abs(each - gate.threshold) for each in (gate.figure, gate.low, gate.high) if each is not None]
+    return next((places for places in (1, 2, 3) if all(d < 1e-9 or d > 0.5 * 10**-places for d in near)), 4)
 
 
 def _whole_points(difference: float) -> str:
