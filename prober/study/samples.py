@@ -118,10 +118,11 @@ class SampleReader:
         if not known:
             self._problems.append(Problem(self.source.path, "", "it has no rows"))
             return False
-        essential = {*self._columns.state, self._columns.id, *(labels if unseen.keys() >= set(labels) else ())}
+        # Without these, every row would have the same problem.
+        essential = {self._columns.id, *(labels if unseen.keys() >= set(labels) else ())}
         for column in unseen:
             cause = no_column(column, known, self.source.private)
-            if column in essential or self.source.role == "test":
+            if column in essential or column in self._columns.state or self.source.role == "test":
                 self._problems.append(Problem(self.source.path, "", cause))
             elif column in labels or any(column == narrowing for _, narrowing, _ in self._narrowed):
                 self._findings.notices.append(f"{self.source.path.name}: {cause}")
@@ -131,7 +132,7 @@ class SampleReader:
     def _samples(self) -> Iterator[tuple[Row, Sample]]:
         columns, problems = self._columns, self._problems
         first_rows: dict[str, int] = {}
-        has_ids, position = None, 0
+        has_ids, position, sendable = None, 0, self._missing.isdisjoint(columns.state)
         for position, row in enumerate(self._rows(), 1):
             if len(problems) >= MAX_PROBLEMS:
                 self._fail(row, f"reading stopped here, after {MAX_PROBLEMS:,} problems")
@@ -144,7 +145,7 @@ class SampleReader:
             sample = Sample(
                 self.name,
                 sample_id,
-                self._state(row),
+                self._state(row) if sendable else {},
                 labels,
                 self._options(row, labels) if self._narrowed else {},
                 self._cell(row, columns.stratum, self._read_stratum) if columns.stratum else None,
@@ -153,7 +154,7 @@ class SampleReader:
             )
             if columns.stratum and sample.stratum is None and columns.stratum not in self._missing:
                 self._note(row, "without a stratum, counted only in the totals")
-            if len(problems) == before:
+            if sendable and len(problems) == before:
                 yield row, sample
         if len(self._gaps.get(EMPTY_STATE, ())) == position:
             problems.append(

@@ -78,6 +78,13 @@ def test_a_condition_that_cannot_hold_is_refused(desk, only_if, message):
     assert message in problem
 
 
+def test_a_missing_column_does_not_hide_the_rows_problems(desk):
+    desk.rows[1]["id"] = "a"
+    missing, duplicate = desk.problems(samples={"state": ["txt"]})
+    assert "no column 'txt'" in missing
+    assert "row 2: duplicate id" in duplicate
+
+
 def test_a_label_stands_only_where_its_condition_holds(desk):
     questions = {"team": desk.team, "urgent": URGENT | {"only_if": {"team": "billing"}}}
     desk.rows[0]["urgent"] = desk.rows[2]["urgent"] = "是"
