@@ -1,10 +1,12 @@
 """POST /decisions: OpenAI Decisions."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
+from prober.errors import Problem
 from prober.records import Answer, Usage
 from prober.study.questions import Choice, Noul, Question, Questions, Score
 from prober.study.study import Study
@@ -21,7 +23,8 @@ from prober.targets.usage import openai_usage
 API = Api("OPENAI", "https://api.openai.com/v1", "/decisions")
 # The API wants two, but a sample that leaves one option needs no asking.
 OPTIONS, LEVELS = range(1, 256), range(2, sys.maxsize)
-_REQUEST = b'{"model":%b,"input":[{"role":"user","content":[{"type":"input_json","data":%b}]}],"questions":%b}'
+MAX_JSON_BYTES = 256 * 2**10  # the API's limit on one JSON part; a larger state goes as text
+_REQUEST = b'{"model":%b,"input":[{"role":"user","content":[%b]}],"questions":%b}'
 
 
 class Decisions(Remote):
@@ -33,7 +36,12 @@ class Decisions(Remote):
         )
 
     def encode(self, ask: Ask) -> bytes:
-        return _REQUEST % (self._model, orjson.dumps(ask.state), self._questions(ask.questions))
+        state = orjson.dumps(ask.state)
+        if len(state) <= MAX_JSON_BYTES:
+            part = b'{"type":"input_json","data":%b}' % state
+        else:
+            part = orjson.dumps({"type": "input_text", "text": state.decode()})
+        return _REQUEST % (self._model, part, self._questions(ask.questions))
 
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
         # Answers come in the questions' order, and need not repeat their names.
@@ -86,7 +94,18 @@ def _as_system_one(entry: Document) -> Document:
 
 
 def prepare(study: Study, name: str) -> Prepared:
-    return describe(study, name, locate(study, name, API, question_problems(study, name, OPTIONS, LEVELS)))
+    problems = [*question_problems(study, name, OPTIONS, LEVELS), *_nothing_to_ask(study, name)]
+    return describe(study, name, locate(study, name, API, problems))
+
+
+def _nothing_to_ask(study: Study, name: str) -> Iterator[Problem]:
+    open_names, questions = _open_names(study.spec.questions), study.spec.questions
+    if all(getattr(questions[key], "options_from", None) for key in open_names):
+        for sample in study.samples.in_file_order():
+            if all(len(sample.options.get(key, ())) == 1 for key in open_names):
+                cause = f"needs a question with two options or more, and sample {sample.id} of {sample.source} has none"
+                yield Problem(study.path, f"targets.{name}", cause)
+                return
 
 
 def connect(study: Study, name: str) -> Decisions:

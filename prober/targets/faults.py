@@ -164,7 +164,8 @@ def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
 def _violations(detail: object) -> str:
     """A 422's places and messages, without the `input` that repeats the sample."""
     entries = [entry for entry in detail if isinstance(entry, dict)] if isinstance(detail, list) else []
-    places = (entry["loc"] if isinstance(entry.get("loc"), list) else [] for entry in entries)
-    return "; ".join(
-        f"{'.'.join(map(str, place))}: {entry.get('msg')}" for place, entry in zip(places, entries, strict=True)
-    )
+    return "; ".join(f"{_dotted(entry.get('loc'))}: {_dotted(entry.get('msg'))}" for entry in entries)
+
+
+def _dotted(parts: object) -> str:
+    return ".".join(str(part) for part in (parts if isinstance(parts, list) else [parts]) if type(part) in (str, int))

@@ -64,7 +64,9 @@ def _plain(returned: object) -> object:
     try:
         return to_jsonable_python(returned, fallback=lambda value: value.tolist())
     except (AttributeError, TypeError, ValueError):
-        raise Failure(Fault.INVALID, "no_answer", f"the function returned a {type(returned).__name__}") from None
+        raise Failure(
+            Fault.INVALID, "no_answer", f"what it returned cannot be read: {type(returned).__name__}"
+        ) from None
 
 
 def prepare(study: Study, name: str) -> Prepared:

@@ -15,7 +15,7 @@ _DURATION_PART = re.compile(rb"(\d{1,12}(?:\.\d+)?)(ms|[smhd])")
 _SERVER_TIMING = re.compile(rb'dur\s*=\s*"?([\d.]+)')
 # The allowance, and its headers' name around "limit", "remaining" or "reset". Of two for tokens the first wins.
 _QUOTA_HEADERS = [
-    (allowance, *(pattern % part for part in (b"limit", b"remaining", b"reset")))
+    (allowance, pattern % b"limit", pattern % b"remaining", pattern % b"reset")
     for allowance, pattern in (
         ("requests", b"x-ratelimit-%s-requests"),
         ("tokens", b"x-ratelimit-%s-tokens"),

@@ -101,12 +101,14 @@ def _read_entry(name: str, question: Question, entry: Any, indexed: bool) -> Ans
             entry, value = {"score": value}, None
         if entry.get("score") is not None:
             answer["score"] = bounded(name, entry["score"], len(question.criteria) - 1)
+        elif total := sum((known := answer.get("probabilities", {})).values()):
+            answer["score"] = round(sum(int(level) * share for level, share in known.items()) / total, 6)
+        if "score" in answer and "value" not in entry:
             answer["value"] = likeliest_level(answer.get("probabilities"), answer["score"])
     if value is not None and not (isinstance(question, Noul) and type(value) is float):
         answer["value"] = _value(name, question, value, indexed)
-    elif answer["value"] is None and "value" not in entry and (known := answer.get("probabilities")):
-        likeliest = max(known, key=known.__getitem__)
-        answer["value"] = int(likeliest) if isinstance(question, Score) else likeliest
+    elif isinstance(question, Choice) and "value" not in entry and (known := answer.get("probabilities", {})):
+        answer["value"] = max(known, key=known.__getitem__)
     return None if answer["value"] is None else answer
 
 

@@ -1,16 +1,17 @@
 """One row of a file of recorded answers, trial-shaped or flat."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from prober.study.cells import YES_NO, read_list, read_name, read_number, read_structure
-from prober.study.questions import Questions
+from prober.study.questions import Noul, Question, Questions, Score
 from prober.study.rows import ABSENT, Row, find
 from prober.study.targets import AnswerColumns, RecordedColumns, RecordedTarget
 from prober.targets.base import Failure, Fault
-from prober.targets.loose import TOKEN_FIELDS, read_answers
+from prober.targets.loose import TOKEN_FIELDS, levels_are_figures, read_answers
 from prober.targets.secrets import quote
 from prober.text import normalise
 
@@ -42,6 +43,7 @@ class RowReader:
         self._zero_is_unknown = {field for group in spec.zero_is_unknown for field in _ZERO_GROUPS[group]}
         self._present = lru_cache(maxsize=256)(self._candidates_among)
         self._readers: dict[str, Callable[[Any], Any]] = {
+            **dict.fromkeys(("sample", "source", "status", "model"), read_name),
             **dict.fromkeys((*TOKEN_FIELDS, "tool_calls", "repeat"), _whole),
             **dict.fromkeys(("cost", "latency_ms", "latency_s"), _amount),
             "error": lambda cell: None if cell is False else str(cell),
@@ -65,7 +67,7 @@ class RowReader:
         for field, column in self._present(tuple(row.values)):
             if field not in record and (cell := row.get(column)) is not None:
                 try:
-                    value = self._readers.get(field, read_name)(cell)
+                    value = self._readers[field](cell)
                 except (ValueError, RuntimeError) as error:
                     raise RowError(f"{column}: {error}") from None
                 if value is not None and (value != 0 or field not in self._zero_is_unknown):
@@ -76,9 +78,9 @@ class RowReader:
             raise RowError("repeats are counted from 1")
         if "latency_s" in record:
             record.setdefault("latency_ms", round(record.pop("latency_s") * 1e3, 6))
-        status, error = normalise(record.pop("status", "ok")), record.pop("error", None)
-        if error or not (status in ("ok", "success", "200") or YES_NO.get(status)):
-            why = quote(str(error or row.get("reason") or status), ())
+        status, complaint = normalise(record.pop("status", "ok")), record.pop("error", None)
+        if complaint or not (status in ("ok", "success", "200") or YES_NO.get(status)):
+            why = quote(str(complaint or row.get("reason") or status), ())
             return record | {"reason": "recorded_unavailable", "detail": why}
         return record | self._outcome(row)
 
@@ -112,9 +114,7 @@ class RowReader:
         for name, columns in self._answers.items():
             entry: dict[str, Any] = {}
             if columns.value:
-                cell = row.get(columns.value)
-                # A spreadsheet's 1.0 is a yes or a level, not a probability.
-                entry["value"] = int(cell) if type(cell) is float and cell.is_integer() else cell
+                entry["value"] = _value(self._questions[name], row.get(columns.value))
             for part, column in (("confidence", columns.confidence), ("probabilities", columns.probabilities)):
                 if column and (cell := _structure(row.get(column))) is not None:
                     try:
@@ -123,6 +123,14 @@ class RowReader:
                         raise RowError(f"{column}: {error}") from None
             given[name] = None if columns.value and entry["value"] is None else entry
         return given
+
+
+def _value(question: Question, cell: Any) -> Any:
+    """0.93 is a probability or a mean in any format, and a spreadsheet's 1.0 is a yes or a level."""
+    if isinstance(cell, str) and isinstance(question, Noul | Score) and not levels_are_figures(question):
+        with suppress(ValueError):
+            cell = read_number(cell)
+    return int(cell) if type(cell) is float and cell.is_integer() else cell
 
 
 def _structure(cell: Any) -> Any:

@@ -56,7 +56,7 @@ class Remote(ABC):
             document = None
         usage = self._usage(document) if isinstance(document, dict) else None
         try:
-            if status != 200:
+            if not 200 <= status < 300:
                 raise classify(status, body, self._secrets, headers.retry_after_s(head))
             answers = self._answers(document, body, questions)
         except Failure as failure:

@@ -12,7 +12,7 @@ from prober.targets.answers import incomplete, read_typed
 from prober.targets.base import Ask
 from prober.targets.cache import PerQuestions
 from prober.targets.endpoint import Api, Endpoint, describe, locate, route_url, stated_model
-from prober.targets.limits import question_problems
+from prober.targets.limits import oversize_notices, question_problems
 from prober.targets.prompts import wire_questions
 from prober.targets.registry import Prepared
 from prober.targets.remote import Document, Remote
@@ -21,6 +21,7 @@ from prober.targets.usage import count
 API = Api("TYPESAFE", "https://api.typesafe.ai", "/v1/systemone")
 OVERHEAD_TOKENS = 256
 JEV_OPTIONS, JEV_LEVELS = range(1, 256), range(2, 11)
+JEV_TOKENS = 32_000, 64_000  # for the state with any one question, and with all of them
 _ANY = range(1, sys.maxsize)
 _JEV = re.compile(r"(?i)(^|/)jev-\d")
 
@@ -37,10 +38,11 @@ class SystemOne(Remote):
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
         given, answers = document["answers"], {}
         for name, question in questions.items():
-            if entry := given.get(name):
-                answers[name] = read_typed(name, question, entry)
-            elif question.only_if and name in given:
+            entry = given.get(name)
+            if question.only_if and name in given and (entry is None or entry.get(question.type, "") is None):
                 answers[name] = {"value": None}
+            elif entry:
+                answers[name] = read_typed(name, question, entry)
             else:
                 raise incomplete(name)
         return answers
@@ -54,7 +56,8 @@ def prepare(study: Study, name: str) -> Prepared:
     jev = _JEV.search(stated_model(study, name)) is not None
     problems = question_problems(study, name, JEV_OPTIONS if jev else _ANY, JEV_LEVELS if jev else _ANY)
     endpoint = locate(study, name, API, problems)
-    return describe(study, name, endpoint, overhead_tokens=OVERHEAD_TOKENS)
+    notices = oversize_notices(study, name, *JEV_TOKENS) if jev else ()
+    return describe(study, name, endpoint, overhead_tokens=OVERHEAD_TOKENS, notices=notices)
 
 
 def connect(study: Study, name: str) -> SystemOne:

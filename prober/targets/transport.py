@@ -72,6 +72,8 @@ class Transport:
                     chunks.append(chunk)
             finally:
                 await stream.aclose()
+        except UnicodeError:  # the transport cannot pass on a status line that is not UTF-8
+            raise broken("the reply is not valid HTTP") from None
         except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise self._failure(error.__cause__ if isinstance(error, httpx.TransportError) else error) from None
         headers = {name.lower(): value for name, value in response.headers.raw}
