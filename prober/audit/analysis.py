@@ -97,6 +97,7 @@ def _critic(folder: AuditFolder, plan: Plan, name: str) -> CriticResult:
         return CriticResult(record, findings, blocked, blocked, None, blocked, blocked)
 
     findings, curves = {}, {}
+    voided = {stage: Blocked(f"the guard voided these runs. {why.rstrip('.')}") for stage, why in record.voided.items()}
     runs = read_runs(folder.stage(name, PLANTED), plan.scale, design.repeats)
     for rule_name, rule in plan.rules.rules.items():
         ladders = [Ladder.of(planting, runs) for planting in plan.plantings if planting.rule == rule_name]
@@ -105,21 +106,19 @@ def _critic(folder: AuditFolder, plan: Plan, name: str) -> CriticResult:
             continue
         namer = Namer(rule_name, rule) if critic.remarks else None
         curves[rule_name] = curve(ladders, namer)
-        void = record.voided.get(PLANTED)
-        findings[rule_name] = (
-            undecided(f"The guard voided these runs: {void}") if void else decide(ladders, plan.scale, namer)
-        )
+        void = voided.get(PLANTED)
+        findings[rule_name] = undecided(f"No finding: {void.blocked}.") if void else decide(ladders, plan.scale, namer)
 
-    nothing_planted = Blocked("no rule could be planted")
+    nothing_planted, no_drafts = Blocked("no rule could be planted"), Blocked("the audit has no drafts")
     marks = read_runs(folder.stage(name, DRAFTS), plan.scale)
     repeats = read_runs(folder.stage(name, REPEATED), plan.scale, design.same_text_repeats)
     return CriticResult(
         record=record,
         findings=findings,
-        agreement=agreement(plan.drafts, marks, plan.scale) if plan.drafts else Blocked("the audit has no drafts"),
-        curves=curves or nothing_planted,
+        agreement=voided.get(DRAFTS) or (agreement(plan.drafts, marks, plan.scale) if plan.drafts else no_drafts),
+        curves=voided.get(PLANTED) or curves or nothing_planted,
         naming=None if critic.remarks else Blocked("this critic gives no remarks, so naming cannot be counted"),
-        repeatability=repeatability(plan.repeated, repeats) if plan.repeated else nothing_planted,
+        repeatability=voided.get(REPEATED) or (repeatability(plan.repeated, repeats) if curves else nothing_planted),
         rewrites=_why_no_rewrites(plan) or dict(_rewrites(folder, plan, name)),
     )
 

@@ -77,7 +77,7 @@ class _Case:
         # The step from passing to failing may be at any dose, and each place tried is one more chance to be fooled.
         if min(map(self._chance_of_step, self.doses)) * len(self.doses) > CHANCE:
             return None
-        reason = f"With {self.dose} planted it fails {_of(self.top.failed)} runs, against {_of(self.unplanted.failed)} with none."
+        reason = self._failures()
         if passing := [dose for dose, runs in self.doses.items() if mostly(runs.passed)]:
             reason += f" A text with {max(passing)} still passes."
         return self._found(
@@ -134,10 +134,11 @@ class _Case:
                 f"Its remarks name the rule on clean texts too ({_of(on_clean)} runs), so they show nothing, and the "
                 "marks do not settle it. Narrow the rule's `names`."
             )
-        return undecided(
-            f"With {self.dose} planted it fails {_of(self.top.failed)} runs, against {_of(self.unplanted.failed)} with "
-            "none. That is too unsteady, or too little, to tell from noise: add bases or repeats."
-        )
+        return undecided(f"{self._failures()} Its marks are too unsteady to settle it: add bases or repeats.")
+
+    def _failures(self) -> str:
+        planted, unplanted = _of(self.top.failed), _of(self.unplanted.failed)
+        return f"With {self.dose} planted it fails {planted} runs, against {unplanted} with none."
 
     def _chance_of_step(self, at: int) -> float:
         above = Runs.pooled(runs for dose, runs in self.doses.items() if dose >= at)

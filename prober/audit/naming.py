@@ -9,11 +9,16 @@ REACH = 60  # characters on each side of a name in which to look for an all-clea
 
 # "No dashes found" and "Dashes: none" report an absence. "Breaks the no-dash rule" does not.
 _DENIED_BEFORE = regex.compile(
-    r"(?i)(?:\b(?:no|zero|0|without|free of|avoids|(?<=(?:not|n.t) \w+ )any|нет|без)\s+(?:[\w-]+,?\s+){0,3}?(?:em-)?|(?:没有|未发现|未使用)\w{0,3})\Z"
+    r"""(?ix)
+    (?: \b(?:no|zero|0|without|free\ of|avoids|(?<=(?:not|n.t)\ \w+\ )any|нет|без)\ +
+        (?:[\w ,-]+\ n?or\ )? (?:[\w-]+[ -]){0,2}  # "no em dashes", "no filler or em dashes"
+      | \bno\ [\w ,-]+,\                           # inside a list: "no filler, dashes or jargon"
+      | (?:没有|未发现|未使用)\w{0,3}
+    )\Z"""
 )
 _CONTRAST = regex.compile(r"(?i)\b(?:but|except|only|yet|though|however)\b")
 _DENIED_AFTER = regex.compile(
-    r"(?i)[\w /]{0,25}?[*_]*\s*[:=→|]\s*[*_]*(?:none|0(?![./]\d)|ok|pass(?:ed)?|clean|✓|✅|нет|无)(?!\w)"
+    r"(?i)[\w /]{0,25}?[*_]*\s*[:=→|][\s*_]*(?:none|0(?![./]\d)|ok|pass(?:ed)?|clean|✓|✅|нет|无)(?!\w)"
 )
 _PROHIBITION = regex.compile(r"(?i)[\w /'\"’”*-]{0,25}?\b(?:rule|check|policy|ban|allowed|permitted|please)\b")
 

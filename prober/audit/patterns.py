@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Annotated
 
 import regex
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from prober.errors import ProberError
 
@@ -18,8 +18,8 @@ TIMEOUT_S = 2.0  # for one pattern on one text, and as much again for each milli
 # Scripts written without spaces: each character counts as a word, and a word has no boundary to respect.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 LETTER = rf"[^\W{UNSPACED}]"
-_SPACED_LETTER = regex.compile(LETTER)
-_TOKEN = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{\s*(\d+)[\d,\s]*\}|.", regex.DOTALL)
+_BOUNDARY = f"(?!(?<={LETTER}){LETTER})"
+_TOKEN = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{\s*+(\d++)[\d,\s]*+\}|\S", regex.DOTALL)
 
 Pattern = regex.Pattern[str]
 Match = regex.Match[str]
@@ -68,24 +68,30 @@ def _checked(source: str) -> str:
     return source
 
 
+def _filled(phrase: str) -> str:
+    if not phrase.strip():
+        raise ValueError("it is blank")
+    return phrase.strip()
+
+
 Source = Annotated[str, Field(min_length=1, max_length=MAX_PATTERN_CHARS), AfterValidator(_checked)]
-Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Phrase = Annotated[str, Field(max_length=200), AfterValidator(_filled)]
 
 
 def words_pattern(phrases: Iterable[str], gap: str = r"\s+", ending: str = "") -> Pattern:
-    """Whole words and phrases in any case, the longest first. A space also matches a line break."""
-    spelled = sorted({tuple(_steps(phrase, gap, ending)) for phrase in phrases})
-    return regex.compile(_tree(spelled), regex.IGNORECASE)
+    """Whole words and phrases in any case, the longest first. A space also matches a line break. Raises ValueError."""
+    spelled = sorted({_steps(phrase, gap) for phrase in phrases})
+    try:
+        return regex.compile(f"{_BOUNDARY}{_tree(spelled)}{ending}{_BOUNDARY}", regex.IGNORECASE)
+    except RecursionError:
+        raise ValueError("too many of the words begin with one another; use a pattern") from None
 
 
-def _steps(phrase: str, gap: str, ending: str) -> Iterator[str]:
-    phrase = " ".join(unicodedata.normalize("NFC", phrase).split())
-    yield f"(?<!{LETTER})" if _SPACED_LETTER.match(phrase[0]) else ""
-    for character in phrase:
-        lower = character.lower() if len(character.lower()) == 1 else character
-        yield gap if character == " " else "['’]" if character in "'’" else regex.escape(lower)
-    # A group, so that it sorts before every letter and `_tree` tries it after them.
-    yield f"(?:{ending}(?!{LETTER}))" if _SPACED_LETTER.match(phrase[-1]) else ""
+def _steps(phrase: str, gap: str) -> tuple[str, ...]:
+    """A piece of pattern for each character, then an empty one, which sorts a phrase before its extensions."""
+    special = {" ": gap, "'": "['’]", "’": "['’]"}
+    characters = " ".join(unicodedata.normalize("NFC", phrase).split())
+    return *(special.get(c) or regex.escape(c.lower() if len(c.lower()) == 1 else c) for c in characters), ""
 
 
 def _tree(phrases: list[tuple[str, ...]]) -> str:

@@ -14,7 +14,7 @@ from prober.audit.patterns import LETTER, UNSPACED, compile_pattern, search
 FENCED = "fenced"  # the scope that selects what is inside fences; any other scope is a pattern
 
 _FENCE = regex.compile(r"^[ \t]*+(`{3,}+(?=[^`\n]*+$)|~{3,}+)([^\n]*)\n?", regex.MULTILINE)
-_WORD = regex.compile(rf"[{UNSPACED}]|_*+[^\W_{UNSPACED}]{LETTER}*+(?:(?:['’.\-]|(?<=\d)[,:](?=\d)){LETTER}++)*+")
+_WORD = regex.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]{LETTER}*+(?:(?:['’.\-]|(?<=\d)[,:](?=\d)){LETTER}++)*+")
 
 
 class Span(NamedTuple):

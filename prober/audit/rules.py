@@ -25,7 +25,7 @@ class Matcher(Table):
 
     @model_validator(mode="after")
     def _matches_something(self) -> Self:
-        if not self.pattern and not self.words:
+        if not self.patterns:
             raise ValueError("needs a pattern or a list of words")
         return self
 
@@ -65,8 +65,8 @@ class Plant(Table):
 
 class Rule(Matcher):
     description: str | None = Field(None, description="What the rule asks; the writer's report quotes it.")
-    must_fire: list[str] = []
-    must_not_fire: list[str] = []
+    must_fire: list[str] = Field([], description="Examples; the file is refused if the rule misses one.")
+    must_not_fire: list[str] = Field([], description="Examples; the file is refused if the rule fires on one.")
     names: list[Phrase] = Field([], description="What a critic would call it, besides the rule's own name.")
     plant: Plant | None = None
     reference: Reference | None = None

@@ -167,4 +167,5 @@ class _Sitting:
         )
         self.cost += result.spent_cost
         self.tokens += result.spent_tokens
-        self.stops |= {who: stop for stop in result.stops.values()}
+        if stop := result.stops.get(who[1]):
+            self.stops[who] = stop

@@ -93,7 +93,7 @@ class AuditSpec(Table):
     experiments: Experiments = Field(default_factory=Experiments)
     critics: dict[Name, TargetSpec] = Field(min_length=1)
     without_remarks: list[str] = Field([], description="Chat or command critics that give only a mark.")
-    writers: dict[Name, TargetSpec] = {}
+    writers: dict[Name, TargetSpec] = Field({}, description="Each rewrites the drafts on each critic's feedback.")
     currency: str = Field("USD", max_length=8)
 
     @model_validator(mode="after")
