@@ -73,6 +73,8 @@ class Command:
         return self._read(child.stdout.decode(errors="replace"), ask.questions)
 
     async def _converse(self, ask: Ask) -> Reply:
+        while self._idle and self._idle[-1].status is not None:
+            await self._retire(self._idle.pop())
         child = self._idle.pop() if self._idle else await self._start()
         line = None
         try:

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from prober.records import Answer, Usage, Value
-from prober.study.cells import read_name, read_value
+from prober.study.cells import read_name, read_number, read_value
 from prober.study.questions import Choice, Noul, Question, Questions, Score, Text
 from prober.study.rows import ABSENT, find
 from prober.targets.answers import add_certainty, bounded, likeliest_level, noul_answer, outside_options, read_typed
@@ -16,6 +16,7 @@ from prober.targets.base import Failure, Fault, Reply
 from prober.targets.usage import amount, count
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+_DECORATION = " .。!！*`'\"“”"  # what a model puts around a bare label
 _FENCED = re.compile(r"(?s)```\w*\n(.*?)```")
 
 
@@ -95,7 +96,10 @@ def _read_entry(name: str, question: Question, entry: Any, indexed: bool) -> Ans
             answer, shares = noul_answer(name, yes), None
     elif isinstance(shares, dict) and shares and not indexed:
         shares = _by_outcome(question, shares)
-    add_certainty(answer, name, question, {"confidence": entry.get("confidence"), "probabilities": shares})
+    if isinstance(confidence := entry.get("confidence"), str):
+        with suppress(ValueError):
+            confidence = read_number(confidence)
+    add_certainty(answer, name, question, {"confidence": confidence, "probabilities": shares})
     if isinstance(question, Score):
         if type(value) is float and not value.is_integer() and not levels_are_figures(question):
             entry, value = {"score": value}, None
@@ -138,7 +142,8 @@ def _value(name: str, question: Question, value: Any, indexed: bool) -> Value:
     if question.accepts(value) and (indexed or not levels_are_figures(question)):
         accepted: Value = value
         return accepted
-    try:
+    with suppress(ValueError):
         return read_value(question, read_name(value))
-    except ValueError:
-        raise outside_options(name, value) from None
+    with suppress(ValueError):
+        return read_value(question, read_name(value).strip(_DECORATION))
+    raise outside_options(name, value)

@@ -1,5 +1,6 @@
 """One row of a file of recorded answers, trial-shaped or flat."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -20,6 +21,8 @@ Recorded = dict[str, Any]
 
 _FIELDS = [field for field in RecordedColumns.model_fields if field != "answers"]
 _ZERO_GROUPS = {"cost": ("cost",), "latency": ("latency_ms", "latency_s"), "tokens": TOKEN_FIELDS, "confidence": ()}
+_NOT_RECORDED = ("nan", "na", "n/a", "#n/a", "null", "none")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})+")
 
 
 class RowError(ValueError):
@@ -118,7 +121,7 @@ class RowReader:
             for part, column in (("confidence", columns.confidence), ("probabilities", columns.probabilities)):
                 if column and (cell := _structure(row.get(column))) is not None:
                     try:
-                        entry[part] = cell if isinstance(cell, dict | float) else read_number(cell)
+                        entry[part] = cell if isinstance(cell, dict | float) else _amount(cell)
                     except ValueError as error:
                         raise RowError(f"{column}: {error}") from None
             given[name] = None if columns.value and entry["value"] is None else entry
@@ -137,14 +140,22 @@ def _structure(cell: Any) -> Any:
     return (read_structure(cell) or cell) if isinstance(cell, str) else cell
 
 
-def _amount(cell: Any) -> float:
+def _amount(cell: Any) -> float | None:
+    if isinstance(cell, str) and cell.strip().lower() in _NOT_RECORDED:
+        return None
     number = cell if type(cell) in (int, float) else read_number(cell)
     if not 0 <= number < 1e12:
         raise ValueError(f"{number:g} is out of range")
     return float(number)
 
 
-def _whole(cell: Any) -> int:
-    if not (number := _amount(cell)).is_integer():
+def _whole(cell: Any) -> int | None:
+    if isinstance(cell, str) and (grouped := _GROUPED.fullmatch(cell.strip())):
+        if grouped[1] == ".":
+            raise ValueError(f"{grouped[0]} is ambiguous: the point may mark thousands or decimals; write it without")
+        cell = cell.replace(",", "")
+    if (number := _amount(cell)) is None:
+        return None
+    if not number.is_integer():
         raise ValueError(f"{number:g} is not a whole number")
     return int(number)

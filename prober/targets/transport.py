@@ -70,8 +70,9 @@ class Transport:
                     if size > MAX_REPLY_BYTES:
                         raise too_large()
                     chunks.append(chunk)
-            finally:
+            except BaseException:  # read to its end, a reply frees its connection by itself
                 await stream.aclose()
+                raise
         except UnicodeError:  # the transport cannot pass on a status line that is not UTF-8
             raise broken("the reply is not valid HTTP") from None
         except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:

@@ -108,7 +108,7 @@ async def test_a_template_is_filled_once_so_that_samples_stay_text(chat):
         "user_message": "{asked} / {{ text }}",
         "response_format": "none",
     }
-    reply, request = await chat("Stop", ONE, state, **keys)
+    reply, request = await chat("**Stop.**", ONE, state, **keys)
     assert [message["content"] for message in request["messages"]] == ["Pick from stop, answer.", "Q / {{asked}}"]
     assert values(reply) == {"intent": "stop"}
 

@@ -152,6 +152,13 @@ async def test_a_flat_table_reads_the_same_however_it_was_saved(recorded, table)
     assert (reply.latency_ms, reply.usage, reply.context) == (487, None, None)
 
 
+async def test_counts_and_gaps_are_read_as_spreadsheets_write_them(recorded):
+    columns = {"answers": {"intent": {"value": "pred", "confidence": "conf"}}, "input_tokens": "n", "cost": "paid"}
+    reply = await reply_of(recorded('id,pred,conf,n,paid\ns1,stop,NaN,"15,000",n/a\n', columns=columns))
+    assert (reply.answers, reply.usage) == ({"intent": {"value": "stop"}}, Usage(15_000))
+    assert "15.000 is ambiguous" in refusal_of(recorded("id,pred,conf,n,paid\ns1,stop,1,15.000,0\n", columns=columns))
+
+
 async def test_a_zero_is_a_zero_unless_the_study_says_otherwise(recorded):
     assert (await reply_of(recorded([FLAT], QUESTIONS, columns=COLUMNS))).usage == Usage(cost=0)
 

@@ -13,6 +13,7 @@ from tests.support.targets import (
     INTENT,
     KEY,
     ONE,
+    QUESTIONS,
     STATE,
     asking,
     failure_of,

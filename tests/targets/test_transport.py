@@ -89,6 +89,25 @@ async def test_broken_http_is_a_passing_failure_that_does_not_quote_the_url(sent
     assert (failure.fault, failure.reason) == (Fault.TRANSIENT, "broken_reply") and "private" not in failure.detail
 
 
+async def test_one_connection_serves_request_after_request():
+    connections, body = [], json.dumps(systemone_reply()).encode()
+
+    async def keep_answering(reader, writer):
+        connections.append(writer)
+        for _ in range(3):
+            await reader.readuntil(b"}}}")
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        writer.close()
+
+    async with await asyncio.start_server(keep_answering, "127.0.0.1") as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        study = study_of({"kind": "systemone", "base_url": url, "model": "m"}, ONE)
+        async with connect(study, "t") as target:
+            for _ in range(3):
+                await target.answer(asking(study))
+    assert len(connections) == 1
+
+
 async def test_as_many_requests_are_in_flight_as_the_engine_sends(serve):
     everyone = asyncio.Barrier(120)
 
