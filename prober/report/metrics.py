@@ -228,13 +228,13 @@ class MetricTables:
         if value is None:
             return None
         bounds = f"[{figures.duration(low)}, {figures.duration(high)}]" if low is not None else ""
-        return figure(figures.duration(value), note=f"{bounds} n = {latency.total:,}".strip())
+        return figure(figures.duration(value), note=f"{bounds} n={latency.total:,}".strip())
 
     def _mean(self, mean: Mean | None) -> Cell | None:
         if mean is None:
             return None
         bounds = f"[{figures.decimal(mean.low)}, {figures.decimal(mean.high)}]"
-        return figure(figures.decimal(mean.value), f"n = {mean.total:,}", bounds)
+        return figure(figures.decimal(mean.value), f"n={mean.total:,}", bounds)
 
 
 _CONFIDENCE_RATES = ("confident_errors", "low_confidence_coverage", "low_confidence_recall")

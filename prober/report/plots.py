@@ -11,7 +11,7 @@ from markupsafe import Markup
 from prober.report import figures
 from prober.report.charts import Axis, Mark, Series, Tone, chart, share_axis
 from prober.report.words import Words
-from prober.scorer.results import CascadeRow, RunScore, TargetScore, Tick, Verdict
+from prober.scorer.results import CascadeRow, Estimate, RunScore, TargetScore, Tick, Verdict
 
 TONES: Sequence[Tone] = ("first", "second", "third", "good")
 TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
@@ -40,10 +40,10 @@ class Plots:
     def cascade(self, verdict: Verdict) -> Iterator[Markup]:
         words, deployment, incumbent = self.words, verdict.deployment, self.score.targets[verdict.incumbent]
         x, theta = self._thresholds(verdict)
-        whole = incumbent.record_accuracy and incumbent.record_accuracy.share
+        whole = _share(incumbent.record_accuracy)
         cost = Axis(self.score.currency, 0)
         figures_of: list[tuple[str, Callable[[CascadeRow], float | None], float | None, Axis]] = [
-            ("accuracy", lambda row: row.accuracy and row.accuracy.share, whole, share_axis(low=None, high=None)),
+            ("accuracy", lambda row: _share(row.accuracy), whole, share_axis(low=None, high=None)),
             ("cost", lambda row: row.cost_per_1000, incumbent.cost_per_1000, cost),
             ("p95", lambda row: row.p95_ms, incumbent.latency_ms.p95, Axis("ms", 0)),
         ]
@@ -109,6 +109,10 @@ class Plots:
             if seen:
                 bars = Series("HTTP 429", throttled, "bad", "bars")
                 yield chart(words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0, whole=True))
+
+
+def _share(rate: Estimate | None) -> float | None:
+    return rate.share if rate else None
 
 
 def _sittings(ticks: list[Tick]) -> Iterator[list[Tick]]:

@@ -129,7 +129,7 @@ class RecordTables:
         touched = self.words("guard.touches", trials=figures.counts(finding.trials)) if finding.trials else ""
         # The guard's own sentence has the particulars, in English; other languages lead with what its code means.
         meaning = "" if self.words.language == "en" else self.words(f"finding.{finding.code}")
-        reason = " ".join(filter(None, (meaning, _sentence(finding.reason), touched)))
+        reason = " ".join(filter(None, (meaning, finding.reason.rstrip(".") + ".", touched)))
         evidence = [_place(each) for each in finding.evidence]
         return ShownFinding(about, self._status(finding.status), reason, _sentence(finding.next_step), evidence)
 
@@ -147,7 +147,7 @@ def as_text(value: object) -> str:
 
 
 def _sentence(text: str) -> str:
-    return text.rstrip(".") + "."
+    return text[:1].upper() + text[1:].rstrip(".") + "."
 
 
 def _place(evidence: Evidence) -> str:

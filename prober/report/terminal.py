@@ -27,8 +27,10 @@ def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[Renderab
     yield [text(alert.text, f"bold {STYLES[alert.tone]}") for alert in notices.alerts(score, words)]
     described = [(text(name, "bold"), text(record.describe(name))) for name in metrics.targets]
     yield [text(score.name, "bold") + text(f" · {record.headline()}"), hanging(described)]
-    yield from ([table] for table in tables(metrics.brief(BRIEF_ROWS), width))
-    yield from ([text(words("corrected.title"), "bold"), table] for table in tables(metrics.corrected(), width))
+    for table in tables(metrics.brief(BRIEF_ROWS), width):
+        yield [table]
+    for table in tables(metrics.corrected(), width):
+        yield [text(words("corrected.title"), "bold"), table]
     notes = [*notices.target_notes(score, words), *notices.latency_notes(score, words)]
     yield [text(note, "yellow") for note in notes]
     yield _guard(record, words)

@@ -245,7 +245,11 @@ class VerdictView:
 
     def deployment(self) -> list[str]:
         """What the next steps leave unsaid: after an adopt they already give the recommendation."""
-        return [self.threshold()] if self.verdict.decision == "adopt" else [self.recommendation, self.threshold()]
+        if self.verdict.decision == "adopt":
+            return [self.threshold()]
+        if self.verdict.threshold is None:
+            return [self.recommendation, self.threshold()]
+        return [self.recommendation, self.words("deploy.unreleased", theta=figures.decimal(self.verdict.threshold, 2))]
 
     def release(self) -> str:
         """What thresholds.json says of this candidate."""

@@ -1,0 +1,181 @@
+import re
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from prober.report import charts, figures, markdown, write
+from prober.report.words import Words
+from prober.scorer.score import score_run
+from tests.support import reports
+from tests.support.commands import prober
+from tests.support.folders import answer, sample, trial, unavailable, write_folder
+from tests.support.reports import HOSTILE, SHAPES, outputs, pair
+
+GITHUB = MarkdownIt().enable(["table", "strikethrough"])
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.pieces = [], [], []
+        self.feed(html)
+        self.text = " ".join(" ".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        if self.lasttag not in ("style", "script"):
+            self.pieces.append(data)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_run_gets_a_whole_report_in_both_languages(tmp_path, shape):
+    score = score_run(SHAPES[shape](tmp_path).path)
+    for words in (Words("en"), Words("zh")):
+        page, text = Page(write.html_report(score, words)), write.markdown_report(score, words)
+        for shown in (page.text, text):
+            assert not re.search(r"\b(None|nan|inf)\b|\w\(hits=", shown)
+            assert all(words(f"decision.{verdict.decision}") in shown for verdict in score.verdicts.values())
+            assert score.record.labels_sha256 in shown
+        links = {value[1:] for name, value in page.attributes if name == "href"}
+        assert links <= {value for name, value in page.attributes if name == "id"}
+
+
+def test_the_verdict_its_reasons_and_the_next_step_come_before_everything_else(tmp_path):
+    folder = pair(tmp_path, wrong=40)
+    verdict = score_run(tmp_path).verdicts["new"]
+    first = Page(outputs(folder)["report.html"].split("<nav>")[0]).text
+    assert "Reject" in first and verdict.reasons[0].text in first and verdict.next_steps[0].text in first
+    assert "86.7% 260/300" in first and "old: 100.0% (300/300)" in first
+
+
+def test_an_unfinished_run_says_so_before_its_verdict(tmp_path):
+    shown = outputs(pair(tmp_path, finished=0.5))
+    assert shown["terminal"].startswith("Unfinished: new has 150 of 300 trials")
+    for text in (Page(shown["report.html"]).text, shown["report.md"]):
+        assert text.index("Unfinished: new has 150 of 300") < text.index("Insufficient data")
+
+
+def test_blocked_targets_local_baselines_and_endpoints_are_named_everywhere(tmp_path):
+    shown = outputs(reports.blocked(tmp_path))
+    for name in ("report.html", "report.md", "terminal"):
+        assert all(text in shown[name] for text in ("HOSTED_API_KEY", "local baseline", "http://127.0.0.1"))
+
+
+def test_errors_are_listed_most_confident_first_and_grouped_by_cause(tmp_path):
+    folder = pair(tmp_path, wrong=9, study={"report": {"causes": {"Colloquial": ["slang"]}}})
+    grouped, listed = Page(outputs(folder)["report.html"]).text.split("most confident first")
+    assert "Colloquial 44.4% (4/9)" in grouped and "Other 55.6% (5/9)" in grouped
+    assert re.findall(r"message (\d+)", grouped) == ["1", "3", "5", "0", "2", "4"]
+    assert re.findall(r"message (\d+)", listed) == list("012345678")
+
+
+def test_a_figure_just_past_its_limit_is_not_shown_as_equal_to_it(tmp_path):
+    shown = outputs(pair(tmp_path, 1031, wrong=31))["report.md"]
+    assert re.search(r"Pooled test on topic .* −3\.01 pp", shown)
+
+
+def test_users_text_stays_text_in_html(tmp_path):
+    page = Page(outputs(reports.hostile(tmp_path))["report.html"])
+    assert page.tags.count("script") == 1 and "img" not in page.tags
+    assert not [name for name, _ in page.attributes if name.startswith("on") or name in ("src", "style")]
+    assert any(HOSTILE in piece for piece in page.pieces)
+
+
+def test_users_text_stays_text_in_markdown(tmp_path):
+    text = outputs(reports.hostile(tmp_path))["report.md"]
+    page = Page(GITHUB.render(text))
+    assert not {"script", "img", "a", "b", "em"} & set(page.tags) and page.tags.count("h1") == 1
+    assert "<script>window.ran=1</script>" in page.text
+    assert "@someone" not in page.text and "#12" not in page.text and "http://127.0.0.1/a" not in page.text
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", text):
+        assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1
+
+
+@given(st.text("ab1 _*`[]()<>&|\\#!~$@:/.-+=;", min_size=1, max_size=12).filter(str.strip))
+def test_escaped_markdown_reads_back_as_written_in_a_list_and_in_a_cell(text):
+    escaped = markdown.escape(text)
+    for source, tags in ((f"- {escaped}", 2), (f"| {escaped} |\n| --- |", 4)):
+        page = Page(GITHUB.render(source))
+        assert page.text.replace("\u2060", "") == " ".join(text.split())
+        assert len(page.tags) == tags
+
+
+def test_reports_shed_detail_to_stay_within_their_sizes(tmp_path, monkeypatch):
+    score, words = score_run(reports.wide(tmp_path, questions=8, targets=3).path), Words("en")
+    html, text = write.html_report(score, words), write.markdown_report(score, words)
+
+    monkeypatch.setattr(write, "MAX_HTML_BYTES", len(html) * 3 // 4)
+    assert len(write.html_report(score, words)) <= write.MAX_HTML_BYTES
+
+    monkeypatch.setattr(write, "MAX_MARKDOWN_BYTES", len(text) - 1)
+    shorter = write.markdown_report(score, words)
+    assert len(shorter) < len(text) and "more in prober score" in shorter and "## Record" in shorter
+
+    monkeypatch.setattr(write, "MAX_MARKDOWN_BYTES", 1000)
+    shortest = write.markdown_report(score, words)
+    assert len(shortest) < 1100 and "Can model-1 replace model-0?" in shortest and "Cut to fit" in shortest
+
+
+def test_nothing_of_a_private_sample_appears_in_any_output(tmp_path):
+    about = {"topic": "a", "free": ["SECRET label"], "cluster": "SECRET cluster", "tags": ["SECRET tag"]}
+    private = [sample(f"SECRET{n}", source="real", text="SECRET text", **about) for n in range(40)]
+    public = [sample(n, topic="a", free=["x"]) for n in range(40)]
+    trials = [unavailable("new", private[0], fields={"detail": "SECRET echo"})]
+    for repeat in (1, 2):
+        wrong = {"topic": answer("b", 0.9), "fields": {"request_id": "id"}, "repeat": repeat}
+        trials += [trial("new", s, free="SECRET answer", **wrong) for s in private[1:]]
+        trials += [trial("new", s, **wrong) for s in public] + [
+            trial("old", s, repeat=repeat) for s in private + public
+        ]
+    change = {"question": "topic", "frozen": "a", "corrected": "b", "reason": "SECRET reason"}
+    folder = write_folder(
+        tmp_path,
+        private + public,
+        trials,
+        questions={"topic": {"type": "choice", "criteria": {"a": "", "b": ""}}, "free": {"type": "text"}},
+        targets={"new": {"replaces": "old", "passes": [80, 80]}, "old": {"passes": [80, 80]}},
+        sources={"real": {"role": "anchor", "private": True}},
+        corrections=[change | {"source": "real", "sample": "sSECRET1"}],
+    )
+    shown = [
+        *outputs(folder).values(),
+        *outputs(folder, "zh").values(),
+        prober("export", tmp_path, "--out", "-").stdout,
+    ]
+
+    assert "SECRET" in folder.trials_path.read_text("utf-8")
+    assert [text[:60] for text in shown if "secret" in text.lower()] == []
+    assert "counted but never shown: 39" in shown[0] and "message 7" in shown[0] and "message 7" in shown[-1]
+
+
+def test_the_command_writes_three_files_in_the_studys_language_unless_told_otherwise(tmp_path):
+    pair(tmp_path, study={"report": {"language": "zh"}})
+    written = prober("report", tmp_path).stdout.splitlines()
+    assert written == [str(tmp_path / name) for name in ("report.html", "report.md", "thresholds.json")]
+    assert "可接" in (tmp_path / "report.md").read_text("utf-8")
+    prober("report", tmp_path, "--lang", "en")
+    assert "Adopt" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_rare_events_and_unknowns_are_never_shown_as_zero():
+    assert [figures.percent(share) for share in (None, 0, 1e-6, 1 - 1e-6, 1)] == [
+        "–",
+        "0.0%",
+        "<0.1%",
+        ">99.9%",
+        "100.0%",
+    ]
+    assert [figures.money(amount) for amount in (None, 0, 2.52e-5, 1234.5)] == ["–", "0", "0.0000252", "1,234.50"]
+
+
+@given(st.lists(st.tuples(st.floats(-1e9, 1e9), st.floats(-1e9, 1e9)), max_size=5))
+def test_any_points_are_drawn_inside_the_chart_and_in_their_order(points):
+    drawn = charts.chart("title", [charts.Series("", sorted(points), style="dots")], charts.Axis(), charts.Axis())
+    places = [float(place) for place in re.findall(r'cx="([^"]*)%"', drawn)]
+    assert len(places) == len(points) and places == sorted(places) and all(0 <= place <= 100 for place in places)
