@@ -71,7 +71,7 @@ def read_history(path: Path) -> list[PastRun]:
 class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._files: dict[Path, list[Document]] = {}
+        self._files: dict[str, list[Document]] = {}
         self._contexts: dict[str, Loaded] = {}
         self._first: dict[tuple[str | None, ...], int] = {}
         self.recognised = False
@@ -108,12 +108,12 @@ class _Reader:
             raise ValueError(f"it lists more than the limit of {MAX_CONTEXT_FILES:,} files")
         if not names and isinstance(cell, str) and not cell.lstrip().startswith("["):
             raise CellError(cell, "names no file", "write [] if nothing was loaded")
-        # Path.expanduser raises for ~nobody, which here is merely a file that cannot be read.
-        paths = [folder / os.path.expanduser(name.replace("\\", "/")) for name in names]  # noqa: PTH111
-        for path in paths:
-            if path not in self._files:
-                self._files[path] = list(read_listed([path]))
-        return [document for path in paths for document in self._files[path]]
+        for name in names:
+            if name not in self._files:
+                # Path.expanduser raises for ~nobody, which here is merely a file that cannot be read.
+                path = folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+                self._files[name] = list(read_listed([path]))
+        return [document for name in names for document in self._files[name]]
 
 
 _UNKNOWN = Loaded(None)

@@ -12,7 +12,8 @@ from prober.guard.nearness import NEAR, Answers
 from prober.records import Sample
 from prober.study.questions import Questions, Text
 
-BATCH_SAMPLES = 20_000
+MIN_BATCH = 200
+CHARS_PER_SAMPLE = 50
 PLACES_TRIED = 200
 # A text shorter than this may be a few words of someone else's sentence, so it has to stand apart.
 SENTENCE_LENGTH = 40
@@ -36,8 +37,10 @@ def find_leaks(
         return
     answers = [{name: Answers(document, question) for name, question in questions.items()} for document in documents]
     free = [] if own else [name for name, question in questions.items() if isinstance(question, Text)]
+    # Every batch reads the documents once, so it grows with them, and the time stays linear.
+    size = max(MIN_BATCH, sum(len(document.text) for document in documents) // CHARS_PER_SAMPLE)
     remaining = iter(samples)
-    while batch := list(islice(remaining, BATCH_SAMPLES)):
+    while batch := list(islice(remaining, size)):
         leaks = [*_bare_answers(free, batch, documents), *_answered_samples(identity, batch, documents, answers)]
         yield from {(leak.source, leak.sample, leak.where): leak for leak in leaks}.values()
 

@@ -103,10 +103,21 @@ def _search(needles: Iterable[str], texts: Sequence[str], limit: int) -> list[Pl
     for automaton in _automata(needles) if texts else ():
         automaton.make_automaton()
         for text, places in zip(texts, found, strict=True):
-            for end, wanted in automaton.iter(text):
-                if len(starts := places.setdefault(wanted, [])) < limit:
-                    starts.append(end + 1 - len(wanted))
+            places |= _scan(automaton, text, limit)
     return found
+
+
+def _scan(automaton: ahocorasick.Automaton, text: str, limit: int) -> Places:
+    places: Places = {}
+    patience = len(text) + BATCH_CHARS
+    for end, wanted in automaton.iter(text):
+        if len(starts := places.setdefault(wanted, [])) < limit:
+            starts.append(end + 1 - len(wanted))
+        elif not (patience := patience - 1):
+            # Needles inside one another match a repetitive text without end, so start again without those found.
+            unfinished = [other for other in automaton.values() if len(places.get(other, ())) < limit]
+            return places | _search(unfinished, [text], limit)[0]
+    return places
 
 
 def _automata(needles: Iterable[str]) -> Iterator[ahocorasick.Automaton]:

@@ -8,7 +8,7 @@ from prober.guard.documents import Document, read_document
 from prober.guard.identity import texts_of
 from prober.guard.profiles import Launch
 from prober.study.questions import Questions
-from prober.study.targets import ChatTarget, CommandTarget, TargetSpec
+from prober.study.targets import CommandTarget, Prompted, TargetSpec
 
 PROMPT_FILE_FLAGS = ("--system-prompt-file", "--append-system-prompt-file")
 
@@ -26,13 +26,12 @@ def wording_of(questions: Questions) -> list[Document]:
 
 
 def prompts_of(name: str, target: TargetSpec, launch: Launch) -> Iterator[Document]:
-    if isinstance(target, ChatTarget):
-        for key, value in target:
-            if key.endswith(("prompt", "template")) and isinstance(value, str):
-                yield Document(f"targets.{name}.{key}", value)
-            elif key.endswith("_file") and isinstance(value, Path):
-                yield read_document(value)
-    elif isinstance(target, CommandTarget):
+    if isinstance(target, Prompted):
+        for key in Prompted.model_fields:
+            value = getattr(target, key)
+            if isinstance(value, str | Path):
+                yield read_document(value) if isinstance(value, Path) else Document(f"targets.{name}.{key}", value)
+    if isinstance(target, CommandTarget):
         yield Document(f"targets.{name}.command", "\n".join(target.command[1:]))
         yield from (read_document(launch.cwd / path) for path in launch.values(*PROMPT_FILE_FLAGS))
 

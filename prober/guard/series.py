@@ -32,13 +32,12 @@ def exposures(runs: Sequence[PastRun]) -> Iterator[Evidence | None]:
     needles = [[needle(answer) for answer in run.answers] if run.context.documents else [] for run in runs]
     found = find_all({wanted for own in needles for wanted in own}, [document.folded for document in documents])
     places = dict(zip(documents, found, strict=True))
-    hits = {context: [(d, places[d]) for d in context.documents or () if places.get(d)] for context in contexts}
     for run, own in zip(runs, needles, strict=True):
         evidence = (
-            Evidence(document.path, document.line_at(starts[wanted][0]), match=quoted(answer))
+            Evidence(document.path, document.line_at(places[document][wanted][0]), match=quoted(answer))
             for answer, wanted in zip(run.answers, own, strict=False)
-            for document, starts in hits[run.context]
-            if wanted in starts
+            for document in run.context.documents or ()
+            if wanted in places.get(document, ())
         )
         yield next(evidence, None)
 

@@ -1,0 +1,123 @@
+import json
+
+import pytest
+
+from prober.guard.documents import Document
+from prober.guard.identity import Identity
+from prober.guard.leaks import find_in_examples, find_leaks
+from prober.guard.prompts import wording_of
+from prober.records import Sample
+from prober.study.questions import Choice, Noul, Score, Text
+
+TEAM = {"team": Choice(criteria={"billing": "Money", "tech_support": "Faults", "other": "The rest"})}
+ASKED = "What can we help you with on this fine day?"
+MESSAGES = {
+    "twice": ("I was charged twice this month", "billing"),
+    "crash": ("应用一打开就闪退了", "tech_support"),
+    "short": ("没有", "other"),
+    "name": ("billing", "billing"),
+}
+SAMPLES = [Sample("s", key, {"asked": ASKED, "text": text}, {"team": team}) for key, (text, team) in MESSAGES.items()]
+
+
+def leaked(text, samples=SAMPLES, questions=TEAM, own=True):
+    documents = [Document("notes", text)] if isinstance(text, str) else text
+    return {leak.sample for leak in find_leaks(questions, Identity(samples), samples, documents, own=own)}
+
+
+@pytest.mark.parametrize(
+    ("text", "sample"),
+    [
+        ("Example: 'i was charged TWICE this month' -> billing", "twice"),
+        ("billing: I was charged twice this month.", "twice"),
+        ("Q: I was charged twice this month A: billing", "twice"),
+        ("7\tI was charged twice this month\tbilling", "twice"),
+        ("## billing\n" + "- another example of some length\n" * 50 + "- I was charged twice this month", "twice"),
+        (json.dumps({"text": "应用一打开就闪退了", "team": "tech_support"}), "crash"),
+        ("“应用一打开就闪退了”属于 tech support", "crash"),
+        (f"{ASKED}\n没有\nother", "short"),
+    ],
+)
+def test_a_sample_beside_its_answer_is_a_leak(text, sample):
+    assert leaked(text) == {sample}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "billing: questions about billing. tech_support: faults. other: the rest.",
+        "other: a bare “没有”",
+        f"{ASKED}\nMy parcel is late\nother",
+        "I was charged twice this month",
+        "I was charged twice this month\nChoose from billing, tech_support or other.",
+        "I was charged twice this month -> other\nA refund please -> billing",
+        "I was charged twice this month and want it back -> billing",
+        "I was charged twice this month\n" + "Be brief. " * 100 + "Ask about billing.",
+        "## billing\n" + "- another example of some length\n" * 50 + "## Unsorted\n- I was charged twice this month",
+    ],
+)
+def test_labels_shared_fields_and_unanswered_samples_are_no_leak(text):
+    assert leaked(text) == set()
+
+
+def test_a_criterion_leaks_the_sample_that_it_quotes_under_its_own_option():
+    def quoting(option):
+        criteria = TEAM["team"].criteria | {option: "Long preamble. " * 40 + "As in “I was charged twice this month”."}
+        return wording_of({"team": Choice(criteria=criteria)})
+
+    assert leaked(quoting("billing")) == {"twice"}
+    assert leaked(quoting("tech_support")) == set()
+
+
+def test_a_short_text_is_the_sample_when_the_state_has_nothing_more():
+    samples = [Sample("s", "short", {"text": "没有"}, {"team": "other"})]
+
+    assert leaked("“没有” -> other", samples) == {"short"}
+    assert leaked("other: 没有时间的事", samples) == set()
+
+
+def test_a_state_that_lists_its_options_does_not_answer_itself():
+    samples = [
+        Sample("s", str(n), {"text": f"this is the message number {n}", "options": ["billing"]}, {"team": "billing"})
+        for n in range(3)
+    ]
+    state = json.dumps(samples[0].state)
+
+    assert leaked(state, samples) == set()
+    assert leaked(f"{state} -> billing", samples) == {"0"}
+
+
+@pytest.mark.parametrize(
+    ("question", "label", "leak", "no_leak"),
+    [
+        (Noul(instructions="?"), False, "{}\nurgent: no", "{}\nThere is no hurry"),
+        (Noul(instructions="?"), True, "{},1", "1. {}"),
+        (Noul(instructions="?"), True, "{} → 是", "{}，这是例子"),
+        (Score(criteria=["calm", "furious"]), 1, "{} (furious)", "{} (calm)"),
+    ],
+)
+def test_a_yes_or_a_level_counts_only_where_it_reads_as_an_answer(question, label, leak, no_leak):
+    text = "I was charged twice this month"
+    samples = [Sample("s", "one", {"text": text}, {"q": label})]
+
+    assert leaked(leak.format(text), samples, {"q": question}) == {"one"}
+    assert leaked(no_leak.format(text), samples, {"q": question}) == set()
+
+
+def test_a_fact_leaks_by_itself_from_context_but_needs_its_sample_in_a_prompt():
+    samples = [Sample("s", "geo", {"text": "What is the capital of Georgia?"}, {"fact": ["Tiflis", "Tbilisi"]})]
+    questions = {"fact": Text()}
+
+    assert leaked("Our depot is in Tbilisi.", samples, questions, own=False) == {"geo"}
+    assert leaked("Our depot is in Tbilisi.", samples, questions) == set()
+    assert leaked("What is the capital of Georgia? Tbilisi.", samples, questions) == {"geo"}
+
+
+def test_a_training_example_leaks_only_the_same_sample_under_the_same_label():
+    examples = [
+        Sample("e", "1", {"asked": "Yes?", "text": "I WAS charged twice this month."}, {"team": "billing"}),
+        Sample("e", "2", {"asked": ASKED, "text": "应用一打开就闪退了"}, {"team": "other"}),
+        Sample("e", "3", {"asked": "Anything else?", "text": "没有"}, {"team": "other"}),
+    ]
+
+    assert [leak.sample for leak in find_in_examples(Identity(SAMPLES), SAMPLES, examples, "file")] == ["twice"]
