@@ -11,7 +11,7 @@ from prober.targets.base import Ask, Failure, Fault
 from prober.targets.chat import Chat, prepare_chat
 from prober.targets.endpoint import Api
 from prober.targets.prompts import Prompter
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.remote import Document
 from prober.targets.usage import anthropic_usage
 
@@ -22,8 +22,7 @@ API_VERSION = "2026-10-21"
 class Anthropic(Chat):
     def __init__(self, study: Study, name: str) -> None:
         super().__init__(study, name, API)
-        spec = study.spec.targets[name]
-        assert isinstance(spec, AnthropicTarget)
+        spec = spec_of(study, name, AnthropicTarget)
         self._strict = spec.response_format == "json_schema"
 
     def request_headers(self, key: str) -> dict[str, str]:

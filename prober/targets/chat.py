@@ -15,7 +15,7 @@ from prober.targets.cache import PerQuestions
 from prober.targets.endpoint import Api, Endpoint, describe, locate
 from prober.targets.identity import digest
 from prober.targets.prompts import Prompter, wire_questions
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.remote import Remote
 from prober.targets.transport import is_loopback
 from prober.text import estimate_tokens
@@ -27,8 +27,7 @@ _RESERVED = ("model", "messages", "system", "stream")
 
 class Chat(Remote):
     def __init__(self, study: Study, name: str, api: Api) -> None:
-        spec = study.spec.targets[name]
-        assert isinstance(spec, ChatTarget)
+        spec = spec_of(study, name, ChatTarget)
         endpoint = locate(study, name, api)
         super().__init__(endpoint, study.spec.currency)
         self._prompter = Prompter(study, name)
@@ -47,8 +46,7 @@ class Chat(Remote):
 
 
 def prepare_chat(study: Study, name: str, api: Api, prompter: Prompter, problems: Iterable[Problem] = ()) -> Prepared:
-    spec = study.spec.targets[name]
-    assert isinstance(spec, ChatTarget)
+    spec = spec_of(study, name, ChatTarget)
     reserved = (
         Problem(study.path, f"targets.{name}.body.{key}", "prober sets this field itself")
         for key in _RESERVED

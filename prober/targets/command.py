@@ -24,7 +24,7 @@ from prober.targets.loose import find_json, read_reply
 from prober.targets.process import GRACE_S, Child
 from prober.targets.program import Program, ProgramError
 from prober.targets.prompts import PROMPT_KEYS, Prompter, as_text, wire_questions
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.secrets import quote
 
 _SHORT_OF_RESOURCES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
@@ -35,7 +35,7 @@ _NOT_STARTED = (126, 127)
 class Command:
     def __init__(self, study: Study, name: str, program: Program, cwd: Path) -> None:
         self.cwd = cwd  # with empty_folder, each process gets a new folder inside it
-        self._spec, self._program, self._prompter = _spec(study, name), program, Prompter(study, name)
+        self._spec, self._program, self._prompter = spec_of(study, name, CommandTarget), program, Prompter(study, name)
         self._argv = program.resolve(self._spec.command)
         self._in_dollars = study.spec.currency.upper() == "USD"
         self._questions = PerQuestions(lambda questions: orjson.dumps(wire_questions(questions)))
@@ -150,7 +150,7 @@ def _is_reply(line: bytes) -> bool:
 
 
 def prepare(study: Study, name: str) -> Prepared:
-    spec, prompter = _spec(study, name), Prompter(study, name)
+    spec, prompter = spec_of(study, name, CommandTarget), Prompter(study, name)
     program = Program(study, spec)
     problems = [*prompter.problems(), *(Problem(study.path, f"targets.{name}.{k}", why) for k, why in _mistakes(spec))]
     identity = settings(study, name, without={"command", "env", "version_command", *PROMPT_KEYS})
@@ -188,7 +188,7 @@ def _mistakes(spec: CommandTarget) -> Iterator[tuple[str, str]]:
 
 @asynccontextmanager
 async def connect(study: Study, name: str) -> AsyncIterator[Command]:
-    spec = _spec(study, name)
+    spec = spec_of(study, name, CommandTarget)
     program = Program(study, spec)
     scratch = TemporaryDirectory(ignore_cleanup_errors=True) if spec.empty_folder else nullcontext(str(program.folder))
     with scratch as cwd:
@@ -200,9 +200,3 @@ async def connect(study: Study, name: str) -> AsyncIterator[Command]:
             yield command
         finally:
             await command.aclose()
-
-
-def _spec(study: Study, name: str) -> CommandTarget:
-    spec = study.spec.targets[name]
-    assert isinstance(spec, CommandTarget)
-    return spec

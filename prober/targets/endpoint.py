@@ -14,7 +14,7 @@ from prober.study.study import Study
 from prober.study.targets import HttpTarget
 from prober.targets.identity import digest, settings
 from prober.targets.prompts import PROMPT_KEYS
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.secrets import is_secret, secrets_in
 from prober.targets.transport import environment_mistake, is_loopback
 
@@ -50,8 +50,7 @@ class Endpoint:
 
 def locate(study: Study, name: str, api: Api, problems: Iterable[Problem] = ()) -> Endpoint:
     """Raises InputError with what is wrong here, together with the caller's own `problems`."""
-    spec = study.spec.targets[name]
-    assert isinstance(spec, HttpTarget)
+    spec = spec_of(study, name, HttpTarget)
     base_url, model, key = (
         _setting(spec.base_url_env, spec.base_url),
         stated_model(study, name),
@@ -77,8 +76,7 @@ def locate(study: Study, name: str, api: Api, problems: Iterable[Problem] = ()) 
 
 
 def stated_model(study: Study, name: str) -> str:
-    spec = study.spec.targets[name]
-    assert isinstance(spec, HttpTarget)
+    spec = spec_of(study, name, HttpTarget)
     return _setting(spec.model_env, spec.model)
 
 

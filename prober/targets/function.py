@@ -17,7 +17,7 @@ from prober.targets.base import Ask, Failure, Fault, Reply
 from prober.targets.faults import stopped_program
 from prober.targets.identity import settings
 from prober.targets.loose import read_reply
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.secrets import quote, secrets_in
 
 # The vendors' SDKs put the status on their errors, so a function that wraps one is paced like any API.
@@ -70,7 +70,7 @@ def _plain(returned: object) -> object:
 
 
 def prepare(study: Study, name: str) -> Prepared:
-    spec = _spec(study, name)
+    spec = spec_of(study, name, FunctionTarget)
     try:
         inspect.signature(spec.function).bind({})
     except TypeError:
@@ -84,10 +84,4 @@ def prepare(study: Study, name: str) -> Prepared:
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Function]:
-    return nullcontext(Function(_spec(study, name)))
-
-
-def _spec(study: Study, name: str) -> FunctionTarget:
-    spec = study.spec.targets[name]
-    assert isinstance(spec, FunctionTarget)
-    return spec
+    return nullcontext(Function(spec_of(study, name, FunctionTarget)))

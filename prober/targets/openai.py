@@ -14,7 +14,7 @@ from prober.targets.chat import Chat, prepare_chat
 from prober.targets.endpoint import Api
 from prober.targets.loose import wants_plain_text
 from prober.targets.prompts import Prompter
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.remote import Document
 from prober.targets.usage import openai_usage
 
@@ -28,7 +28,7 @@ _INTERRUPTED = ("insufficient_system_resource", "aborted", "error")
 class OpenAI(Chat):
     def __init__(self, study: Study, name: str) -> None:
         super().__init__(study, name, API)
-        self._spec = _spec(study, name)
+        self._spec = spec_of(study, name, OpenAITarget)
 
     def fixed_fields(self, questions: Questions) -> dict[str, Any]:
         spec, host, model = self._spec, self._endpoint.host, self._endpoint.model
@@ -71,7 +71,7 @@ class OpenAI(Chat):
 def prepare(study: Study, name: str) -> Prepared:
     prompter, problems = Prompter(study, name), []
     asks_for_json = "json" in prompter.wording.lower() or wants_plain_text(study.spec.questions)
-    if _spec(study, name).response_format == "json_object" and not asks_for_json:
+    if spec_of(study, name, OpenAITarget).response_format == "json_object" and not asks_for_json:
         cause = 'json_object needs the word "JSON" in your prompt'
         problems.append(Problem(study.path, f"targets.{name}.response_format", cause))
     return prepare_chat(study, name, API, prompter, problems)
@@ -79,9 +79,3 @@ def prepare(study: Study, name: str) -> Prepared:
 
 def connect(study: Study, name: str) -> OpenAI:
     return OpenAI(study, name)
-
-
-def _spec(study: Study, name: str) -> OpenAITarget:
-    spec = study.spec.targets[name]
-    assert isinstance(spec, OpenAITarget)
-    return spec

@@ -16,6 +16,7 @@ from prober.targets.base import Ask, Failure, Fault
 from prober.targets.cache import PerQuestions
 from prober.targets.identity import digest
 from prober.targets.loose import find_json, levels_are_figures, read_answers, wants_plain_text
+from prober.targets.registry import spec_of
 from prober.text import suggest
 
 MAX_PROMPT_BYTES = 4 * 2**20
@@ -91,8 +92,7 @@ class Prompter:
     """Words a sample for one target, and reads the words that come back."""
 
     def __init__(self, study: Study, name: str) -> None:
-        spec = study.spec.targets[name]
-        assert isinstance(spec, Prompted)
+        spec = spec_of(study, name, Prompted)
         self._study, self._name, self._spec = study, name, spec
         self._own = read_text(spec.prompt_file, MAX_PROMPT_BYTES) if spec.prompt_file else spec.prompt
         lists = (f"options.{key}" for key, question in study.spec.questions.items() if isinstance(question, Choice))

@@ -16,7 +16,7 @@ from prober.targets.base import Ask, Failure, Fault, Reply
 from prober.targets.identity import settings
 from prober.targets.loose import TOKEN_FIELDS
 from prober.targets.recording import Recording
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.text import suggest
 
 _USAGE_FIELDS = (*TOKEN_FIELDS, "cost")
@@ -77,8 +77,7 @@ def _same(one: float | None, other: float | None, tolerance: float = 0) -> bool:
 
 
 def prepare(study: Study, name: str) -> Prepared:
-    spec = study.spec.targets[name]
-    assert isinstance(spec, RecordedTarget)
+    spec = spec_of(study, name, RecordedTarget)
     if problems := [Problem(study.path, f"targets.{name}.columns.{key}", why) for key, why in _mistakes(study, spec)]:
         raise InputError(*problems)
     identity = settings(study, name)

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from prober.records import Trial
 from prober.study.study import Study
 from prober.targets.base import Target
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,13 @@ def prepare(study: Study, name: str) -> Prepared:
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Target]:
     """Start a prepared target. Raises Failure if it cannot start."""
     return _kind(study, name).connect(study, name)
+
+
+def spec_of(study: Study, name: str, table: type[T]) -> T:
+    """The target's table, for a module that knows which kind it is."""
+    spec = study.spec.targets[name]
+    assert isinstance(spec, table)
+    return spec
 
 
 def _kind(study: Study, name: str) -> _Kind:

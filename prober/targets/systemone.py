@@ -36,7 +36,8 @@ class SystemOne(Remote):
         return self._head + orjson.dumps(ask.state) + self._tail(ask.questions)
 
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
-        given, answers = document["answers"], {}
+        given = document["answers"]
+        answers: dict[str, Answer] = {}
         for name, question in questions.items():
             entry = given.get(name)
             if question.only_if and name in given and (entry is None or entry.get(question.type, "") is None):
