@@ -58,7 +58,8 @@ class Scale:
         low = min(known) if axis.low is None else axis.low
         high = max(known) if axis.high is None else axis.high
         if math.isclose(low, high, abs_tol=1e-12):
-            low, high = (low, low + (abs(low) or 1)) if axis.high is None else (high - (abs(high) or 1), high)
+            span = abs(low) if abs(low) > 1e-9 else 1
+            low, high = (low, low + span) if axis.high is None else (high - span, high)
         step = max(_round_step((high - low) / 5), axis.whole)
         self.low = math.floor(low / step + 1e-9) * step if axis.low is None and not axis.ticks else low
         self.high = math.ceil(high / step - 1e-9) * step if axis.high is None and not axis.ticks else high

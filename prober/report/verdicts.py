@@ -147,12 +147,11 @@ class VerdictView:
     def evidence(self, gate: Gate) -> Cell:
         if gate.evidence is None:
             return Cell("")
-        note = ""
-        if gate.samples_needed:
-            note = self.words("gates.needs", samples=gate.samples_needed)
-        elif gate.p_holm is not None and gate.passed is False:
-            note = "Holm p < 0.001" if gate.p_holm < 0.001 else f"Holm p = {gate.p_holm:.3f}"
-        return Cell(self.words(f"evidence.{gate.evidence}"), note=note, tone=_EVIDENCE_TONES[gate.evidence])
+        p_value = ""
+        if gate.p_holm is not None and gate.passed is False:
+            p_value = "Holm p < 0.001" if gate.p_holm < 0.001 else f"Holm p = {gate.p_holm:.3f}"
+        needed = self.words("gates.needs", samples=gate.samples_needed) if gate.samples_needed else ""
+        return Cell(self.words(f"evidence.{gate.evidence}"), p_value, needed, _EVIDENCE_TONES[gate.evidence])
 
     def _counted(self, gate: Gate, side: str) -> Cell:
         rate = getattr(gate, side)
