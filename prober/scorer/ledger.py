@@ -43,7 +43,7 @@ class Ledger:
                     answered=answered,
                     reasked=pl.lit(reasked),
                     latency_ms=pl.when(answered).then("latency_ms"),
-                    cost=pl.coalesce("cost", _priced(record.price)),
+                    cost=pl.coalesce("cost", priced(record.price)),
                 )
             )
 
@@ -99,7 +99,7 @@ def per_call(values: pl.Series) -> Any:
     return values.mean()
 
 
-def _priced(price: Price | None) -> pl.Expr:
+def priced(price: Price | None) -> pl.Expr:
     if price is None:
         return pl.lit(None, pl.Float64)
     # A price is linear in the counts, so the cost of one token of each kind prices a whole column.
@@ -113,7 +113,8 @@ def latency(values: Floats) -> Latency:
         return Latency(0)
     ordered = np.sort(values)
     p50, p95, p99 = map(float, np.quantile(ordered, [0.5, 0.95, 0.99]))
-    return Latency(len(ordered), p50, p95, p99, *quantile_interval(ordered, 0.5), *quantile_interval(ordered, 0.95))
+    medians, tails = quantile_interval(ordered, 0.5), quantile_interval(ordered, 0.95)
+    return Latency(len(ordered), p50, p95, p99, *medians, *tails, mean=float(ordered.mean()))
 
 
 def histograms(latencies: dict[str, Floats]) -> dict[str, list[Bar]]:

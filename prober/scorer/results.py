@@ -123,6 +123,7 @@ class Latency:
     p50_high: float | None = None
     p95_low: float | None = None
     p95_high: float | None = None  # None below 59 trials
+    mean: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,6 +114,14 @@ def phrase(code: str, values: Mapping[str, Any], book: Mapping[str, str] = ENGLI
         shown["subject"] = book[f"subject.{values['kind']}"].format(**shown)
         if values["stratum"]:
             shown["subject"] = book["in_stratum"].format(**shown)
-    if "{gate}" in book[code]:
-        shown["gate"] = book[f"gate.{values['kind']}"].format(**shown)
-    return book[code].format(**shown)
+    sentence = book[code].replace("{gate}", book.get(f"gate.{values.get('kind')}", ""))
+    digits = _digits(values)
+    return sentence.replace(".1f}", f".{digits}f}}").replace(".1%}", f".{digits}%}}").format(**shown)
+
+
+def _digits(values: Mapping[str, Any]) -> int:
+    """Enough decimals that a figure just past its limit does not read as equal to it."""
+    limit = values.get("margin") or values.get("limit") or values.get("gap_limit") or 0
+    distances = [abs(abs(values[name]) - limit) for name in ("difference", "bound", "share", "gap") if name in values]
+    nearest = min((100 * distance for distance in distances if distance > 1e-12), default=1)
+    return next((digits for digits in range(1, 5) if nearest >= 10**-digits / 2), 5)

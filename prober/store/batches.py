@@ -1,8 +1,7 @@
-"""Reading a large JSONL file of ours a block at a time, and naming the line when one is damaged."""
+"""Reading a large JSONL file of ours a batch at a time, and naming the line when one is damaged."""
 
 from collections.abc import Callable, Iterator
-from io import BytesIO
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import orjson
@@ -10,31 +9,39 @@ import polars as pl
 
 from prober.errors import InputError, Problem
 
-BLOCK_BYTES = 8 * 2**20
+# Parsed as JSON arrays small enough to stay in the processor's cache, lines take a third of read_ndjson's time.
+PIECE_BYTES = 2**19
+PIECES_PER_BATCH = 24
 
-Convert = Callable[[pl.DataFrame], pl.DataFrame]
+Lines = list[bytes]
 
 
 class DamageError(Exception):
     """Raised by a conversion when some row of its batch is unsound."""
 
 
-def read_batches(path: Path, schema: pl.Schema, convert: Convert, *, growing: bool) -> pl.DataFrame:
-    """Each block is converted before the next is read. In a `growing` file, a last line with no end is ignored."""
+def read_batches(
+    path: Path, schema: pl.Schema, convert: Callable[[pl.DataFrame, Lines], pl.DataFrame], *, growing: bool
+) -> pl.DataFrame:
+    """Each batch is converted before the next is read. In a `growing` file, a last line with no end is ignored."""
 
-    def parse(block: bytes) -> pl.DataFrame:
-        return convert(pl.read_ndjson(block, schema=schema))
+    def parse(pieces: list[Lines]) -> pl.DataFrame:
+        batch = pl.concat((pl.read_json(b"[%b]" % b",".join(piece), schema=schema) for piece in pieces), rechunk=True)
+        lines = list(chain.from_iterable(pieces))
+        if batch.height != len(lines):
+            raise DamageError("not a JSON object")
+        return convert(batch, lines)
 
-    batches = []
-    first_line = 1
-    for block in _blocks(path, growing):
+    batches: list[pl.DataFrame] = []
+    remaining = _pieces(path, growing)
+    while pieces := list(islice(remaining, PIECES_PER_BATCH)):
         try:
-            if block.strip():
-                batches.append(parse(block))
+            batches.append(parse(pieces))
         except (DamageError, pl.exceptions.PolarsError):
-            raise InputError(_first_damage(path, block, first_line, parse)) from None
-        first_line += block.count(b"\n")
-    return pl.concat(batches or [convert(pl.DataFrame(schema=schema))])
+            row, cause = _first_damage(list(chain.from_iterable(pieces)), parse)
+            place = line_of(path, sum(map(len, batches)) + row)
+            raise InputError(Problem(path, place, f"damaged: {cause}; restore or remove the line")) from None
+    return pl.concat(batches or [convert(pl.DataFrame(schema=schema), [])])
 
 
 def line_of(path: Path, row: int) -> str:
@@ -44,33 +51,35 @@ def line_of(path: Path, row: int) -> str:
         return f"line {next(islice(numbers, row, None))}"
 
 
-def _blocks(path: Path, growing: bool) -> Iterator[bytes]:
+def _pieces(path: Path, growing: bool) -> Iterator[Lines]:
     if growing and not path.exists():
         return
     with path.open("rb") as file:
-        while block := file.read(BLOCK_BYTES) + file.readline():
-            if growing and not block.endswith(b"\n"):
-                # Reading on would meet the rest of this line as if it were a new one.
-                yield block[: block.rfind(b"\n") + 1]
-                return
-            yield block
+        torn = False
+        # Reading on after a torn line would meet the rest of it as if it were a new one.
+        while not torn and (piece := file.read(PIECE_BYTES)):
+            lines = (piece + file.readline()).split(b"\n")
+            if growing:
+                torn = bool(lines.pop())
+            if lines := list(filter(bytes.strip, lines)):
+                yield lines
 
 
-def _first_damage(path: Path, block: bytes, first_line: int, parse: Callable[[bytes], pl.DataFrame]) -> Problem:
-    def cause_in(lines: list[tuple[int, bytes]]) -> str | None:
+def _first_damage(lines: Lines, parse: Callable[[list[Lines]], pl.DataFrame]) -> tuple[int, str | None]:
+    def cause_in(start: int, end: int) -> str | None:
         try:
-            parse(b"".join(line for _, line in lines))
+            parse([lines[start:end]])
         except DamageError as damage:
             return str(damage)
         except pl.exceptions.PolarsError:  # its message may quote private text
-            return "a field holds the wrong kind of value" if _is_object(lines[0][1]) else "not a JSON object"
+            return "a field holds the wrong kind of value" if _is_object(lines[start]) else "not a JSON object"
         return None
 
-    suspects = [(number, line) for number, line in enumerate(BytesIO(block), first_line) if line.strip(b" \t\r\n")]
-    while len(suspects) > 1:
-        half = len(suspects) // 2
-        suspects = suspects[:half] if cause_in(suspects[:half]) else suspects[half:]
-    return Problem(path, f"line {suspects[0][0]}", f"damaged: {cause_in(suspects)}; restore or remove the line")
+    start, end = 0, len(lines)
+    while end - start > 1:
+        middle = (start + end) // 2
+        start, end = (start, middle) if cause_in(start, middle) else (middle, end)
+    return start, cause_in(start, end)
 
 
 def _is_object(line: bytes) -> bool:

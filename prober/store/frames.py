@@ -4,14 +4,15 @@ A question Q has columns named "label:Q", "value:Q" and so on. The labels and va
 questions are Enums over `options_of(question)`; a text question has String values and List(String) labels.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
+import orjson
 import polars as pl
 
 from prober.errors import InputError, Problem
-from prober.store.batches import DamageError, line_of, read_batches
+from prober.store.batches import DamageError, Lines, line_of, read_batches
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
 from prober.study.questions import Choice, Noul, Number, Question, Score, Text
@@ -19,12 +20,8 @@ from prober.study.questions import Choice, Noul, Number, Question, Score, Text
 Fields = Mapping[str, pl.DataType | type[pl.DataType]]
 
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
-_AMOUNTS: Fields = {
-    "latency_ms": pl.Float64,
-    "cost": pl.Float64,
-    "tool_calls": pl.Int32,
-    **dict.fromkeys(TOKENS, pl.Int32),
-}
+_COUNTS = ("repeat", "tool_calls", *TOKENS)
+_AMOUNTS = ("latency_ms", "cost", *_COUNTS)
 _KEY = pl.struct(pl.col("source").cast(pl.String), "sample").hash()
 
 
@@ -49,7 +46,7 @@ def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
         }
     )
 
-    def convert(batch: pl.DataFrame) -> pl.DataFrame:
+    def convert(batch: pl.DataFrame, _: Lines) -> pl.DataFrame:
         _require(batch, "source", "sample")
         labels = batch["labels"].struct.unnest()
         return batch.drop("labels").with_columns(
@@ -57,7 +54,7 @@ def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
             *(_typed(labels[name], name, question).alias(f"label:{name}") for name, question in questions.items()),
         )
 
-    labels = read_batches(folder.labels_path, schema, convert, growing=False).rechunk()
+    labels = read_batches(folder.labels_path, schema, convert, growing=False)
     if labels.height != manifest.sample_count:
         cause = f"damaged: it has {labels.height} samples, and the run began with {manifest.sample_count}"
         raise InputError(Problem(folder.labels_path, "", cause))
@@ -91,17 +88,17 @@ def _read(
 ) -> pl.DataFrame:
     answers = {"answers": pl.Struct({name: _answer_type(q) for name, q in questions.items()})} if questions else {}
     texts = dict.fromkeys(("target", "source", "sample", "status", "model", "reason"), pl.String)
-    schema = pl.Schema({**texts, "repeat": pl.Int32, "context": pl.List(pl.String), **_AMOUNTS, **extra, **answers})
+    amounts = dict.fromkeys(_AMOUNTS, pl.Float64)  # read as integers, 1.5 would pass as 1
+    schema = pl.Schema({**texts, "context": pl.List(pl.String), **amounts, **extra, **answers})
     # Sorted hashes find a sample's row in a tenth of the memory of a dict, and with no join to build for each batch.
     keys = labels.select(_KEY).to_series().to_numpy() if path.exists() else np.empty(0, np.uint64)
     order = np.argsort(keys).astype(np.uint32)
     keys = keys[order]
 
-    def convert(batch: pl.DataFrame) -> pl.DataFrame:
+    def convert(batch: pl.DataFrame, lines: Lines) -> pl.DataFrame:
         _require(batch, "target", "source", "sample", "repeat", "status")
-        _check_range(batch["repeat"], "repeat", low=1)
         for name in _AMOUNTS:
-            _check_range(batch[name], name)
+            _check_range(batch[name], name, low=1 if name == "repeat" else 0)
         wanted = batch.select(_KEY).to_series().to_numpy()
         found = np.searchsorted(keys, wanted)
         if (found == len(keys)).any() or (keys[found] != wanted).any():
@@ -109,6 +106,7 @@ def _read(
         positions = pl.Series("position", order[found])
         columns = [
             positions,
+            *(_whole(batch[name]) for name in _COUNTS),
             _one_of(batch["target"], list(manifest.targets), "its target is not in manifest.json"),
             batch["source"].cast(labels["source"].dtype),
             _one_of(batch["status"], ["ok", "unavailable"], "the status is neither ok nor unavailable"),
@@ -116,11 +114,15 @@ def _read(
             batch["reason"].cast(pl.Categorical),
         ]
         if questions:
-            if ((batch["status"] == "ok") & batch["answers"].is_null()).any():
+            ok = batch["status"] == "ok"
+            if (ok & batch["answers"].is_null()).any():
                 raise DamageError("the status is ok, but there are no answers")
             given = batch["answers"].struct.unnest()
             for name, question in questions.items():
-                columns += _answer_columns(given[name], name, question, labels[f"label:{name}"], positions)
+                parts, truth = given[name].struct.unnest(), labels[f"label:{name}"].gather(positions)
+                blank = ok & truth.is_not_null() & parts["value"].is_null() & parts["raw_value"].is_null()
+                _require_value(name, (lines[row] for row in blank.arg_true()))
+                columns += _answer_columns(parts, name, question, truth)
         return batch.drop(*answers).with_columns(columns)
 
     return read_batches(path, schema, convert, growing=True)
@@ -134,19 +136,16 @@ def _answer_type(question: Question) -> pl.Struct:
     return pl.Struct(fields)
 
 
-def _answer_columns(
-    answers: pl.Series, name: str, question: Question, labels: pl.Series, positions: pl.Series
-) -> list[pl.Series]:
-    parts = answers.struct.unnest()
+def _answer_columns(parts: pl.DataFrame, name: str, question: Question, labels: pl.Series) -> list[pl.Series]:
     _check_range(parts["confidence"], f"the confidence of {name}", high=1)
-    top = brier = np.full(len(answers), np.nan)
-    if "probabilities" in parts and parts["probabilities"].null_count() < len(answers):
+    top = brier = np.full(parts.height, np.nan)
+    if "probabilities" in parts and parts["probabilities"].null_count() < parts.height:
         matrix = parts["probabilities"].struct.unnest().to_numpy(writable=True)
         if (matrix < 0).any() or (matrix > 1 + 1e-6).any():
             raise DamageError(f"a probability of {name} is out of range")
         top = np.fmax.reduce(matrix, axis=1)
         matrix[np.isnan(matrix)] = 0  # an option that the sample did not offer
-        truth = labels.gather(positions).to_physical()
+        truth = labels.to_physical()
         matrix[np.arange(len(matrix)), truth.fill_null(0).to_numpy()] -= 1
         brier = np.where(np.isnan(top) | truth.is_null().to_numpy(), np.nan, np.einsum("ij,ij->i", matrix, matrix))
     return [
@@ -176,10 +175,26 @@ def _require(batch: pl.DataFrame, *names: str) -> None:
             raise DamageError(f"it has no {name}")
 
 
-def _check_range(values: pl.Series, name: str, low: float = 0, high: float = 1e15) -> None:
+def _require_value(name: str, lines: Iterable[bytes]) -> None:
+    """A frame cannot tell a null answer, which is a miss, from one whose key was lost, which is damage."""
+    for line in lines:
+        try:
+            orjson.loads(line)["answers"][name]["value"]
+        except (ValueError, KeyError, TypeError):
+            raise DamageError(f"it has no answer to {name}") from None
+
+
+def _check_range(values: pl.Series, name: str, low: float = 0, high: float = 2**31 - 1) -> None:
     figures = values.to_numpy()
     if (figures < low).any() or (figures > high + 1e-6).any():
         raise DamageError(f"{name} is out of range")
+
+
+def _whole(counts: pl.Series) -> pl.Series:
+    whole = counts.cast(pl.Int32)
+    if (whole != counts).any():
+        raise DamageError(f"{counts.name} is not a whole number")
+    return whole
 
 
 def _refuse_repeats(path: Path, keys: pl.Series, what: str) -> None:

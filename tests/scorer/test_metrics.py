@@ -37,7 +37,7 @@ def topics(size, **options):
 
 def test_unavailable_and_pending_trials_are_misses(measure):
     samples = topics(60)
-    trials = [trial("new", s, topic="b" if n < 2 else "a") for n, s in enumerate(samples[:48])]
+    trials = [trial("new", s, topic=["b", None, "a"][min(n, 2)]) for n, s in enumerate(samples[:48])]
 
     found = measure(samples, trials + [unavailable("new", s) for s in samples[48:55]])
 
@@ -199,7 +199,7 @@ def test_usage_adds_what_was_reported_and_what_was_asked_again(tmp_path):
     assert (found.input_tokens, found.output_tokens, found.reasked, found.unavailable) == (2200, 10, 2, 1)
     assert found.cost == approx((6000 + 400 + 1000 + 2000) / 1e6 + 0.5)
     assert (found.answers_without_usage, found.answers_without_cost) == (1, 1)
-    assert (found.latency_ms.p50, found.latency_ms.p95) == (200, approx(380))
+    assert (found.latency_ms.p50, found.latency_ms.p95, found.latency_ms.mean) == approx((200, 380, 700 / 3))
     assert sum(bar.count for bar in found.latency_histogram) == 3
 
 

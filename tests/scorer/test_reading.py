@@ -18,7 +18,8 @@ WHOLE = b"".join(orjson.dumps(row) + b"\n" for row in TRIALS)
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "BLOCK_BYTES", 1000)  # several blocks, as in a large run
+    monkeypatch.setattr(batches, "PIECE_BYTES", 500)  # several batches, as in a large run
+    monkeypatch.setattr(batches, "PIECES_PER_BATCH", 2)
     return write_folder(tmp_path, SAMPLES, TRIALS)
 
 
@@ -50,12 +51,14 @@ def test_a_run_with_no_trials_file_yet_is_all_pending(folder):
         ({"status": "fine"}, "neither ok nor unavailable"),
         ({"repeat": None}, "it has no repeat"),
         ({"repeat": 0}, "repeat is out of range"),
+        ({"answers": {"topic": {"valeu": "a"}}}, "no answer to topic"),
         ({"answers": None}, "there are no answers"),
         ({"answers": {"topic": answer("a secret")}}, "none of its options"),
         ({"answers": {"topic": answer("a", 80)}}, "confidence of topic is out of range"),
         ({"answers": {"topic": answer("a", probabilities={"a": -1})}}, "probability of topic is out of range"),
         ({"latency_ms": "a secret"}, "the wrong kind of value"),
-        ({"input_tokens": 2**40}, "the wrong kind of value"),
+        ({"input_tokens": 2**40}, "input_tokens is out of range"),
+        ({"repeat": 1.5}, "repeat is not a whole number"),
     ],
 )
 def test_a_damaged_line_is_named_and_not_quoted(folder, change, cause):

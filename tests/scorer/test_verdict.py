@@ -108,6 +108,11 @@ def test_confident_errors_reject_an_equally_accurate_candidate(study):
     assert "40 of 400" in score.verdicts["new"].reasons[0].text
 
 
+def test_a_figure_just_past_its_limit_does_not_read_as_equal_to_it(study):
+    (reason,) = study("w" * 28 + "r" * 902, "W" * 28 + "R" * 902).verdicts["new"].reasons
+    assert "(3.01%), above 3.00%" in reason.text
+
+
 def test_recall_gates_only_where_the_study_sets_it(study):
     new, old = "w" * 10 + "r" * 890, "W" * 10 + "R" * 890
     assert ruling(study(new, old)) == ADOPT
