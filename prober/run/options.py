@@ -23,6 +23,7 @@ class RunOptions:
     max_seconds: float | None = None
     # Let samples be added to the folder, provided that those already there are unchanged.
     extend: bool = False
+    link_latest: bool = False  # point results/latest at an explicit `out` too, if `results` exists
     display: Literal["auto", "quiet"] = "quiet"  # auto: bars on a terminal, JSON lines on a pipe
 
 
@@ -32,6 +33,8 @@ class RunResult:
     stops: dict[str, Stop]  # by target
     blocked: dict[str, str]
     notices: list[str]
+    spent_cost: float = 0  # in this sitting, as the caps count it
+    spent_tokens: int = 0
 
     @property
     def exit_status(self) -> int:

@@ -1,8 +1,7 @@
 """Where things are in a run folder, and how to read them while a run may still be writing."""
 
 import hashlib
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 from prober.errors import InputError, Problem
 from prober.records import Trial
 from prober.store.manifest import FORMAT, Manifest
+from prober.study.files import replace_file
 
 
 @dataclass(frozen=True)
@@ -104,16 +104,3 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
             if not isinstance(row, dict):
                 raise InputError(Problem(path, f"line {number}", "damaged: not a JSON object; remove the line"))
             yield row
-
-
-def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
-    """Write a file whole or not at all."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

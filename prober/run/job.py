@@ -1,0 +1,70 @@
+"""One trial on its way: its attempts so far, and the line that it ends as."""
+
+import time
+from dataclasses import dataclass
+
+from prober.records import Trial, Usage
+from prober.study.questions import enforce_only_if
+from prober.targets.base import Ask, Failure, Reply
+
+NO_USAGE = Usage()
+
+
+@dataclass(slots=True)
+class Job:
+    ask: Ask
+    size: int  # tokens, guessed from its length
+    attempts: int = 0
+    queue_s: float = 0
+    backoff_s: float = 0
+    latency_s: float | None = None
+    usage: Usage | None = None  # over every attempt
+
+    def add_usage(self, usage: Usage | None) -> None:
+        if usage:
+            self.usage = self.usage + usage if self.usage else usage
+
+    def trial(self, target: str, outcome: Reply | Failure) -> Trial:
+        ask, usage = self.ask, self.usage or NO_USAGE
+        trial: Trial = {
+            "target": target,
+            "source": ask.source,
+            "sample": ask.sample,
+            "repeat": ask.repeat,
+            "status": "unavailable",
+            "model": None,
+            "answers": None,
+            "latency_ms": None,
+            "queue_ms": _ms(self.queue_s),
+            "backoff_ms": _ms(self.backoff_s),
+            "server_ms": None,
+            "attempts": self.attempts,
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "tool_calls": None,
+            "request_id": None,
+            "finished_at": int(time.time() * 1000) / 1000,
+        }
+        if isinstance(outcome, Reply):
+            enforce_only_if(ask.questions, outcome.answers)
+            trial["status"], trial["model"], trial["answers"] = "ok", outcome.model, outcome.answers
+            trial["latency_ms"] = outcome.latency_ms if self.latency_s is None else _ms(self.latency_s)
+            trial["server_ms"], trial["request_id"] = outcome.server_ms, outcome.request_id
+            trial["tool_calls"] = outcome.tool_calls
+            if outcome.context is not None:
+                trial["context"] = outcome.context
+        else:
+            trial["reason"], trial["detail"] = outcome.reason, outcome.detail
+        if usage.cached_tokens is not None:
+            trial["cached_tokens"] = usage.cached_tokens
+        if usage.cache_write_tokens is not None:
+            trial["cache_write_tokens"] = usage.cache_write_tokens
+        if usage.reasoning_tokens is not None:
+            trial["reasoning_tokens"] = usage.reasoning_tokens
+        if usage.cost is not None:
+            trial["cost"] = usage.cost
+        return trial
+
+
+def _ms(seconds: float) -> float:
+    return int(seconds * 100_000 + 0.5) / 100  # a tenth of the cost of round(), which goes through a string

@@ -1,0 +1,43 @@
+"""The structured log: one JSON line an event, on disk at once."""
+
+import sys
+from contextlib import suppress
+from typing import cast
+
+import orjson
+import structlog
+from structlog.typing import FilteringBoundLogger
+
+from prober.run.privacy import without_keys
+from prober.store.writer import LINE, Journal
+
+
+class _Sink:
+    def __init__(self, journal: Journal, keys: list[bytes], *, echo: bool) -> None:
+        self._journal, self._keys, self._echo = journal, keys, echo
+
+    def info(self, line: bytes) -> None:
+        line = without_keys(line, self._keys)
+        # A full disk or a closed pipe must not cost a trial; writing trials is what notices a full disk.
+        with suppress(OSError):
+            self._journal.append(line)
+        if self._echo:
+            with suppress(OSError, UnicodeError):
+                print(line.decode(), end="", file=sys.stderr, flush=True)
+
+    warning = error = info
+
+
+def open_log(journal: Journal, keys: list[bytes], *, echo: bool) -> FilteringBoundLogger:
+    """A logger of its own, so that the host program's structlog settings are neither used nor changed."""
+    logger = structlog.wrap_logger(
+        _Sink(journal, keys, echo=echo),
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso", utc=True),
+            structlog.processors.JSONRenderer(orjson.dumps, option=LINE),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger("info"),
+        context_class=dict,
+    )
+    return cast(FilteringBoundLogger, logger.bind())

@@ -1,0 +1,221 @@
+"""One target's bounded worker pool: it takes jobs in order, and sees each through its attempts."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+from anyio.abc import TaskGroup
+from structlog.typing import FilteringBoundLogger
+from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_exponential, wait_random
+
+from prober.run.blame import Blame, Ruling
+from prober.run.job import Job
+from prober.run.meter import Meter
+from prober.run.pacing.gate import Gate
+from prober.run.pacing.ticket import Ticket
+from prober.store.manifest import Stop
+from prober.study.targets import TargetSpec
+from prober.targets.base import Failure, Fault, Reply, Target
+
+BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
+# This many rejections before any answer mean that the request is at fault, not the samples.
+REJECTIONS_BEFORE_ANY_ANSWER = 25
+
+
+@dataclass(eq=False, slots=True)
+class _Worker:
+    scope: anyio.CancelScope
+    in_flight: bool = False
+    has_slot: bool = False
+
+
+class _Stopped(Exception):
+    """The job in hand stays pending."""
+
+
+class Pool:
+    def __init__(
+        self,
+        spec: TargetSpec,
+        gate: Gate,
+        meter: Meter,
+        log: FilteringBoundLogger,
+        deliver: Callable[[Job, Reply | Failure], None],
+        private: set[str],
+    ) -> None:
+        self.stop: Stop | None = None
+        self.control: Job | None = None  # a sample that the target has answered
+        self._spec, self._gate, self._meter, self._log = spec, gate, meter, log
+        self._deliver, self._private = deliver, private
+        self._workers: set[_Worker] = set()
+        # Beyond those in flight, workers only sit out backoffs.
+        self._max_workers = 2 * gate.window.ceiling + 64
+        self._hiring = self._exhausted = False
+        self._rejections = 0
+
+    def halt(self, cause: Literal["account", "unreachable", "patience", "cap"] | Stop, message: str = "") -> None:
+        """Send nothing more; what is in flight finishes."""
+        if self.stop is None:
+            self.stop = cause if isinstance(cause, Stop) else Stop(cause=cause, message=message)
+        for worker in self._workers:
+            if not worker.in_flight:
+                worker.scope.cancel()
+
+    async def drain(self, target: Target, jobs: Iterator[Job]) -> None:
+        self._target, self._jobs = target, jobs
+        async with anyio.create_task_group() as group:
+            self._group: TaskGroup = group
+            self._hire()
+
+    async def replay(self, target: Target, jobs: Iterator[Job]) -> None:
+        """Answers from a file need no pacing, timing or second try."""
+        for number, job in enumerate(jobs):
+            if number % 50 == 0:
+                await anyio.lowlevel.checkpoint()
+            if self.stop:
+                return
+            outcome: Reply | Failure
+            try:
+                outcome = await target.answer(job.ask)
+            except Failure as failure:
+                outcome = failure
+            job.attempts, job.usage = 1, outcome.usage
+            self._deliver(job, outcome)
+
+    def _hire(self) -> None:
+        """Workers are started one at a time while slots are free, so that there are never thousands in waiting."""
+        if not (self._hiring or self._exhausted or self.stop or len(self._workers) >= self._max_workers):
+            self._hiring = True
+            self._group.start_soon(self._work)
+
+    async def _work(self) -> None:
+        self._hiring = False
+        slots, worker = self._gate.slots, _Worker(anyio.CancelScope())
+        self._workers.add(worker)
+        try:
+            with worker.scope:
+                while not self.stop and (worker.has_slot or slots.available_tokens > 0):
+                    if (job := next(self._jobs, None)) is None:
+                        self._exhausted = True
+                        break
+                    self._deliver(job, await self._see_through(worker, job))
+                    # Keeping the slot is quicker; it is given up for a waiting retry, or a smaller window.
+                    if slots.available_tokens < 0 or self._gate.retries_waiting:
+                        self._release(worker)
+        except _Stopped:
+            pass
+        finally:
+            self._release(worker)
+            self._workers.discard(worker)
+        if not self._workers:
+            self._hire()
+
+    async def _see_through(self, worker: _Worker, job: Job) -> Reply | Failure:
+        answers_before = self._gate.health.answers
+        outcome = await self._attempt(worker, job, suspect=False)
+        if isinstance(outcome, Reply):
+            self.control = job
+            return outcome
+        return await self._retry(worker, job, outcome, Blame(self._spec.attempts, answers_before))
+
+    async def _retry(self, worker: _Worker, job: Job, first: Failure, blame: Blame) -> Reply | Failure:
+        """Only a sample that has failed pays for the retry machinery."""
+        last: Reply | Failure | None = None
+
+        async def needs_another_try() -> bool:
+            nonlocal last
+            last = first if last is None else await self._attempt(worker, job, suspect=blame.suspect)
+            return isinstance(last, Failure) and await self._rule(worker, job, last, blame) is Ruling.RETRY
+
+        def wait(state: RetryCallState) -> float:
+            return BACKOFF(state) + ((isinstance(last, Failure) and last.retry_after_s) or 0)
+
+        async def back_off(seconds: float) -> None:
+            self._release(worker)
+            self._hire()
+            job.backoff_s += seconds
+            await anyio.sleep(seconds)
+
+        await AsyncRetrying(retry=retry_if_result(bool), wait=wait, sleep=back_off)(needs_another_try)
+        return last or first
+
+    async def _rule(self, worker: _Worker, job: Job, failure: Failure, blame: Blame) -> Ruling:
+        health = self._gate.health
+        if job.ask.source in self._private:
+            failure.detail = ""
+        cause = ": ".join(filter(None, (failure.reason, failure.detail)))
+        self._log.info("attempt.failed", reason=failure.reason, fault=failure.fault.name.lower(), attempt=job.attempts)
+        if failure.fault is Fault.ACCOUNT:
+            self.halt("account", cause)
+            raise _Stopped
+        ruling = blame.rule(failure.fault, health.answers, target_down=health.down_since is not None)
+        if ruling is Ruling.CONTROL and not self.stop:
+            ruling = blame.after_control(answered=await self._control_is_answered(worker, job))
+        if ruling is Ruling.GIVE_UP:
+            self._rejections += failure.fault is Fault.SAMPLE and failure.usage is None and self.control is None
+            if self._rejections >= REJECTIONS_BEFORE_ANY_ANSWER and self.control is None:
+                self.halt("account", f"the first {self._rejections} requests were all rejected; {cause}")
+            return ruling
+        if health.out_of_patience(anyio.current_time(), failure):
+            if health.answers or failure.fault is Fault.THROTTLED:
+                self.halt("patience", f"no answer within its patience of {self._spec.patience_s:g} s; {cause}")
+            else:
+                self.halt("unreachable", f"it never answered; {cause}")
+        if self.stop:
+            raise _Stopped
+        return Ruling.RETRY
+
+    async def _control_is_answered(self, worker: _Worker, job: Job) -> bool:
+        """Sent straight after the failure, so that an allowance cannot have refilled in between."""
+        if self.control is None:
+            return False
+        control = Job(self.control.ask, self.control.size)
+        outcome = await self._send(worker, control, self._gate.jump_the_line(control.size), suspect=False)
+        job.add_usage(control.usage)
+        self._log.info("control.sent", answered=isinstance(outcome, Reply))
+        return isinstance(outcome, Reply)
+
+    async def _attempt(self, worker: _Worker, job: Job, *, suspect: bool) -> Reply | Failure:
+        gate, queued = self._gate, anyio.current_time()
+        if not worker.has_slot:
+            await gate.take_slot()
+            worker.has_slot = True
+        ticket = await gate.admit(job.size)
+        job.queue_s += ticket.sent_at - queued
+        if gate.slots.available_tokens > 0:
+            self._hire()
+        return await self._send(worker, job, ticket, suspect=suspect)
+
+    async def _send(self, worker: _Worker, job: Job, ticket: Ticket, *, suspect: bool) -> Reply | Failure:
+        gate, meter = self._gate, self._meter
+        if not self.stop and (overrun := meter.overrun_by(ticket.tokens)):
+            self.halt("cap", overrun)
+        if self.stop:
+            raise _Stopped
+        reserved = meter.reserve(ticket.tokens)
+        outcome: Reply | Failure | None = None
+        worker.in_flight = True
+        job.attempts += 1
+        with anyio.CancelScope(deadline=ticket.sent_at + self._spec.timeout_s):
+            started = time.perf_counter()  # the loop's own clock counts only whole milliseconds
+            try:
+                outcome = await self._target.answer(job.ask)
+                job.latency_s = time.perf_counter() - started
+            except Failure as failure:
+                outcome = failure
+        worker.in_flight = False
+        outcome = outcome or Failure(Fault.TRANSIENT, "timeout", f"no reply within {self._spec.timeout_s:g} s")
+        job.add_usage(outcome.usage)
+        meter.settle(reserved, outcome.usage, answered=isinstance(outcome, Reply))
+        if isinstance(outcome, Reply):
+            gate.answered(ticket, outcome)
+        else:
+            gate.failed(ticket, outcome, suspect=suspect)
+        return outcome
+
+    def _release(self, worker: _Worker) -> None:
+        if worker.has_slot:
+            worker.has_slot = False
+            self._gate.slots.release()

@@ -1,0 +1,45 @@
+"""Everything that is checked about the targets and options before a run may touch the disk or the network."""
+
+from prober.errors import InputError, Problem
+from prober.run.options import RunOptions
+from prober.study.study import Study
+from prober.targets.registry import Prepared, prepare
+from prober.text import suggest
+
+
+def selected(study: Study, options: RunOptions) -> list[str]:
+    return [name for name in study.spec.targets if not options.targets or name in options.targets]
+
+
+def prepare_targets(study: Study, options: RunOptions) -> dict[str, Prepared]:
+    """The selected targets, each ready or, if optional, blocked."""
+    targets = study.spec.targets
+    problems = [
+        Problem(study.path, "--target", f"no target {name!r}; {suggest(name, targets)}")
+        for name in options.targets
+        if name not in targets
+    ]
+    if options.repeats < 1 or (options.limit is not None and options.limit < 1):
+        problems.append(Problem(study.path, "", "repeats and limit must be at least 1"))
+    if not 0 < options.repeat_share <= 1:
+        problems.append(Problem(study.path, "--repeat-share", "must be above 0 and at most 1"))
+    prepared = {}
+    for name in selected(study, options):
+        try:
+            prepared[name] = prepare(study, name)
+        except InputError as error:
+            problems += error.problems
+            continue
+        if (blocked := prepared[name].blocked) and not targets[name].optional:
+            problems.append(
+                Problem(study.path, f"targets.{name}", f"{blocked}; export it, or mark the target optional")
+            )
+    if problems:
+        raise InputError(*problems)
+    return prepared
+
+
+def passes_of(study: Study, options: RunOptions) -> list[int]:
+    """How many samples, from the start of the seeded order, each repeat asks about."""
+    first = min(len(study.samples), options.limit or len(study.samples))
+    return [first] + [max(1, round(first * options.repeat_share))] * (options.repeats - 1)
