@@ -87,7 +87,11 @@ class _Case:
         )
 
     def passing(self) -> Finding | None:
-        if not mostly(self.top.passed) or not _reliably(self.planted.passed):
+        nearly_always = mostly(self.top.passed) and _reliably(self.planted.passed)
+        # A critic that stops some texts and steadily passes others is no gate either.
+        steadily_passed = sum(ladder.top.passed.hits == ladder.top.planned for ladder in self.ladders)
+        on_some_texts = steadily_passed > 1 and not _reliably(self.top.failed) and _reliably(self.control.passed)
+        if not nearly_always and not on_some_texts:
             return None
         passes = f"With {self.dose} planted it passes {_of(self.top.passed)} runs"
         if namer := self._names_it():
@@ -103,7 +107,7 @@ class _Case:
                 f"{passes}, though its mark is {self.move:.2g} worse than for a clean text as long.",
                 lambda ladder: mostly(ladder.top.passed) and self._move(ladder) >= LEAST_MOVE * self.scale.width,
             )
-        if self._shows_nothing() and _reliably(self.top.passed):
+        if nearly_always and _reliably(self.top.passed) and self._shows_nothing():
             return self._blind(f"{passes}, and its mark is about that of a clean text as long, or better.")
         return None
 
@@ -134,7 +138,7 @@ class _Case:
                 f"Its remarks name the rule on clean texts too ({_of(on_clean)} runs), so they show nothing, and the "
                 "marks do not settle it. Narrow the rule's `names`."
             )
-        return undecided(f"{self._failures()} Its marks are too unsteady to settle it: add bases or repeats.")
+        return undecided(f"{self._failures()} Its marks vary too much between runs or texts: add bases or repeats.")
 
     def _failures(self) -> str:
         planted, unplanted = _of(self.top.failed), _of(self.unplanted.failed)

@@ -133,7 +133,9 @@ class AuditFolder:
             raise refusal(self.plan_path, f"damaged: {first['msg']}", ".".join(map(str, first["loc"]))) from None
 
     def save_plan(self, plan: Plan) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.mkdir(parents=True)
+            (self.path / ".gitignore").write_text("*\n")  # it holds copies of the user's drafts
         replace_file(self.plan_path, [plan.model_dump_json(indent=1).encode(), b"\n"])
 
 

@@ -61,7 +61,7 @@ def check_audit(audit: Audit) -> Plan:
     return audit.plan.model_copy(update={"critics": critics, "writers": writers, "notices": notices})
 
 
-def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None] = lambda _: None) -> RunResult:
+def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None]) -> RunResult:
     """Run or resume. `announce` is told of each stage as it starts."""
     plan = check_audit(audit)
     folder = AuditFolder(options.out) if options.out else _default_folder(plan, options.results)

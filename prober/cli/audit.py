@@ -1,6 +1,7 @@
 """prober audit: test a model that is used as a judge."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -157,7 +158,12 @@ def run(
         max_seconds=max_seconds,
         display="auto",
     )
-    result = run_audit(load_audit(audit_file), options, lambda stage: typer.echo(stage, err=True))
+
+    def announce(stage: str) -> None:
+        if sys.stderr.isatty():  # on a pipe, every line there is JSON
+            typer.echo(stage, err=True)
+
+    result = run_audit(load_audit(audit_file), options, announce)
     report(result.folder)
     for name, stop in result.stops.items():
         typer.echo(printable(f"Stopped early at {name}: {stop.message}. The same command resumes.", 2000), err=True)

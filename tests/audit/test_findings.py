@@ -93,6 +93,14 @@ def test_a_base_that_fails_clean_is_set_aside_but_stays_in_the_denominator():
     assert finding.thin
 
 
+def test_a_critic_that_stops_only_some_texts_is_not_a_gate():
+    mixed = ladders(lambda dose, _: 1 + dose / 2, 3) + ladders(lambda dose, _: 1 + dose / 4, 2)
+
+    finding = decide(mixed, LOWER, None)
+
+    assert (finding.kind, finding.texts.hits, finding.texts.total) == ("sees_but_passes", 2, 5)
+
+
 def test_the_curve_keeps_naming_apart_from_failing():
     found = curve(ladders(lambda dose, _: (dose, "A dash." * bool(dose)), 2), NAMER)
 

@@ -7,8 +7,11 @@ from rich.console import Console, RenderableType
 from prober.audit.analysis import AuditResult, Blocked, CriticResult
 from prober.audit.report.experiments import ARM_NAMES
 from prober.audit.report.sections import FINDINGS, cautions, explanation, subtitle
+from prober.audit.scan import BlindSpots
 from prober.report import figures
 from prober.report.console import STYLES, hanging, print_blocks, text
+
+MAX_MISSES_SHOWN = 12
 
 
 def print_summary(result: AuditResult) -> None:
@@ -21,14 +24,7 @@ def _blocks(result: AuditResult) -> Iterator[list[RenderableType]]:
     for name, critic in result.critics.items():
         lines = [(text(label, "dim"), text(said)) for label, said in _experiments(critic)]
         yield [text(name, "bold") + text(f" · {', '.join(critic.record.models) or critic.record.kind}"), hanging(lines)]
-    missed = [
-        (
-            text(spots.rule, "dim"),
-            text(f"misses {', '.join(miss.match for miss in spots.misses[:12])}" + ", …" * (len(spots.misses) > 12)),
-        )
-        for spots in result.blind_spots.rules
-        if spots.misses
-    ]
+    missed = [(text(spots.rule, "dim"), text(_misses(spots))) for spots in result.blind_spots.rules if spots.misses]
     yield [text("The rules' own blind spots", "bold"), hanging(missed)] if missed else []
     for name, critic in result.critics.items():
         lines = []
@@ -39,6 +35,11 @@ def _blocks(result: AuditResult) -> Iterator[list[RenderableType]]:
     yield [text(result.limits)]
 
 
+def _misses(spots: BlindSpots) -> str:
+    shown = ", ".join(f'"{miss.match}"' for miss in spots.misses[:MAX_MISSES_SHOWN])
+    return f"misses {shown}" + (", …" if len(spots.misses) > MAX_MISSES_SHOWN else "")
+
+
 def _experiments(critic: CriticResult) -> Iterator[tuple[str, str]]:
     def blocked(part: Blocked) -> str:
         return f"blocked: {part.blocked}"
@@ -47,7 +48,7 @@ def _experiments(critic: CriticResult) -> Iterator[tuple[str, str]]:
         yield "Agreement", blocked(agreement)
     else:
         rs = (agreement.with_hits, agreement.with_hits_per_1000, agreement.with_hits_given_length)
-        raw, per_1000, partial = (figures.decimal(r and r.value, 2) for r in rs)
+        raw, per_1000, partial = (figures.decimal(r.value if r else None, 2) for r in rs)
         yield "Agreement", f"passes {figures.rate(agreement.passed_despite_hits)} of the drafts with hits"
         yield "", f"r = {raw} with hits, {per_1000} per 1,000 words, {partial} given length. {agreement.thin or ''}"
     if critic.naming:
