@@ -25,7 +25,7 @@ from prober.targets.process import GRACE_S, Child
 from prober.targets.program import Program, ProgramError
 from prober.targets.prompts import PROMPT_KEYS, Prompter, as_text, wire_questions
 from prober.targets.registry import Prepared, spec_of
-from prober.targets.secrets import quote
+from prober.targets.secrets import inherited_keys, quote, secrets_in
 
 _SHORT_OF_RESOURCES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 # What shells and `env` exit with when the program that they were to start is not there.
@@ -170,7 +170,8 @@ def prepare(study: Study, name: str) -> Prepared:
             problems.append(Problem(study.path, f"targets.{name}.{key}", str(error)))
     if problems:
         raise InputError(*problems)
-    return Prepared(spec.model, Path(spec.command[0]).name.partition(" ")[0], identity, blocked, program.secrets)
+    endpoint = Path(spec.command[0].partition(" ")[0] if blocked else spec.command[0]).name
+    return Prepared(spec.model, endpoint, identity, blocked, (*secrets_in(spec.env), *inherited_keys()))
 
 
 def _mistakes(spec: CommandTarget) -> Iterator[tuple[str, str]]:

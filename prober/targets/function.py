@@ -18,7 +18,7 @@ from prober.targets.faults import stopped_program
 from prober.targets.identity import settings
 from prober.targets.loose import read_reply
 from prober.targets.registry import Prepared, spec_of
-from prober.targets.secrets import quote, secrets_in
+from prober.targets.secrets import inherited_keys, quote, secrets_in
 
 # The vendors' SDKs put the status on their errors, so a function that wraps one is paced like any API.
 _PUSH_BACK = {429: Fault.THROTTLED, 503: Fault.OUTAGE, 529: Fault.OUTAGE}
@@ -80,7 +80,7 @@ def prepare(study: Study, name: str) -> Prepared:
     except ValueError:  # a built-in that declares no signature
         pass
     endpoint = getattr(spec.function, "__name__", type(spec.function).__name__)
-    return Prepared(spec.model, endpoint, settings(study, name), secrets=secrets_in(os.environ))
+    return Prepared(spec.model, endpoint, settings(study, name), secrets=inherited_keys())
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Function]:

@@ -28,7 +28,6 @@ class Program:
         self._spec, self._study_folder = spec, study.path.absolute().parent
         self.folder = spec.cwd or self._study_folder
         self.env = {**os.environ, **spec.env}
-        # It inherits every key in the environment, and may print any of them.
         self.secrets = secrets_in(self.env)
 
     def resolve(self, command: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Answers that were collected elsewhere, replayed as a target."""
 
-import math
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
@@ -8,7 +7,9 @@ from weakref import WeakKeyDictionary
 
 from prober.errors import InputError, Problem
 from prober.records import Answer, Trial, Usage
+from prober.study.questions import Text
 from prober.study.sampleset import SampleSet
+from prober.study.spec import StudySpec
 from prober.study.study import Study
 from prober.study.targets import AnswerColumns, RecordedTarget
 from prober.targets.answers import outside_options
@@ -25,8 +26,11 @@ _checked: WeakKeyDictionary[SampleSet, dict[str, "Replay"]] = WeakKeyDictionary(
 
 
 class Replay:
-    def __init__(self, recording: Recording, model: str | None) -> None:
+    def __init__(self, recording: Recording, model: str | None, study: StudySpec) -> None:
         self._recording, self._model = recording, model
+        # A private source's free-text answers are stored as digests, so they cannot be compared with the file.
+        texts = [name for name, question in study.questions.items() if isinstance(question, Text)]
+        self._digested = {name: texts for name, source in study.sources.items() if source.private}
 
     async def answer(self, ask: Ask) -> Reply:
         record = self._recording.find(ask.source, ask.sample, ask.repeat)
@@ -55,12 +59,14 @@ class Replay:
             return True
         record = self._recording.find(trial["source"], trial["sample"], trial["repeat"]) or {}
         stored: dict[str, Any] = dict(trial)
+        hidden = self._digested.get(trial["source"], ())
+        answers = (name for name in trial["answers"] if name not in hidden)
         return (
-            record.get("answers") == {name: _as_given(answer) for name, answer in trial["answers"].items()}
+            "answers" in record
+            and all(record["answers"].get(name) == _as_given(trial["answers"][name]) for name in answers)
             and record.get("model", self._model) in (None, trial["model"])
-            and ("context" in record) == ("context" in stored)
-            and all(_same(record.get(field), stored.get(field)) for field in (*_USAGE_FIELDS, "tool_calls"))
-            and _same(record.get("latency_ms"), trial["latency_ms"], tolerance=0.06)  # a trial's is rounded
+            and ("context" in record) == ("context" in stored)  # its paths move with the study
+            and all(record.get(field) == stored.get(field) for field in (*_USAGE_FIELDS, "tool_calls", "latency_ms"))
         )
 
 
@@ -72,10 +78,6 @@ def _as_given(answer: Answer) -> Answer:
     return given
 
 
-def _same(one: float | None, other: float | None, tolerance: float = 0) -> bool:
-    return one is other if one is None or other is None else math.isclose(one, other, abs_tol=tolerance)
-
-
 def prepare(study: Study, name: str) -> Prepared:
     spec = spec_of(study, name, RecordedTarget)
     if problems := [Problem(study.path, f"targets.{name}.columns.{key}", why) for key, why in _mistakes(study, spec)]:
@@ -84,7 +86,7 @@ def prepare(study: Study, name: str) -> Prepared:
     if spec.optional and not spec.path.exists():
         return Prepared(spec.model, spec.path.name, identity, f"{spec.path.name} does not exist", replayed=True)
     recording = Recording(study, name, spec)
-    replay = _checked.setdefault(study.samples, {})[name] = Replay(recording, spec.model)
+    replay = _checked.setdefault(study.samples, {})[name] = Replay(recording, spec.model, study.spec)
     return Prepared(
         spec.model, spec.path.name, identity, replayed=True, notices=recording.notices, still_holds=replay.still_holds
     )

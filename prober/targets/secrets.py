@@ -1,5 +1,6 @@
 """Telling credentials from settings, and quoting the other side without them."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 
@@ -8,12 +9,22 @@ from prober.text import printable
 MAX_QUOTE_CHARS = 400
 # Shorter values are switches, and striking them out would shred every message.
 MIN_SECRET_CHARS = 8
-_SECRET_NAME = re.compile(r"(?i)(^|[_-])(api_?key|key|token|secret|passw(or)?d|credentials?|auth|sig|code)$")
+# No ordinary word is this long, so striking it out of a trial cannot damage an answer.
+MIN_KEY_CHARS = 16
+_SECRET_NAME = re.compile(r"(?i)(^|[_-])(api[_-]?key|token|secret|passw(or)?d|credentials?|auth|sig)$")
+_DOUBTFUL_NAME = re.compile(r"(?i)(^|[_-])(key|code)$")  # SORT_KEY, LANGUAGE_CODE
 
 
 def is_secret(name: str, value: str) -> bool:
     """For an environment variable or a URL's query parameter."""
+    if _DOUBTFUL_NAME.search(name) and len(value.strip()) >= MIN_KEY_CHARS:
+        return True
     return len(value.strip()) >= MIN_SECRET_CHARS and _SECRET_NAME.search(name) is not None
+
+
+def inherited_keys() -> tuple[str, ...]:
+    """A command or a function can see every key in our environment, and may repeat any of them."""
+    return tuple(secret for secret in secrets_in(os.environ) if len(secret) >= MIN_KEY_CHARS)
 
 
 def secrets_in(variables: Mapping[str, str]) -> tuple[str, ...]:

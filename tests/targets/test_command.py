@@ -261,3 +261,13 @@ def test_moving_the_study_keeps_the_identity(tmp_path):
         return identity_of(study_of(target | {"context": ["NOTES.md"]}, folder=folder))
 
     assert identity(tmp_path / "a") == identity(tmp_path / "b")
+
+
+def test_an_ordinary_word_in_the_environment_is_not_struck_out_of_answers(program, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    monkeypatch.setenv("OTHER_API_KEY", KEY)
+    secrets = prepare(program("", env={"SORT_KEY": "category"}), "t").secrets
+    assert KEY in secrets and not {"postgres", "category"} & set(secrets)
+    assert identity_of(program("", env={"SORT_KEY": "category"})) != identity_of(
+        program("", env={"SORT_KEY": "priority"})
+    )

@@ -1,10 +1,13 @@
 import pytest
 
+from prober.errors import ProberError
 from prober.records import Sample, Usage
+from prober.run.launch import run_blocking
+from prober.run.options import RunOptions
 from prober.study.questions import Score
 from prober.targets.base import Fault
 from prober.targets.registry import prepare
-from tests.support.commands import write_jsonl
+from tests.support.commands import read_jsonl, write_jsonl
 from tests.support.targets import (
     CONDITIONAL,
     INTENT,
@@ -189,3 +192,17 @@ def test_a_file_may_grow_but_answers_already_taken_may_not_change(recorded):
     assert grown.still_holds(trial) and grown.still_holds(trial | {"sample": "s2", "answers": None})
     for changed in (ROW, row | {"tool_calls": 1}, row | {"cost": 1}, row | {"sample": "s2"}):
         assert not prepared(changed).still_holds(trial)
+
+
+def test_a_run_takes_in_new_rows_and_refuses_changed_ones(recorded, tmp_path):
+    full = ROW | {"latency_ms": 12.34567, "cost": 0.000119, "input_tokens": 7, "tool_calls": 0, "context": []}
+
+    def run(*rows):
+        run_blocking(recorded(rows), RunOptions(out=tmp_path / "run", retry_unavailable=True))
+        return {trial["sample"] for trial in read_jsonl(tmp_path / "run/trials.jsonl") if trial["status"] == "ok"}
+
+    assert run(full, ROW | {"sample": "s2", "status": "unavailable", "input_tokens": 3}) == {"s1"}
+    assert run(full, ROW | {"sample": "s2"}) == {"s1", "s2"}
+    assert run(full, ROW | {"sample": "s2"}) == {"s1", "s2"}
+    with pytest.raises(ProberError, match="recorded answers of target 't' changed"):
+        run(full | {"answers": {"intent": "answer"}}, ROW | {"sample": "s2"})
