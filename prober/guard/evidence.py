@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import orjson
+
 from prober.guard.documents import Document, material_of, read_listed
 from prober.guard.dossier import Dossier, dossier_path, questions_path
 from prober.guard.identity import Identity
@@ -139,5 +141,9 @@ def _load(context: Context, launch: Launch) -> list[Document]:
 
 
 def _listed_paths(folder: RunFolder, name: str) -> list[str]:
-    named = (path for trial in folder.trials() if trial["target"] == name for path in trial.get("context") or ())
-    return list(dict.fromkeys(named))
+    if not folder.trials_path.exists():
+        return []
+    with folder.trials_path.open("rb") as file:
+        # Other targets may be in flight, so the lines that name no file are not parsed.
+        trials = (orjson.loads(line) for line in file if b'"context":["' in line and line.endswith(b"\n"))
+        return list(dict.fromkeys(path for t in trials if t["target"] == name for path in t.get("context") or ()))

@@ -86,6 +86,8 @@ class _Reader:
             _cell(row, "context", self._context) or _UNKNOWN,
             *(_cell(row, column, read_name) for column in ("series", "participant", "task", "declared_difference")),
         )
+        if not (row.typed or run.answers or run.series or run.participant or run.context is not _UNKNOWN):
+            raise ValueError("not a run: it has no answer, series, participant or context; remove it")
         first = self._first.setdefault((run.series, run.participant, run.id), row.number)
         if first != row.number:
             raise ValueError(f"the id {run.id!r} is already that of row {first}; give each run its own")

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from prober.guard.documents import Document
 from prober.guard.matching import find_all, needle
@@ -19,6 +20,15 @@ _LISTING = re.compile(r"""(?:[ "'`]|(?P<mark>[,/|、]|or|and|或|или))*""")
 _DECORATION = " #*-_`\"'[]():=>."
 
 
+class Span(NamedTuple):
+    """A sample is folded[start:end]. A mention is near it if it ends after `low`, or starts by `high`."""
+
+    low: int
+    start: int
+    end: int
+    high: int
+
+
 class Answers:
     """Where one document mentions the possible answers to one question."""
 
@@ -30,27 +40,28 @@ class Answers:
         return wanted in self._spellings
 
     def spelled_in(self, label: Label, fields: list[str]) -> bool:
-        return any(self._spellings.get(field) == label for field in fields)
+        spellings = [wanted for wanted, meant in self._spellings.items() if meant == label]
+        spellings += map(needle, label) if isinstance(label, list) else ()
+        return any(wanted in field for wanted in spellings for field in fields)
 
-    def given(self, label: Label, start: int, end: int) -> str | None:
-        """The answer as it stands beside folded[start:end], if it does."""
+    def given(self, label: Label, span: Span) -> str | None:
+        """The answer as it stands beside a sample, if it does."""
         if isinstance(label, list):
-            return next((answer for answer in label if self._around(needle(answer), start, end)), None)
-        if self._heading(start) == label:
+            return next((answer for answer in label if self._around(needle(answer), span)), None)
+        if self._heading(span.start) == label:
             return _shown(label)
         if isinstance(self._question, Choice):
-            return _shown(label) if label in self._nearest(start, end) else None
+            return _shown(label) if label in self._nearest(span) else None
         for wanted in (wanted for wanted, meant in self._spellings.items() if meant == label):
-            for place in self._around(wanted, start, end):
+            for place in self._around(wanted, span):
                 # A figure before a sample is more often its place in a list.
-                if self._ends_a_phrase(place, place + len(wanted)) and (place > start or not wanted[1].isdigit()):
+                if self._ends_a_phrase(place, place + len(wanted)) and (place > span.start or not wanted[1].isdigit()):
                     return _shown(label)
         return None
 
-    def _around(self, wanted: str, start: int, end: int) -> list[int]:
-        folded, reach = self._document.folded, NEAR + len(wanted)
-        sides = (max(0, start - reach), start + 1), (end - 1, end + reach)
-        return [place for side in sides if wanted for place in _places(wanted, folded, *side)]
+    def _around(self, wanted: str, span: Span) -> list[int]:
+        sides = (max(0, span.low - len(wanted) + 2), span.start + 1), (span.end - 1, span.high + len(wanted))
+        return [place for side in sides if wanted for place in _places(wanted, self._document.folded, *side)]
 
     def _ends_a_phrase(self, start: int, end: int) -> bool:
         """A yes or a no is common in prose; as an answer, no word follows it, and in Chinese none leads it."""
@@ -58,13 +69,13 @@ class Answers:
         led = folded[start + 1] == "是" and folded[start - 1 : start].isalpha() and not document.breaks_at(start)
         return not led and (not folded[end : end + 1].isalpha() or document.breaks_at(end - 1))
 
-    def _nearest(self, start: int, end: int) -> Iterator[Label]:
+    def _nearest(self, span: Span) -> Iterator[Label]:
         """The options named next after the sample and last before it; any other belongs to a neighbour."""
-        after = bisect_left(self._mentions, end - 1, key=lambda mention: mention[0])
-        if after < len(self._mentions) and self._mentions[after][0] - end <= NEAR:
+        after = bisect_left(self._mentions, span.end - 1, key=lambda mention: mention[0])
+        if after < len(self._mentions) and self._mentions[after][0] <= span.high:
             yield self._mentions[after][2]
-        before = bisect_left(self._mentions, start + 2, key=lambda mention: mention[1]) - 1
-        if before >= 0 and start - self._mentions[before][1] <= NEAR:
+        before = bisect_left(self._mentions, span.start + 2, key=lambda mention: mention[1]) - 1
+        if before >= 0 and self._mentions[before][1] > span.low + 1:
             yield self._mentions[before][2]
 
     @cached_property

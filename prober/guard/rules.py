@@ -66,7 +66,7 @@ _WORDING: dict[Code, tuple[Status, str, str]] = {
     "symmetry_unknown": (
         "unchecked",
         "whether the participants had the same material cannot be told ({where})",
-        "record context and tool_calls for every participant",
+        "record the series, context and tool_calls of every run",
     ),
 }
 

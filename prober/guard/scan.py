@@ -8,10 +8,9 @@ from pathlib import Path
 from prober.guard.archive import Archive
 from prober.guard.findings import Code, Evidence, Finding, Status
 from prober.guard.history import PastRun
-from prober.guard.series import blind_spots, judge_history
+from prober.guard.series import blind_spots, judge_history, name_key
 from prober.records import Rate
 from prober.store.folder import RunFolder
-from prober.text import normalise
 
 CLEAR = "no rule fired"
 
@@ -111,7 +110,7 @@ def _on_folder(folder: RunFolder) -> Iterator[Verdict]:
 def _totals(verdicts: list[Verdict]) -> list[SeriesTotals]:
     groups = defaultdict(list)
     for verdict in verdicts:
-        groups[normalise(verdict.series) if verdict.series else verdict.origin].append(verdict)
+        groups[name_key(verdict.series) if verdict.series else verdict.origin].append(verdict)
     return list(map(_total, groups.values()))
 
 

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from prober.guard.findings import Code, Evidence, Finding
 from prober.guard.history import PastRun
 from prober.guard.matching import find_all, needle
 from prober.guard.rules import Seat, check_leak, check_symmetry, differences, finding, quoted, unreadable
-from prober.text import normalise
 
 MAX_SERIES_NAMED = 5
 
@@ -22,7 +22,13 @@ def judge_history(runs: Sequence[PastRun]) -> list[Finding | None]:
         if shared := _judge_together([(runs[index], found) for index, found in remaining.items()]):
             for index, found in remaining.items():
                 findings[index] = shared if shared.status == "void" else found or shared
-    return findings
+    # Among runs that name their series, one that does not has lost it, and with it the check.
+    grouped = {run.origin for run in runs if run.series}
+    stray = finding("symmetry_unknown", [Evidence("the run names no series")])
+    return [
+        found or (stray if not run.series and run.origin in grouped else None)
+        for run, found in zip(runs, findings, strict=True)
+    ]
 
 
 def exposures(runs: Sequence[PastRun]) -> Iterator[Evidence | None]:
@@ -67,6 +73,12 @@ def blind_spots(runs: Sequence[PastRun]) -> Iterator[str]:
             yield f"{path}: no series has two participants, so the symmetry rule could not have fired"
 
 
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
+    """What the spellings of one series, participant or task have in common."""
+    return needle(name) or name
+
+
 def _judge_alone(run: PastRun, exposure: Evidence | None) -> Finding | None:
     context = run.context.documents
     code = check_leak("leak" if exposure else None, run.tool_calls, context)
@@ -80,7 +92,7 @@ def _judge_alone(run: PastRun, exposure: Evidence | None) -> Finding | None:
 def _judge_together(remaining: list[tuple[PastRun, Finding | None]]) -> Finding | None:
     tasks = defaultdict(list)
     for run, found in remaining:
-        tasks[run.task].append((run, found))
+        tasks[name_key(run.task or "")].append((run, found))
     results: dict[Code, Finding] = {}
     for members in tasks.values():
         # Where a run was left unchecked although its files are known, it may have leaked.
@@ -95,10 +107,10 @@ def _by_series(runs: Sequence[PastRun]) -> dict[str, list[int]]:
     members = defaultdict(list)
     for index, run in enumerate(runs):
         if run.series:
-            members[normalise(run.series)].append(index)
+            members[name_key(run.series)].append(index)
     return members
 
 
 def _participant(run: PastRun) -> str:
     """A run that names no participant is one of its own."""
-    return normalise(run.participant) if run.participant else f"\0{run.origin}\0{run.id}"
+    return name_key(run.participant) if run.participant else f"\0{run.origin}\0{run.id}"

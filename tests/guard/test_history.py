@@ -92,6 +92,8 @@ def test_a_finding_names_the_file_and_line_and_quotes_only_the_match(history):
         ([row("a", ["other.md"]), row("b", [], series="another")], [None, None]),
         ([row("a", ["other.md"]), row("b", [], participant="a")], [None, None]),
         ([row("a", ["other.md"], declared_difference="the style guide"), row("b", [])], [None, None]),
+        ([row("a", ["other.md"]), row("b", [], series=" GEO.")], ["asymmetry"] * 2),
+        ([row("a", []), row("b", [], series=None)], [None, "symmetry_unknown"]),
         ([row("a", []), row("b", ABSENT)], ["symmetry_unknown", "no_context"]),
         ([row("a", tool_calls=None), row("b", [])], ["no_tool_count", "symmetry_unknown"]),
         ([row("a", ["other.md"]), row("b", []), row("c", ABSENT), row("d")], ["asymmetry"] * 3 + ["leak"]),
@@ -132,6 +134,10 @@ def test_a_spreadsheet_gives_the_same_verdicts(history, tmp_path):
     (tmp_path / "runs.csv").write_text(text, encoding="utf-16")
 
     assert codes(scan(Archive.read([tmp_path / "runs.csv"]))) == ["leak", "no_context"]
+
+    (tmp_path / "runs.csv").write_text(text + "Total;;;;0;\n")
+    with pytest.raises(InputError, match="row 6: not a run"):
+        Archive.read([tmp_path / "runs.csv"])
 
 
 def test_every_bad_row_is_named_with_its_cause(history):

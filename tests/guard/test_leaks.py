@@ -60,6 +60,22 @@ def test_labels_shared_fields_and_unanswered_samples_are_no_leak(text):
     assert leaked(text) == set()
 
 
+def test_an_answer_on_the_line_of_another_sample_is_that_samples():
+    assert (
+        leaked("应用一打开就闪退了 -> billing\nI was charged twice this month\n应用一打开就闪退了 -> billing") == set()
+    )
+
+
+def test_a_text_that_differently_labelled_samples_share_needs_the_rest_of_its_state():
+    samples = [
+        Sample("s", team, {"turn": "Is there anything else today?", "text": text}, {"team": team})
+        for text, team in (("my bill", "billing"), ("no", "other"))
+    ] + [Sample("s", str(n), {"turn": f"turn {n}", "text": f"text {n}"}, {"team": "other"}) for n in range(9)]
+
+    assert leaked("Is there anything else today?\nMy last invoice\nbilling", samples) == set()
+    assert leaked("Is there anything else today?\nMy bill\nbilling", samples) == {"billing"}
+
+
 def test_a_criterion_leaks_the_sample_that_it_quotes_under_its_own_option():
     def quoting(option):
         criteria = TEAM["team"].criteria | {option: "Long preamble. " * 40 + "As in “I was charged twice this month”."}
