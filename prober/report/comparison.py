@@ -1,9 +1,11 @@
 """What `prober compare` prints."""
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Iterator
 
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+from prober.report.console import hanging, print_blocks, text
 from prober.scorer.compare import Change, Comparison, TargetComparison
 from prober.scorer.results import Estimate, Example
 from prober.text import printable
@@ -13,42 +15,39 @@ COLOURS = {"adopt": "green", "reject": "red", "insufficient_data": "yellow"}
 
 
 def print_comparison(comparison: Comparison) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
-    notes = {
+    print_blocks(map(list, (_overlap(comparison), *map(_target, comparison.targets.values()))), Console())
+
+
+def _overlap(comparison: Comparison) -> Iterator[RenderableType]:
+    counts = {
         "in both runs": comparison.shared,
         "only in the first": comparison.only_before,
         "only in the second": comparison.only_after,
         "left out because a label changed": comparison.relabelled,
     }
-    console.print("Test samples: " + ", ".join(f"{count:,} {what}" for what, count in notes.items() if count))
+    yield text("Test samples: " + ", ".join(f"{count:,} {what}" for what, count in counts.items() if count))
     if comparison.reworded:
-        console.print(printable("Reworded: " + ", ".join(comparison.reworded)))
-    if comparison.changed_sources:
-        sources = printable(", ".join(comparison.changed_sources))
-        console.print(f"The states of {sources} differ between the runs; make sure that an id means the same sample.")
-    for target in comparison.targets.values():
-        _print_target(console, target)
+        yield text("Reworded: " + ", ".join(comparison.reworded))
+    if sources := ", ".join(comparison.changed_sources):
+        yield text(f"The states of {sources} differ between the runs; make sure that an id means the same sample.")
 
 
-def _print_target(console: Console, target: TargetComparison) -> None:
+def _target(target: TargetComparison) -> Iterator[RenderableType]:
     sides = (target.before, target.models_before), (target.after, target.models_after)
-    console.print()
-    console.print(printable(" → ".join(f"{name} ({', '.join(models)})" for name, models in sides)), style="bold")
-    console.print(
-        f"Fixes {target.fixes:,}, breaks {target.breaks:,}, of {target.samples:,} samples that both finished."
-    )
+    yield text(" → ".join(f"{name} ({', '.join(models)})" for name, models in sides), "bold")
+    yield text(f"Fixes {target.fixes:,}, breaks {target.breaks:,}, of {target.samples:,} samples that both finished.")
     table = Table("Question", "Before", "After", "Fixes", "Breaks", "Points (90% interval)", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
     for name, change in target.questions.items():
-        table.add_row(printable(name), _share(change.before), _share(change.after), *_difference(change))
-    console.print(table)
-    console.print(Text.assemble("Verdict: ", (target.decision.replace("_", " "), f"bold {COLOURS[target.decision]}")))
-    for statement in (*target.reasons, *target.next_steps):
-        console.print("  " + printable(statement.text, 1000))
+        table.add_row(text(name), _share(change.before), _share(change.after), *_difference(change))
+    yield table
+    yield text("Verdict: ") + text(target.decision.replace("_", " "), f"bold {COLOURS[target.decision]}")
+    yield hanging([(None, text(statement.text)) for statement in (*target.reasons, *target.next_steps)])
     for title, examples, total in (("Broken", target.broken, target.breaks), ("Fixed", target.fixed, target.fixes)):
         if shown := examples[:EXAMPLES_SHOWN]:
-            console.print(f"{title} ({len(shown)} of {total:,}):")
-        for example in shown:
-            console.print("  " + _line(example))
+            yield text(f"{title} ({len(shown)} of {total:,}):")
+            yield hanging([(text(example.sample), text(_line(example))) for example in shown])
 
 
 def _share(rate: Estimate | None) -> str:
@@ -69,4 +68,4 @@ def _line(example: Example) -> str:
         if each.answer != each.incumbent_answer
     )
     state = " | ".join(example.state.values())
-    return f"{printable(example.sample, 40)}  {printable(changes, 160)}  {printable(state, 80)}"
+    return f"{printable(changes, 160)}  {printable(state, 80)}"

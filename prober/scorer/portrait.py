@@ -32,20 +32,20 @@ class Gallery:
 
     def portrait(self, candidate: Sheet, incumbent: Sheet) -> Portrait:
         lost = candidate.wrong & incumbent.right
-        rows = _most_confident_first(candidate, lost)
-        causes, public = self._causes_of(rows), ~self.population.private[rows]
+        rows = _most_confident_first(candidate, lost & ~self.population.private)
+        causes = self._causes_of(rows)
         members = {name: causes == name for name in dict.fromkeys([*self.causes, OTHER_CAUSE])}
-        picks = {name: rows[flags & public][:EXAMPLES_PER_CAUSE] for name, flags in members.items()}
-        shown = rows[public][:MAX_EXAMPLES]
+        picks = {name: rows[flags][:EXAMPLES_PER_CAUSE] for name, flags in members.items()}
+        shown = rows[:MAX_EXAMPLES]
         examples = self._examples(np.concatenate([shown, *picks.values()]), candidate, incumbent)
-        tags = self.population.labels["tags"].gather(rows[public]).explode().drop_nulls().value_counts()
+        tags = self.population.labels["tags"].gather(rows).explode().drop_nulls().value_counts()
         return Portrait(
-            total=len(rows),
-            private=count(~public),
+            total=count(lost),
+            private=count(lost) - len(rows),
             causes=[
                 Cause(
                     name,
-                    estimate(count(flags), len(rows), "samples that only the candidate gets wrong"),
+                    estimate(count(flags), len(rows), "errors outside private sources"),
                     [examples[row] for row in picks[name]],
                 )
                 for name, flags in members.items()

@@ -193,7 +193,7 @@ class Example:
 @dataclass(frozen=True, slots=True)
 class Cause:
     name: str  # a key of [report.causes], or OTHER_CAUSE
-    rate: Estimate | None  # of the portrait's errors
+    rate: Estimate | None  # of the portrait's errors that are not private, since a private sample keeps no tags
     examples: list[Example]  # at most three
 
 

@@ -1,5 +1,7 @@
 """A run folder that is being written, torn or damaged is counted rightly or refused by line."""
 
+import json
+
 import orjson
 import pytest
 from hypothesis import given
@@ -76,7 +78,9 @@ def test_mangled_bytes_are_refused_or_read_as_a_json_parser_reads_them(folder, p
     except InputError as refusal:
         assert refusal.problems[0].place.startswith("line ")
     else:
-        rows = list(folder.trials())
+        # Two lines spliced into one repeat their keys; the first line's values are the ones read.
+        lines = filter(bytes.strip, content.split(b"\n")[:-1])
+        rows = [json.loads(line, object_pairs_hook=lambda pairs: dict(pairs[::-1])) for line in lines]
         assert found["sample"].to_list() == [row["sample"] for row in rows]
         assert found["value:topic"].to_list() == [row["answers"]["topic"]["value"] for row in rows]
 

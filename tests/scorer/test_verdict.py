@@ -262,6 +262,6 @@ def test_the_portrait_is_ordered_grouped_bounded_and_keeps_private_samples_out(s
     assert [example.state["text"].split()[0] for example in portrait.examples[:4]] == ["600", "602", "0", "2"]
     assert len(portrait.examples[0].state["text"]) < 4000
     causes = [(cause.name, cause.rate.hits, len(cause.examples)) for cause in portrait.causes]
-    assert causes == [("colloquial", 10, 3), ("literal", 0, 0), ("other", 594, 3)]
+    assert causes == [("colloquial", 5, 3), ("literal", 0, 0), ("other", 297, 3)]
     everything = orjson.dumps(score.to_json()).decode()
     assert "secret" not in everything and not any(f'"s{n}"' in everything for n in range(1, 607, 2))
