@@ -18,8 +18,7 @@ class Dossier(BaseModel):
 
     searched: str | None = None  # a digest of the samples and prompts behind `own_leaks`
     own_leaks: list[Leak] = []
-    # The target's word, or files first seen after it had answered.
-    declared: bool = False
+    declared: bool = False  # that it loads nothing is the user's word
     # What every trial had in front of it. A second snapshot means that this changed; none, that it is unknown.
     snapshots: list[list[Document]] = []
     # The files that recorded rows name.

@@ -39,15 +39,14 @@ def record_evidence(
     recorder.search_prompts(dossier, list(prompts_of(name, target, launch)), name)
     if isinstance(target, CommandTarget | RecordedTarget | FunctionTarget):
         declared = target.context if target.context is not None or not launch.command else profile_of(launch.command)
+        dossier.declared = declared in ("none", [])
         replayed = isinstance(target, RecordedTarget)
-        # Recorded answers were given long ago, so a later change to the files means nothing.
-        if replayed and not (any(dossier.snapshots) and material_of(dossier.snapshots[0]) is not None):
-            dossier.snapshots.clear()
-        if declared is not None and not (replayed and dossier.snapshots):
-            late = path.exists() and not replayed
-            recorder.snapshot(dossier, _load(declared, launch), declared=declared in ("none", []), late=late)
+        # Recorded answers were given long ago, so only the first whole reading of their files counts.
         if replayed:
+            dossier.snapshots = [snapshot for snapshot in dossier.snapshots if material_of(snapshot) is not None]
             recorder.store_listed(dossier, _listed_paths(folder, name))
+        if declared is not None and not (replayed and dossier.snapshots):
+            recorder.snapshot(dossier, _load(declared, launch))
     dossier.write(path)
 
 
@@ -75,14 +74,9 @@ class _Recorder:
         dossier.searched, dossier.own_leaks = searched, list(dict.fromkeys(dossier.own_leaks + found))
         return True
 
-    def snapshot(self, dossier: Dossier, documents: list[Document], *, declared: bool, late: bool) -> None:
-        if _contents(documents) in map(_contents, dossier.snapshots):
-            return
-        if dossier.declared and not any(dossier.snapshots):
-            dossier.snapshots.clear()  # what is seen replaces what was only said
-        if not dossier.snapshots:
-            dossier.declared = declared or late
-        dossier.snapshots.append(self._stored(dossier, documents))
+    def snapshot(self, dossier: Dossier, documents: list[Document]) -> None:
+        if _contents(documents) not in map(_contents, dossier.snapshots):
+            dossier.snapshots.append(self._stored(dossier, documents))
 
     def store_listed(self, dossier: Dossier, paths: Iterable[str]) -> None:
         missing = [path for path in paths if material_of(dossier.listed.get(path)) is None]

@@ -130,10 +130,12 @@ def test_a_known_agent_is_observed_unasked_in_the_home_that_it_really_gets(tmp_p
     assert Run(tmp_path, target).codes() == ["leak"]
 
 
-def test_files_first_named_after_the_answers_count_as_declared(tmp_path, notes):
-    Run(tmp_path, agent())
+def test_editing_the_files_of_recorded_answers_later_does_not_undo_a_leak(tmp_path, notes):
+    run = Run(tmp_path, {"kind": "recorded", "path": "x", "context": ["notes.md"]})
+    notes.write_text("Be brief.")
+    run.record()
 
-    assert Run(tmp_path, agent(["notes.md"])).inspect().targets["new"].basis == "declared"
+    assert (run.codes(), run.inspect().targets["new"].basis) == (["leak"], "declared")
 
 
 def test_the_files_that_recorded_rows_name_are_stored_and_apply_row_by_row(tmp_path, notes):
