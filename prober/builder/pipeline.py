@@ -1,5 +1,6 @@
 """The steps of a build, each resting on the one before."""
 
+import re
 from dataclasses import dataclass, field
 
 from prober.builder.plan import Item, make_plan
@@ -11,6 +12,8 @@ from prober.records import Sample, Value
 from prober.run.options import RunOptions
 from prober.scorer.grading import is_right
 from prober.study.targets import RecordedTarget
+
+_QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|「([^「」]*)」|«([^«»]*)»')
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +65,7 @@ class Build:
         samples = [writer_sample(recipe, item) for item in self.items]
         wording = [kind.brief for kind in spec.kinds.values()], [persona.voice for persona in spec.personas.values()]
         self.writer = self.runner.run("writer", spec.writer.target, writer_questions(recipe), samples, wording)
-        replies = {item: str(answers[spec.text] or "").strip() for item, answers in self.writer.answers.items()}
+        replies = {item: _unwrapped(str(answers[spec.text] or "")) for item, answers in self.writer.answers.items()}
         self.unwritten = [item for item in self.items if item.id not in replies]
         self.rejected = screen(recipe, self.items, replies)
         self.unreviewed = self.candidates = [
@@ -93,3 +96,9 @@ class Build:
                 self.disputes.append(Dispute(candidate, reviewed, differing))
             else:
                 self.agreed.append(candidate)
+
+
+def _unwrapped(reply: str) -> str:
+    """Models like to put a message in quotes, which its sender would not."""
+    quoted = _QUOTED.fullmatch(reply := reply.strip())
+    return "".join(quoted.groups("")).strip() if quoted else reply

@@ -120,8 +120,9 @@ def _faults(spec: BuildSpec, study: StudySpec, questions: dict[str, Question]) -
             if kind not in spec.kinds:
                 yield place, f"unknown kind {kind!r}; {suggest(kind, spec.kinds)}"
     for role, part in (("writer", spec.writer), ("reviewer", spec.reviewer)):
-        if part.target.replaces:
-            yield f"{role}.target.replaces", "a build compares no targets; remove this key"
+        for key in ("replaces", "optional"):
+            if getattr(part.target, key):
+                yield f"{role}.target.{key}", "this key has no meaning in a build; remove it"
 
 
 def _read_labels(given: dict[str, Value], study: StudySpec, questions: dict[str, Question]) -> dict[str, Value]:

@@ -12,7 +12,7 @@ from prober.builder.requests import SOURCE, describe_questions
 from prober.errors import ProberError, StoppedError
 from prober.records import Sample, Usage, Value
 from prober.run.launch import run_blocking
-from prober.run.options import RunOptions
+from prober.run.options import RunOptions, RunResult
 from prober.store.folder import RunFolder, read_lines
 from prober.study.files import refusal
 from prober.study.questions import Questions
@@ -41,7 +41,7 @@ class Runner:
 
     def __init__(self, recipe: Recipe, options: RunOptions) -> None:
         self._recipe, self._options = recipe, options
-        self._spent, self._started = Usage(), time.monotonic()
+        self._cost, self._tokens, self._started = 0.0, 0, time.monotonic()
         self.folder = options.out or options.results / f"corpus-{recipe.study.name}-{recipe.spec.output.stem}"
         self.notices: list[str] = []
 
@@ -61,17 +61,15 @@ class Runner:
                 shutil.rmtree(folder.path)
             study = self._study(role, target, questions, samples)
             self._sit(role, study, RunOptions(out=folder.path))
-            usage = _usage(folder, target.price)
         else:
             # Another model or wording is another measurement, so it gets a folder of its own.
             identity = self.check(role, target, questions, samples).identity
             asked = {name: question.model_dump_json() for name, question in questions.items()}
             folder = RunFolder(self.folder / f"{role}-{digest(identity, asked, wording)[:10]}")
             study = self._study(role, target, questions, _with_earlier(samples, folder))
-            before = _usage(folder, target.price)
-            self._sit(role, study, self._within_caps(replace(self._options, out=folder.path, extend=True)))
-            usage = _usage(folder, target.price)
-            self._spent += Usage(_tokens(usage) - _tokens(before), cost=(usage.cost or 0) - (before.cost or 0))
+            result = self._sit(role, study, self._within_caps(replace(self._options, out=folder.path, extend=True)))
+            self._cost += result.spent_cost
+            self._tokens += result.spent_tokens
 
         wanted = {sample.id for sample in samples}
         answers, models = {}, set()
@@ -80,13 +78,14 @@ class Runner:
                 answers[trial["sample"]] = {name: answer["value"] for name, answer in trial["answers"].items()}
                 models.add(trial["model"])
         prompt = Prompter(study, role).wording if isinstance(target, Prompted) else describe_questions(questions)
-        return Stage(sorted(filter(None, models)), prompt, answers, usage)
+        return Stage(sorted(filter(None, models)), prompt, answers, _usage(folder, target.price))
 
-    def _sit(self, role: str, study: Study, options: RunOptions) -> None:
+    def _sit(self, role: str, study: Study, options: RunOptions) -> RunResult:
         result = run_blocking(study, options)
         self.notices += result.notices
         if result.exit_status:
             raise _stopped(result.exit_status, f"the {role} stopped: {result.stops[role].message}")
+        return result
 
     def _study(self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample]) -> Study:
         study = self._recipe.study
@@ -96,8 +95,8 @@ class Runner:
 
     def _within_caps(self, options: RunOptions) -> RunOptions:
         spent = {
-            "max_cost": self._spent.cost or 0,
-            "max_tokens": _tokens(self._spent),
+            "max_cost": self._cost,
+            "max_tokens": self._tokens,
             "max_seconds": time.monotonic() - self._started,
         }
         left = {name: cap - used for name, used in spent.items() if (cap := getattr(options, name)) is not None}
@@ -117,10 +116,6 @@ def _with_earlier(samples: list[Sample], folder: RunFolder) -> list[Sample]:
 def _stopped(exit_status: int, message: str) -> ProberError:
     error = StoppedError if exit_status == StoppedError.exit_status else InterruptedBuildError
     return error(f"{message}\nwhat finished is kept, and the same command resumes it")
-
-
-def _tokens(usage: Usage) -> int:
-    return (usage.input_tokens or 0) + (usage.output_tokens or 0)
 
 
 def _usage(folder: RunFolder, price: Price | None) -> Usage:

@@ -243,3 +243,11 @@ def test_a_study_of_one_text_column_needs_no_pool(project):
     project.finish()
 
     assert len(load_study(project.folder / "study.toml").samples) == 30
+
+
+def test_quotes_around_a_whole_reply_are_dropped_and_others_stay(project):
+    wrapped, quoting = [item for item in project.plan() if item.kind == "refuse"][:2]
+    record(project, {wrapped.id: " “never ever”\n", quoting.id: 'never "that"'})
+    texts = {row["id"]: row["reply"] for row in project.finish()}
+
+    assert (texts[wrapped.id], texts[quoting.id]) == ("never ever", 'never "that"')
