@@ -9,7 +9,7 @@ from prober.builder.pipeline import Build
 from prober.builder.publish import publish
 from prober.builder.recipe import load_recipe
 from prober.builder.rows import dispute_lines, rejection_lines
-from prober.builder.tally import Tally, tally, written_counts
+from prober.builder.tally import STALE, Tally, tally, written_counts
 from prober.records import Rate
 from prober.run.options import RunOptions
 from prober.study.files import replace_file
@@ -68,7 +68,9 @@ def _review(build: Build) -> Generator[str, None, Tally]:
     build.review()
     figures = tally(build)
     yield from _notices(build)
-    yield from _rates({name: figures.counts[name] for name in ("unreviewed", "disputed")})
+    yield from _rates(
+        {name: figures.counts[name] for name in (STALE, "unreviewed", "disputed") if name in figures.counts}
+    )
     yield from _rates(figures.disputes_by_label, "  ")
     yield from _keep(build, "disputed.jsonl", dispute_lines(build))
     yield from _rates({"agreed": figures.counts["agreed"]})

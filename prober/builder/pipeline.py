@@ -8,9 +8,10 @@ from prober.builder.recipe import Recipe
 from prober.builder.requests import reviewer_sample, writer_questions, writer_sample
 from prober.builder.screen import Rejection, screen
 from prober.builder.stages import Runner, Stage
-from prober.records import Sample, Value
+from prober.records import Rate, Sample, Value
 from prober.run.options import RunOptions
 from prober.scorer.grading import is_right
+from prober.study.tables import read_rows
 from prober.study.targets import RecordedTarget
 
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|「([^「」]*)」|«([^«»]*)»')
@@ -47,6 +48,8 @@ class Build:
     unreviewed: list[Candidate] = field(default_factory=list)
     disputes: list[Dispute] = field(default_factory=list)
     agreed: list[Candidate] = field(default_factory=list)
+    # Shown, because rewriting the disputed replies would otherwise lower the dispute rate unseen.
+    stale_reviews: Rate | None = None
 
     @classmethod
     def start(cls, recipe: Recipe, options: RunOptions) -> "Build":
@@ -84,6 +87,7 @@ class Build:
         if isinstance(target, RecordedTarget):
             # The review of a reply that has since been rewritten or rejected is no mistake.
             target = target.model_copy(update={"skip_unknown_samples": True})
+            self.stale_reviews = _stale_reviews(target, {request.id for request in requests})
         self.reviewer = self.runner.run("reviewer", target, recipe.questions, requests)
         self.unreviewed = []
         for candidate in self.candidates:
@@ -96,6 +100,13 @@ class Build:
                 self.disputes.append(Dispute(candidate, reviewed, differing))
             else:
                 self.agreed.append(candidate)
+
+
+def _stale_reviews(target: RecordedTarget, current: set[str]) -> Rate | None:
+    column = target.columns.sample or "sample"
+    reviewed = {str(row.get(column) or row.get("id")).strip() for row in read_rows(target.path, [column])}
+    stale = len(reviewed - current)
+    return Rate(stale, len(reviewed), "recorded reviews") if stale else None
 
 
 def _unwrapped(reply: str) -> str:

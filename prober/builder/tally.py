@@ -13,6 +13,7 @@ from prober.targets.prompts import as_text
 
 MAX_DISPUTED = Fraction(15, 100)
 MAX_DRIFT = Fraction(20, 100)
+STALE = "reviews of no current reply"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +95,9 @@ def tally(build: Build) -> Tally:
         "disputed": Rate(len(disputed), len(disputed) + len(agreed), "reviewed replies"),
         "agreed": Rate(len(agreed), len(build.items), "planned items"),
     }
+
+    if build.stale_reviews:
+        counts[STALE] = build.stale_reviews
 
     def dispute_rates(groups_of: Callable[[Item], Iterable[str]]) -> dict[str, Rate]:
         hits = Counter(group for item in disputed for group in groups_of(item))

@@ -155,6 +155,7 @@ def test_a_review_does_not_carry_over_to_a_rewritten_reply(project):
     project.record_replies({item.id: rewritten})
 
     assert item.id not in {row["id"] for row in project.finish()}
+    assert project.card()["figures"]["counts"]["reviews of no current reply"]["hits"] == 1
     assert [row["state"]["reply"] for row in read_jsonl(project.export("review", "rest.jsonl"))] == [rewritten]
 
 
@@ -169,7 +170,7 @@ def test_replies_written_for_other_prompts_are_not_taken(project):
     for row in project.pool:
         row["offer"] += " It costs double."
 
-    with pytest.raises((InputError, FailedBuildError), match=r"replies\.jsonl|no reply passed"):
+    with pytest.raises(InputError, match=r"replies\.jsonl: row 1: .* has no sample"):
         project.finish(accept_disputes=True, accept_quotas=True)
     assert not (project.folder / "built.jsonl").exists()
 
