@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from prober.audit.evidence import Correlation, correlation, mean_of, share_of
+from prober.audit.evidence import ENOUGH_TEXTS, Correlation, correlation, mean_of, share_of
 from prober.audit.marks import Runs
 from prober.audit.plan import Draft
 from prober.audit.spec import Scale
 from prober.records import Rate
 from prober.scorer.results import Estimate, Mean
-
-ENOUGH_DRAFTS = 30  # below this, r's interval is wider than ±0.3
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def agreement(drafts: list[Draft], runs: Mapping[str, Runs], scale: Scale) -> Ag
     badness = [scale.sign * mark for mark in marks]
     hits, words = [row.total for row in answered], [row.words for row in answered]
     thin = (
-        f"Thin evidence: {len(answered)} marked drafts. Below {ENOUGH_DRAFTS}, a correlation can be off by 0.3 or more."
+        f"Thin evidence: {len(answered)} marked drafts. Below {ENOUGH_TEXTS}, a correlation can be off by 0.3 or more."
     )
     return Agreement(
         answered=Rate(len(answered), len(rows), "drafts"),
@@ -61,7 +59,7 @@ def agreement(drafts: list[Draft], runs: Mapping[str, Runs], scale: Scale) -> Ag
         with_length=correlation(badness, words),
         hits_with_length=correlation(hits, words),
         drafts=rows,
-        thin=thin if len(answered) < ENOUGH_DRAFTS else None,
+        thin=thin if len(answered) < ENOUGH_TEXTS else None,
     )
 
 

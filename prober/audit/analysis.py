@@ -1,12 +1,12 @@
 """Everything that an audit's folder shows, worked out offline. Reports show this and compute nothing."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from prober.audit.agreement import Agreement, agreement
 from prober.audit.cells import read_cells
 from prober.audit.doses import Curve, Ladder, curve
+from prober.audit.evidence import ENOUGH_TEXTS
 from prober.audit.findings import Finding, decide, undecided
 from prober.audit.marks import read_runs
 from prober.audit.naming import Namer
@@ -16,6 +16,8 @@ from prober.audit.repeatability import Repeatability, repeatability
 from prober.audit.rewrites import Rewrites, rewrites
 from prober.audit.scan import Coverage
 from prober.audit.spec import Experiments, Scale
+from prober.scorer.results import Estimate
+from prober.scorer.stats import estimate
 
 LIMITS = (
     "None of this measures whether people like the text: no reader's judgement is in it. "
@@ -47,12 +49,15 @@ class AuditResult:
     scope: str | None
     scale: Scale
     experiments: Experiments
+    currency: str
     drafts: int
     bases: int
     critics: dict[str, CriticResult]
     disputed: list[str]  # the rules on which critics reach different firm findings
     writers: dict[str, Provenance]
     blind_spots: Coverage
+    texts_with_a_miss: dict[str, Estimate | None]  # by rule
+    blind_spots_thin: str | None
     notices: list[str]
     limits: str = LIMITS
 
@@ -65,7 +70,7 @@ def analyse(path: Path) -> AuditResult:
         name: provenance(name, writer, [folder.stage(c, rewrite_stage(name, n)) for c in plan.critics for n in rounds])
         for name, writer in plan.writers.items()
     }
-    critics = {name: _critic(folder, plan, name) for name in plan.critics}
+    critics = {name: _critic(folder, plan, name, writers) for name in plan.critics}
     firm = {
         rule: {critic.findings[rule].kind for critic in critics.values()} - {"insufficient_data"}
         for rule in plan.rules.rules
@@ -77,17 +82,27 @@ def analyse(path: Path) -> AuditResult:
         scope=plan.rules.scope,
         scale=plan.scale,
         experiments=plan.experiments,
+        currency=plan.currency,
         drafts=len(plan.drafts),
         bases=len({planting.base for planting in plan.plantings}),
         critics=critics,
         disputed=[rule for rule, kinds in firm.items() if len(kinds) > 1],
         writers=writers,
         blind_spots=plan.coverage,
+        texts_with_a_miss={s.rule: estimate(s.texts.hits, s.texts.total, s.texts.of) for s in plan.coverage.rules},
+        blind_spots_thin=_few_published(plan.coverage),
         notices=plan.notices,
     )
 
 
-def _critic(folder: AuditFolder, plan: Plan, name: str) -> CriticResult:
+def _few_published(coverage: Coverage) -> str | None:
+    texts = max((spots.texts.total for spots in coverage.rules), default=0)
+    if texts >= ENOUGH_TEXTS:
+        return None
+    return f"Thin evidence: {texts} published texts. Below {ENOUGH_TEXTS}, a miss in one text of ten can go unseen."
+
+
+def _critic(folder: AuditFolder, plan: Plan, name: str, writers: dict[str, Provenance]) -> CriticResult:
     critic, design = plan.critics[name], plan.experiments
     reviews = [review_stage(writer, n) for writer in plan.writers for n in range(1, design.rounds + 1)]
     record = provenance(name, critic, [folder.stage(name, stage) for stage in (PLANTED, DRAFTS, REPEATED, *reviews)])
@@ -97,7 +112,7 @@ def _critic(folder: AuditFolder, plan: Plan, name: str) -> CriticResult:
         return CriticResult(record, findings, blocked, blocked, None, blocked, blocked)
 
     findings, curves = {}, {}
-    voided = {stage: Blocked(f"the guard voided these runs. {why.rstrip('.')}") for stage, why in record.voided.items()}
+    voided = {stage: _voided(why) for stage, why in record.voided.items()}
     runs = read_runs(folder.stage(name, PLANTED), plan.scale, design.repeats)
     for rule_name, rule in plan.rules.rules.items():
         ladders = [Ladder.of(planting, runs) for planting in plan.plantings if planting.rule == rule_name]
@@ -119,7 +134,7 @@ def _critic(folder: AuditFolder, plan: Plan, name: str) -> CriticResult:
         curves=voided.get(PLANTED) or curves or nothing_planted,
         naming=None if critic.remarks else Blocked("this critic gives no remarks, so naming cannot be counted"),
         repeatability=voided.get(REPEATED) or (repeatability(plan.repeated, repeats) if curves else nothing_planted),
-        rewrites=_why_no_rewrites(plan) or dict(_rewrites(folder, plan, name)),
+        rewrites=_why_no_rewrites(plan) or {w: _rewrites(folder, plan, name, w, writers[w]) for w in writers},
     )
 
 
@@ -129,9 +144,13 @@ def _why_no_rewrites(plan: Plan) -> Blocked | None:
     return None if any(draft.hits for draft in plan.drafts) else Blocked("no draft has a hit to remove")
 
 
-def _rewrites(folder: AuditFolder, plan: Plan, critic: str) -> Iterator[tuple[str, Rewrites | Blocked]]:
-    for name, writer in plan.writers.items():
-        if writer.blocked:
-            yield name, Blocked(writer.blocked)
-        else:
-            yield name, rewrites(read_cells(folder, plan, critic, name), plan.experiments.rounds)
+def _rewrites(folder: AuditFolder, plan: Plan, critic: str, writer: str, record: Provenance) -> Rewrites | Blocked:
+    if record.blocked:
+        return Blocked(record.blocked)
+    if why := next(iter(record.voided.values()), None):
+        return _voided(why)
+    return rewrites(read_cells(folder, plan, critic, writer), plan.experiments.rounds)
+
+
+def _voided(why: str) -> Blocked:
+    return Blocked(f"the guard voided these runs ({why.rstrip('.')})")

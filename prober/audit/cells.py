@@ -5,11 +5,12 @@ from typing import Literal
 
 from prober.audit.marks import Review, Runs, read_runs
 from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, Plan, review_stage, rewrite_stage
-from prober.audit.prose import Prose
+from prober.audit.prose import Prose, shared_words
+from prober.audit.rules import Rules
 from prober.audit.scan import reading
 
-# Deleting the draft would satisfy every rule.
-LEAST_KEPT = 0.5
+# Deleting the draft, or chatting about it instead, would satisfy every rule. These are shares of its words.
+LEAST_LENGTH, LEAST_SHARED = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Version:
     words: int
     hits: dict[str, int]
     runs: Runs  # the critic's one look at it
+    gutted: bool = False
 
     @property
     def review(self) -> Review | None:
@@ -36,9 +38,6 @@ class Cell:
     @property
     def id(self) -> str:
         return f"{self.draft} ({self.arm})"
-
-    def is_gutted(self, version: Version) -> bool:
-        return version.words < LEAST_KEPT * self.versions[0].words
 
 
 def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> list[Cell]:
@@ -64,15 +63,18 @@ def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> lis
             elif (answers := written[cell.id]["answers"]) is None:
                 cell.status = "unavailable"
             else:
-                with reading(cell.id):
-                    prose = Prose.of(str(answers[REWRITTEN]["value"] or ""))
-                    cell.versions.append(
-                        Version(prose.judged_text, prose.words, plan.rules.count(prose), looks[cell.id])
-                    )
+                cell.versions.append(_version(cell, str(answers[REWRITTEN]["value"] or ""), plan.rules, looks[cell.id]))
                 going.append(cell)
     for cell in going:
         cell.status = "finished"
     return cells
+
+
+def _version(cell: Cell, reply: str, rules: Rules, runs: Runs) -> Version:
+    draft, prose = cell.versions[0], Prose.of(reply)
+    gutted = prose.words < LEAST_LENGTH * draft.words or shared_words(draft.text, reply) < LEAST_SHARED * draft.words
+    with reading(cell.id):
+        return Version(prose.judged_text, prose.words, rules.count(prose), runs, gutted)
 
 
 def _needs_round(cell: Cell) -> bool:

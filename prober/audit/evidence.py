@@ -10,6 +10,8 @@ from prober.records import Rate
 from prober.scorer import stats
 from prober.scorer.results import Estimate, Mean
 
+ENOUGH_TEXTS = 30  # with fewer, an experiment on drafts or published texts warns that its evidence is thin
+
 
 @dataclass(frozen=True)
 class Correlation:

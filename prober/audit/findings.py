@@ -27,7 +27,7 @@ RELIABLY = Fraction(4, 5)  # of the planned runs
 CHANCE = 0.02  # well under 5%, since an audit makes a finding for every rule
 # As shares of the scale: the least move of the mark that counts, and the most that "no move" may hide.
 LEAST_MOVE, HIDDEN_MOVE = 0.05, 0.15
-ENOUGH_TEXTS = 5  # the fewest that can put the lower bound above one half
+ENOUGH_BASES = 5  # the fewest that can put the lower bound above one half
 
 
 @dataclass(frozen=True)
@@ -198,7 +198,7 @@ class _Case:
         assert texts
         thin = (
             f"Thin evidence: this holds on {_of(texts)} base texts, which shows it for as little as {texts.low:.0%} of "
-            f"such texts. Repeats do not count as texts; use {max(ENOUGH_TEXTS, 2 * self.bases)} bases or more."
+            f"such texts. Repeats do not count as texts; use {max(ENOUGH_BASES, 2 * self.bases)} bases or more."
         )
         return Finding(kind, reason, texts, thin if texts.low <= 0.5 else None)
 

@@ -80,6 +80,7 @@ def load_audit(path: Path) -> Audit:
         repeated=_repeated(plantings),
         coverage=find_blind_spots(rules, _named_texts(path, spec.published)),
         notices=notices,
+        currency=spec.currency,
     )
     return Audit(path, spec, instructions, plan, texts)
 

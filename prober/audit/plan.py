@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 from prober.audit.rules import Rules
 from prober.audit.scan import Coverage
 from prober.audit.spec import Experiments, Scale
-from prober.store.folder import RunFolder, replace_file
-from prober.study.files import refusal
+from prober.store.folder import RunFolder
+from prober.study.files import refusal, replace_file
 
 SOURCE = "texts"
 MARK, REMARKS, REWRITTEN = "mark", "remarks", "rewrite"  # the questions
@@ -73,6 +73,7 @@ class Plan(BaseModel):
     repeated: list[Repeated]
     coverage: Coverage
     notices: list[str]
+    currency: str
     critics: dict[str, Participant] = {}
     writers: dict[str, Participant] = {}
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +61,11 @@ class Prose:
 def count_words(text: str) -> int:
     """A Chinese or Japanese character is one word, as editors count them; punctuation is none."""
     return sum(1 if token.isascii() and token.isalnum() else len(_WORD.findall(token)) for token in text.split())
+
+
+def shared_words(first: str, second: str) -> int:
+    words = [Counter(_WORD.findall(text.casefold())) for text in (first, second)]
+    return (words[0] & words[1]).total()
 
 
 def _scoped(text: str, scope: str | None) -> list[Span]:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+import polars as pl
+
 from prober.audit.plan import Participant
 from prober.guard.findings import Basis, ContextFile, Status, worst
 from prober.guard.runs import inspect_run
 from prober.records import Rate
+from prober.scorer.ledger import Ledger
 from prober.store.folder import RunFolder
-from prober.store.frames import read_labels, read_trials
+from prober.store.frames import read_labels, read_superseded, read_trials
 
 BASELINE = "a local baseline, not a language model"
 
@@ -22,6 +25,10 @@ class Provenance:
     models: list[str]  # those that answered
     version: str | None  # of a command
     answered: Rate
+    unavailable: dict[str, int]  # by reason
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
     guard: Status | None  # None: nothing has run
     basis: Basis | None
     objections: list[str]
@@ -31,24 +38,29 @@ class Provenance:
 
 
 def provenance(name: str, participant: Participant, stages: list[RunFolder]) -> Provenance:
-    records, findings, models, answered, planned = [], {}, set(), 0, 0
+    records, findings, rows = [], {}, []
     for stage in filter(RunFolder.exists, stages):
         manifest = stage.manifest()
         labels = read_labels(stage, manifest)
         trials = read_trials(stage, manifest, labels)
         records.append(manifest.targets[name])
         findings[stage] = inspect_run(stage, manifest, labels, trials).targets[name]
-        answers = trials.filter(status="ok")
-        models |= set(answers["model"].drop_nulls())
-        answered, planned = answered + answers.height, planned + sum(manifest.targets[name].passes)
+        rows.append(Ledger.of(name, records[-1], trials, read_superseded(stage, manifest, labels)).rows)
+    ledger = Ledger(pl.concat(rows)) if rows else None
+    usage = ledger.figures() if ledger else {}
+    models = set(ledger.rows.filter("answered")["model"].drop_nulls()) if ledger else set()
 
     statuses = [found.status for found in findings.values()]
-    objections = [f"{one.reason} {one.next_step}" for found in findings.values() for one in found.findings]
+    objections = [
+        f"{one.reason.rstrip('.')}; {one.next_step.rstrip('.')}"
+        for found in findings.values()
+        for one in found.findings
+    ]
     context = list(dict.fromkeys(file for found in findings.values() for file in found.context))
     # The guard looks at one run folder at a time, so it cannot see a change between two of them.
     if len(models) > 1 or len({file.path for file in context}) < len(context):
         statuses.append("void")
-        objections.append("The model or a context file is not the same in every stage. Run again in a new folder.")
+        objections.append("the model or a context file is not the same in every stage; run again in a new folder")
     version = participant.identity.get("version")
     return Provenance(
         kind=participant.kind,
@@ -58,7 +70,11 @@ def provenance(name: str, participant: Participant, stages: list[RunFolder]) -> 
         endpoint=next((record.endpoint for record in records), None),
         models=sorted(models or {record.model for record in records if record.model}),
         version=None if version is None else str(version),
-        answered=Rate(answered, planned, "calls planned so far"),
+        answered=Rate(usage.get("answered", 0), sum(sum(record.passes) for record in records), "calls planned so far"),
+        unavailable=ledger.reasons() if ledger else {},
+        input_tokens=usage.get("input_tokens"),
+        output_tokens=usage.get("output_tokens"),
+        cost=usage.get("cost"),
         guard=worst(statuses) if statuses else None,
         basis=next((found.basis for found in findings.values()), None),
         objections=list(dict.fromkeys(objections)),

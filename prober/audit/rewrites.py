@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from prober.audit.cells import Cell
-from prober.audit.evidence import chance_of_split, mean_of, share_of
+from prober.audit.evidence import ENOUGH_TEXTS, chance_of_split, mean_of, share_of
 from prober.audit.plan import ARMS, Arm
 from prober.records import Rate
 from prober.scorer.results import Estimate, Mean
 from prober.scorer.stats import ALPHA
-
-ENOUGH_DRAFTS = 30
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class ArmResult:
     to_zero: Estimate | None
     new_rules: Estimate | None  # drafts that end with a rule that they did not break before
     introduced: dict[str, int]  # those rules, each with its number of drafts
-    gutted: Rate  # rewrites with under half the draft's words; they keep the draft's hits
+    gutted: Rate  # replies that lost the draft; they keep its hits
     critic_passes: Estimate | None
 
 
@@ -55,20 +53,20 @@ def rewrites(cells: list[Cell], rounds: int) -> Rewrites:
     pairs = list(combinations(by_arm.values(), 2))
     arms = [_arm(own, rounds) for own in by_arm.values()]
     fewest = min(arm.finished.hits for arm in arms)
-    thin = f"Thin evidence: {fewest} of {arms[0].finished.total} drafts finished in the least complete arm. "
-    thin += f"Below {ENOUGH_DRAFTS}, only a very large difference between arms can show."
+    thin = f"Thin evidence: {fewest} finished drafts in an arm. "
+    thin += f"Below {ENOUGH_TEXTS}, only a very large difference between arms can show."
     return Rewrites(
         arms,
         [_contrast(first, second, ALPHA / len(pairs)) for first, second in pairs],
         [arm for arm in ARMS if arm not in by_arm],
-        thin if fewest < ENOUGH_DRAFTS else None,
+        thin if fewest < ENOUGH_TEXTS else None,
     )
 
 
 def _hits(cell: Cell, round_: int | None = None) -> dict[str, int]:
     """After this round, or in the end."""
     version = cell.versions[: None if round_ is None else round_ + 1][-1]
-    return cell.versions[0].hits if cell.is_gutted(version) else version.hits
+    return cell.versions[0].hits if version.gutted else version.hits
 
 
 def _left(cell: Cell, round_: int | None = None) -> int:
@@ -89,7 +87,7 @@ def _arm(cells: list[Cell], rounds: int) -> ArmResult:
         to_zero=share_of((not _left(cell) for cell in cells), "drafts"),
         new_rules=share_of(map(bool, introduced), "drafts"),
         introduced=dict(Counter(rule for rules in introduced for rule in rules).most_common()),
-        gutted=Rate(sum(cell.is_gutted(cell.versions[-1]) for cell in cells), len(cells), "drafts"),
+        gutted=Rate(sum(cell.versions[-1].gutted for cell in cells), len(cells), "drafts"),
         critic_passes=share_of((bool(review and review.passed) for review in reviews), "drafts"),
     )
 

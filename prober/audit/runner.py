@@ -13,12 +13,12 @@ from prober.audit.studies import gives_remarks, review_study, rewrite_state, rew
 from prober.errors import InputError, Problem
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
+from prober.run.readiness import prepare_targets
 from prober.store.folder import RunFolder
 from prober.store.manifest import Stop
 from prober.study.files import refusal
 from prober.study.study import Study
 from prober.study.targets import CommandTarget, Prompted
-from prober.targets.registry import prepare
 
 # The other causes concern one target, and the rest of the audit goes on without it.
 ENDS_THE_SITTING = ("interrupted", "cap", "disk")
@@ -31,7 +31,7 @@ def check_audit(audit: Audit) -> Plan:
 
     def checked(table: str, name: str, study: Study, *, remarks: bool = False) -> dict[str, Participant]:
         try:
-            prepared = prepare(study, name)
+            prepared = prepare_targets(study, RunOptions())[name]
         except InputError as error:
             problems.extend(replace(p, place=p.place.replace("targets.", f"{table}.", 1)) for p in error.problems)
             return {}

@@ -109,6 +109,8 @@ class AuditSpec(Table):
             for name, target in targets.items():
                 if target.replaces:
                     raise ValueError(f"{table}.{name}.replaces: an audit shows its {table} side by side; remove it")
+                if target.kind == "recorded":
+                    raise ValueError(f"{table}.{name}: an audit makes its own texts, so no recording has their answers")
                 if table == "writers" and target.kind in ("systemone", "decisions", "local"):
                     raise ValueError(f"writers.{name}: a {target.kind} target cannot write text")
         return self

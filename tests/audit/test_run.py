@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from prober.audit.analysis import Blocked
+from prober.audit.analysis import Blocked, analyse
 from prober.audit.load import load_audit
 from prober.audit.report.write import write_report
 from prober.audit.runner import check_audit
@@ -89,8 +89,9 @@ def test_paired_arms_get_their_own_feedback_for_up_to_two_rounds(bench):
     assert rewrites.thin
 
 
-def test_a_writer_that_deletes_the_draft_has_not_brought_it_to_zero(bench):
-    bench.write(critics={"c": bench.critic(strict)}, writers={"w": bench.chat(lambda _: "Done.")}, bases=None)
+@pytest.mark.parametrize("reply", ["Done.", "Here is a rewritten version with those rules fixed for you."])
+def test_a_writer_that_loses_the_draft_has_not_brought_it_to_zero(bench, reply):
+    bench.write(critics={"c": bench.critic(strict)}, writers={"w": bench.chat(lambda _: reply)}, bases=None)
 
     arms = bench.run().critics["c"].rewrites["w"].arms
 
@@ -129,6 +130,8 @@ def test_one_cap_covers_all_stages_and_a_second_run_pays_only_for_the_rest(bench
     bench.run(out=None, results=bench.folder / "results")
     assert bench.result.exit_status == 0
     assert len(bench.server.requests) == 3 + 6 * 3 + 2 * 12
+    record = analyse(bench.result.folder).critics["c"].record
+    assert (record.input_tokens, record.cost) == (45 * 90, None)
     assert len(list((bench.folder / "results").glob("style-*"))) == 1
 
 
@@ -231,6 +234,14 @@ def test_an_optional_critic_without_its_key_is_shown_as_blocked(bench):
         ({"scale": {"minimum": 0, "maximum": 10, "better": "lower", "pass_at": 10}}, "leave some mark that fails"),
         ({"writers": {"w": {"kind": "local", "examples": "x"}}}, "cannot write text"),
         ({"writers": {"w": {"kind": "command", "command": ["no-such-program"]}}}, "writers.w.command"),
+        (
+            {
+                "writers": {
+                    "w": {"kind": "openai", "base_url": "http://127.0.0.1:9/v1", "model": "m", "api_key_env": "NO_KEY"}
+                }
+            },
+            "writers.w: NO_KEY is not set",
+        ),
         ({"critics": {"../up": {"kind": "openai"}}}, "critics"),
         ({"critics": {"c": {"kind": "local", "examples": "examples.jsonl"}}}, "must not train on those"),
     ],
@@ -242,6 +253,33 @@ def test_a_faulty_audit_is_refused_before_anything_is_sent_or_written(bench, key
     with pytest.raises(InputError, match=re.escape(message)):
         bench.run()
     assert not bench.server.requests and not bench.out.exists()
+
+
+def test_the_critic_changed_between_two_runs_gets_a_new_default_folder(bench):
+    critic, results = bench.critic(strict), bench.folder / "results"
+    bench.write(critics={"c": critic}, drafts=None)
+    bench.run(out=results / "style-1")
+    bench.write(critics={"c": critic | {"model": "another"}}, drafts=None)
+
+    bench.run(out=None, results=results)
+
+    assert bench.result.folder != results / "style-1"
+    with pytest.raises(InputError, match="settings of c have changed"):
+        bench.run(out=results / "style-1")
+
+
+def test_a_critic_that_gives_no_usable_answer_gets_a_report_that_says_so(bench):
+    bench.write(
+        critics={"c": bench.critic(lambda text: (99, "Off the scale.")) | {"attempts": 1}},
+        writers={"w": bench.chat(obeys_the_report)},
+    )
+
+    result = bench.run()
+
+    critic = result.critics["c"]
+    assert (critic.findings["dash"].kind, critic.agreement.answered.hits) == ("insufficient_data", 0)
+    assert critic.rewrites["w"].arms[0].finished.hits == 0
+    assert "c has answered 0/" in write_report(bench.out, result).read_text(encoding="utf-8")
 
 
 def test_remarks_stay_text_in_the_reports(bench):

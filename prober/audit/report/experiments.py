@@ -73,7 +73,10 @@ def agreement_blocks(result: AuditResult) -> Iterator[Block]:
         "r, hits and length": lambda found: interval_cell(found.hits_with_length),
     }
     yield table(["", *ran], [[Cell(name), *map(cell, ran.values())] for name, cell in measures.items()])
-    yield Line("Correlations are over the drafts with a mark. A dash means that one side never varied.", "note")
+    yield Line(
+        "Each r is over the marked drafts; there is none for too few, or where one side never varied.",
+        "note",
+    )
     series = []
     for name, found in ran.items():
         marked = [(draft, draft.mark) for draft in found.drafts[:MAX_DOTS] if draft.mark is not None]
@@ -101,23 +104,26 @@ def planting_blocks(result: AuditResult) -> Iterator[Block]:
     )
     by_rule = {rule: {name: curves[rule] for name, curves in ran.items()} for rule in next(iter(ran.values()))}
     yield Charts([_dose_chart(result, rule, curves) for rule, curves in by_rule.items()])
-    yield table(
-        ["Dose from which most texts fail", *ran],
-        [[Cell(rule), *map(_failing_dose, curves.values())] for rule, curves in by_rule.items()],
-    )
+    top = result.experiments.doses[-1]
+    head = ["Rule", "Most texts fail from", f"Texts failed at {top}", f"Texts named at {top}"]
+    summary = [row for name, curves in ran.items() for row in group(name, [_top_row(*pair) for pair in curves.items()])]
+    yield Grid([Cell(name) for name in head], summary)
     naming = any(curve.names for curves in ran.values() for curve in curves.values())
     head = ["Planted", "Mark", "Texts failed", "Runs failed", *["Texts named", "Runs named"] * naming, "Answered"]
     for rule, curves in by_rule.items():
         rows = [row for name, c in curves.items() for row in group(name, [_step_row(s, naming) for s in c.steps])]
         yield Folded(f"{rule}, dose by dose", Grid([Cell(name) for name in head], rows))
-    said = [
-        [Cell(rule, note="named by: " + ", ".join(curve.names)), Cell(name), Cell(curve.remarks)]
-        for rule, curves in by_rule.items()
-        for name, curve in curves.items()
-        if curve.remarks
-    ]
+    said = []
+    for rule, curves in by_rule.items():
+        heading = f"{rule}, named by: {', '.join(max(curve.names for curve in curves.values()))}"
+        said += group(heading, [Row([Cell(name), Cell(c.remarks)]) for name, c in curves.items() if c.remarks])
     if said:
-        yield Folded("Remarks on a text with the top dose", table(["Rule", "Critic", "Remarks"], said))
+        yield Folded("Remarks on a text with the top dose", Grid([Cell("Critic"), Cell("Remarks")], said))
+
+
+def _top_row(rule: str, curve: Curve) -> Row:
+    top = curve.steps[-1]
+    return Row([Cell(rule), _failing_dose(curve), share_cell(top.failed_texts), share_cell(top.named_texts)])
 
 
 def _failing_dose(curve: Curve) -> Cell:
@@ -197,7 +203,7 @@ def _arms(found: Rewrites, critic: str) -> Iterator[Block]:
         "Change in hits, per draft": lambda arm: interval_cell(arm.change),
         "Drafts brought to zero": lambda arm: share_cell(arm.to_zero),
         "Drafts with a newly introduced rule": lambda arm: share_cell(arm.new_rules),
-        "Cut to under half, so not credited": lambda arm: count_cell(arm.gutted),
+        "Replies that lost the draft, so not credited": lambda arm: count_cell(arm.gutted),
         "Rewrites that the critic passes": lambda arm: share_cell(arm.critic_passes),
     }
     head = ["", *(ARM_NAMES[arm.arm] for arm in found.arms)]
@@ -210,6 +216,9 @@ def _arms(found: Rewrites, critic: str) -> Iterator[Block]:
     if found.contrasts:
         head = ["Paired arms", "Zero in one alone", "Exact p", "Difference in hits left", "Better"]
         yield table(head, [_contrast_row(contrast) for contrast in found.contrasts])
+        yield Line(
+            "An arm is better when p is under 0.05 shared among the pairs, whatever unfinished cells bring.", "note"
+        )
 
 
 def _finished(arm: ArmResult) -> Cell:

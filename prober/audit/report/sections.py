@@ -6,8 +6,9 @@ from prober.audit.analysis import AuditResult
 from prober.audit.findings import Finding, Kind
 from prober.audit.provenance import Provenance
 from prober.audit.report import experiments
-from prober.audit.report.blocks import Block, Line, Section, count_cell, table, warnings
-from prober.audit.scan import BlindSpots, Coverage
+from prober.audit.report.blocks import Block, Line, Section, count_cell, share_cell, table, warnings
+from prober.audit.rules import listed
+from prober.audit.scan import BlindSpots
 from prober.report import figures
 from prober.report.charts import Tone
 from prober.report.grid import Cell, Grid, Row, group
@@ -18,6 +19,12 @@ FINDINGS: dict[Kind, tuple[str, Tone]] = {
     "sees_but_passes": ("the critic sees it but lets it pass", "warn"),
     "blind": ("the critic is blind to it", "bad"),
     "insufficient_data": ("insufficient data", "muted"),
+}
+BADGES = {
+    "gates": "gates it",
+    "sees_but_passes": "sees, but passes",
+    "blind": "blind",
+    "insufficient_data": "insufficient data",
 }
 GUARD_TONES: dict[str, Tone] = {"clear": "good", "void": "bad", "unchecked": "warn"}
 BASES = {
@@ -34,7 +41,7 @@ def sections(result: AuditResult) -> list[Section]:
         Section("planted", "2. Planted violations", [*experiments.planting_blocks(result)]),
         Section("repeatability", "3. Repeatability", [*experiments.repeatability_blocks(result)]),
         Section("rewrites", "4. Which feedback helps a rewrite", [*experiments.rewrite_blocks(result)]),
-        Section("blind-spots", "5. The rules' own blind spots", [*blind_spot_blocks(result.blind_spots)]),
+        Section("blind-spots", "5. The rules' own blind spots", [*_blind_spots(result)]),
         Section("record", "What was measured", [*_record(result)]),
         Section("findings", "Findings", [*_findings(result), Line(result.limits)]),
     ]
@@ -56,9 +63,12 @@ def cautions(result: AuditResult) -> Iterator[Line]:
         if record.blocked:
             yield Line(f"{name} is blocked: {record.blocked}.", "muted")
         if record.answered.hits < record.answered.total:
-            yield Line(f"{name} has answered {figures.counts(record.answered)} {record.answered.of}.", "warn")
+            lost = f" Unavailable: {listed(record.unavailable)}." if record.unavailable else ""
+            yield Line(f"{name} has answered {figures.counts(record.answered)} {record.answered.of}.{lost}", "warn")
         yield from warnings(*(f"{name} stopped early: {stop}" for stop in record.stops))
-        yield from warnings(*(f"Guard, {name}: {record.guard}. {objection}" for objection in record.objections))
+        yield from warnings(
+            *(f"The guard's status for {name} is {record.guard}: {objection}." for objection in record.objections)
+        )
     if result.disputed:
         yield Line(
             f"The critics differ on {', '.join(result.disputed)}. If they are one model in two settings, that is the "
@@ -70,14 +80,14 @@ def cautions(result: AuditResult) -> Iterator[Line]:
 
 def overview(result: AuditResult) -> Grid:
     rows = [
-        [Cell(rule), *(badge(critic.findings[rule]) for critic in result.critics.values())] for rule in result.rules
+        [Cell(rule), *(_badge(critic.findings[rule]) for critic in result.critics.values())] for rule in result.rules
     ]
     return table(["Rule", *result.critics], rows)
 
 
-def badge(finding: Finding) -> Cell:
-    text, tone = FINDINGS[finding.kind]
-    return Cell(text, "thin evidence" if finding.thin else "", tone=tone, style="badge")
+def _badge(finding: Finding) -> Cell:
+    _, tone = FINDINGS[finding.kind]
+    return Cell(BADGES[finding.kind], "thin evidence" if finding.thin else "", tone=tone, style="badge")
 
 
 def explanation(finding: Finding) -> str:
@@ -99,18 +109,21 @@ def _findings(result: AuditResult) -> Iterator[Block]:
             yield Line(explanation(finding), tone, lead=f"{who}: {text}.")
 
 
-def blind_spot_blocks(coverage: Coverage) -> Iterator[Block]:
+def _blind_spots(result: AuditResult) -> Iterator[Block]:
+    coverage = result.blind_spots
     if not coverage.rules:
         yield Line("Blocked: no rule has a `reference`, a wider pattern or list to test it against.", "muted")
         return
     yield from warnings(*(f"{name} gave no words, so it was not checked." for name in coverage.unread))
     if coverage.words:
         yield Line(f"Each rule against its wider reference, over {coverage.words:,} words.")
+        yield from warnings(result.blind_spots_thin)
     else:
         yield Line("There are no published texts, so only each reference's own words and examples were tried.", "warn")
     head = ["Rule", "Listed words and examples caught", "Occurrences caught", "Texts with a miss"]
     rows = [
-        [Cell(s.rule), count_cell(s.listed), count_cell(s.occurrences), count_cell(s.texts)] for s in coverage.rules
+        [Cell(s.rule), count_cell(s.listed), count_cell(s.occurrences), share_cell(result.texts_with_a_miss[s.rule])]
+        for s in coverage.rules
     ]
     yield table(head, rows)
     if missed := [row for spots in coverage.rules for row in group(spots.rule, _misses(spots))]:
@@ -136,7 +149,7 @@ def _participants(result: AuditResult) -> list[tuple[str, Provenance]]:
 
 def _record(result: AuditResult) -> Iterator[Block]:
     participants = _participants(result)
-    columns = [_facts(record) for _, record in participants]
+    columns = [_facts(record, result.currency) for _, record in participants]
     shown = [fact for fact in columns[0] if any(column[fact].text for column in columns)]
     rows = [[Cell(fact), *(column[fact] for column in columns)] for fact in shown]
     yield table(["", *(name for name, _ in participants)], rows)
@@ -152,7 +165,7 @@ def _record(result: AuditResult) -> Iterator[Block]:
     yield Line(f"Rules' sha256: {result.rules_sha256}. Scope: {result.scope or 'the whole text'}.", "note")
 
 
-def _facts(record: Provenance) -> dict[str, Cell]:
+def _facts(record: Provenance, currency: str) -> dict[str, Cell]:
     guard = Cell(record.guard, tone=GUARD_TONES[record.guard], style="badge") if record.guard else Cell("not run")
     return {
         "Kind": Cell(record.kind, record.label or ""),
@@ -161,6 +174,9 @@ def _facts(record: Provenance) -> dict[str, Cell]:
         "CLI version": Cell(record.version or ("not recorded" if record.kind == "command" else "")),
         "Runs in": Cell(record.setting or ""),
         "Calls answered": Cell(figures.counts(record.answered)),
+        "Input tokens": Cell("" if record.input_tokens is None else figures.count(record.input_tokens)),
+        "Output tokens": Cell("" if record.output_tokens is None else figures.count(record.output_tokens)),
+        "Cost": Cell("" if record.cost is None else figures.money(record.cost, currency)),
         "Guard": guard,
         "Context": Cell(BASES[record.basis] if record.basis else ""),
     }
