@@ -28,7 +28,8 @@ def export(
       prober export results/latest --out - --no-text | head
     """
     from prober.report.export import Export
-    from prober.store.folder import RunFolder, replace_file
+    from prober.store.folder import RunFolder
+    from prober.study.files import replace_file
 
     out = out or folder / "trials.csv"
     if str(out) != "-" and out.suffix.lower() not in (".csv", ".tsv", ".txt"):

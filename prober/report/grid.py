@@ -1,7 +1,7 @@
 """Tables as plain text, built once and then drawn as HTML, as Markdown or in a terminal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from markupsafe import Markup
@@ -63,6 +63,11 @@ def shortened(rows: Sequence[Row], limit: int, words: Words) -> list[Row]:
 
 def figure(text: str, basis: str = "", note: str = "") -> Cell:
     return Cell(text, basis, note, style="figure")
+
+
+def beside(name: str, cell: Cell, other: str) -> Cell:
+    """`cell`, with the same figure of the target `name` under it."""
+    return replace(cell, note=f"{name}: {other}")
 
 
 def absent(words: Words, key: str = "not_applicable") -> Cell:

@@ -58,7 +58,7 @@ def _verdict(view: VerdictView) -> list[RenderableType]:
     words, verdict = view.words, view.verdict
     parts = {"verdict.why": view.say(verdict.reasons), "verdict.next": view.say(verdict.next_steps)}
     if view.measured:
-        parts["terminal.deploy"] = view.deployment()
+        parts["terminal.deploy"] = view.deployment.brief()
         parts["terminal.note"] = [*view.say(verdict.caveats), *filter(None, [view.local_note])]
     lines = []
     for key, sentences in parts.items():

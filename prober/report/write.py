@@ -14,7 +14,7 @@ from prober.report.verdicts import verdict_views
 from prober.report.words import Language, Words
 from prober.scorer.results import OTHER_CAUSE, RunScore
 from prober.scorer.score import score_run
-from prober.store.folder import replace_file
+from prober.study.files import replace_file
 
 # GitHub refuses a comment of more than 65,536 characters. Counting bytes is safe however it counts them.
 MAX_MARKDOWN_BYTES = 60_000

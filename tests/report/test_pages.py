@@ -151,7 +151,7 @@ def test_nothing_of_a_private_sample_appears_in_any_output(tmp_path):
 
     assert "SECRET" in folder.trials_path.read_text("utf-8")
     assert [text[:60] for text in shown if "secret" in text.lower()] == []
-    assert "counted but never shown: 39" in shown[0] and "message 7" in shown[0] and "message 7" in shown[-1]
+    assert "never shown or given a cause: 39" in shown[0] and "message 7" in shown[0] and "message 7" in shown[-1]
 
 
 def test_the_command_writes_three_files_in_the_studys_language_unless_told_otherwise(tmp_path):
@@ -179,3 +179,12 @@ def test_any_points_are_drawn_inside_the_chart_and_in_their_order(points):
     drawn = charts.chart("title", [charts.Series("", sorted(points), style="dots")], charts.Axis(), charts.Axis())
     places = [float(place) for place in re.findall(r'cx="([^"]*)%"', drawn)]
     assert len(places) == len(points) and places == sorted(places) and all(0 <= place <= 100 for place in places)
+
+
+def test_a_fallback_that_costs_accuracy_is_pointed_out(tmp_path):
+    samples = [sample(n, topic="a") for n in range(300)]
+    new = [trial("new", s, topic=answer("ab"[n < 10], 0.3 if n < 50 else 0.9)) for n, s in enumerate(samples)]
+    old = [trial("old", s, topic="ab"[n < 50]) for n, s in enumerate(samples)]
+    warning = "the cascade got 83.3% (250/300) wholly right, the candidate alone 96.7% (290/300)"
+    assert warning in outputs(write_folder(tmp_path / "weak", samples, new + old))["report.md"]
+    assert "Falling back" not in outputs(pair(tmp_path / "strong", wrong=2))["report.md"]
