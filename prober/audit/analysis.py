@@ -8,7 +8,7 @@ from prober.audit.cells import read_cells
 from prober.audit.doses import Curve, Ladder, curve
 from prober.audit.evidence import ENOUGH_TEXTS
 from prober.audit.findings import Finding, decide, undecided
-from prober.audit.marks import read_runs
+from prober.audit.marks import Runs, read_runs
 from prober.audit.naming import Namer
 from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, review_stage, rewrite_stage
 from prober.audit.provenance import Provenance, provenance
@@ -111,29 +111,34 @@ def _critic(folder: AuditFolder, plan: Plan, name: str, writers: dict[str, Prove
         findings = dict.fromkeys(plan.rules.rules, undecided(f"The critic is blocked: {critic.blocked}."))
         return CriticResult(record, findings, blocked, blocked, None, blocked, blocked)
 
-    findings, curves = {}, {}
-    voided = {stage: _voided(why) for stage, why in record.voided.items()}
-    runs = read_runs(folder.stage(name, PLANTED), plan.scale, design.repeats)
-    for rule_name, rule in plan.rules.rules.items():
-        ladders = [Ladder.of(planting, runs) for planting in plan.plantings if planting.rule == rule_name]
-        if not ladders:
-            findings[rule_name] = undecided(plan.unplanted[rule_name])
-            continue
-        namer = Namer(rule_name, rule) if critic.remarks else None
-        curves[rule_name] = curve(ladders, namer)
-        void = voided.get(PLANTED)
-        findings[rule_name] = undecided(f"No finding: {void.blocked}.") if void else decide(ladders, plan.scale, namer)
+    def runs_of(stage: str, repeats: int, has_texts: bool, otherwise: str) -> dict[str, Runs] | Blocked:
+        if not has_texts:
+            return Blocked(otherwise)
+        if stage in record.voided:
+            return _voided(record.voided[stage])
+        runs = read_runs(folder.stage(name, stage), plan.scale, repeats)
+        return runs if any(text.reviews for text in runs.values()) else Blocked("none of its calls has an answer yet")
 
-    nothing_planted, no_drafts = Blocked("no rule could be planted"), Blocked("the audit has no drafts")
-    marks = read_runs(folder.stage(name, DRAFTS), plan.scale)
-    repeats = read_runs(folder.stage(name, REPEATED), plan.scale, design.same_text_repeats)
+    marks = runs_of(DRAFTS, 1, bool(plan.drafts), "the audit has no drafts")
+    planted = runs_of(PLANTED, design.repeats, bool(plan.plantings), "no rule could be planted")
+    repeats = runs_of(REPEATED, design.same_text_repeats, bool(plan.repeated), "no rule could be planted")
+    findings, curves = {}, {}
+    for rule in plan.rules.rules:
+        if rule in plan.unplanted:
+            findings[rule] = undecided(plan.unplanted[rule])
+        elif isinstance(planted, Blocked):
+            findings[rule] = undecided(f"The planting experiment is blocked: {planted.blocked}.")
+        else:
+            ladders = [Ladder.of(planting, planted) for planting in plan.plantings if planting.rule == rule]
+            namer = Namer(rule, plan.rules.rules[rule]) if critic.remarks else None
+            findings[rule], curves[rule] = decide(ladders, plan.scale, namer), curve(ladders, namer)
     return CriticResult(
         record=record,
         findings=findings,
-        agreement=voided.get(DRAFTS) or (agreement(plan.drafts, marks, plan.scale) if plan.drafts else no_drafts),
-        curves=voided.get(PLANTED) or curves or nothing_planted,
-        naming=None if critic.remarks else Blocked("this critic gives no remarks, so naming cannot be counted"),
-        repeatability=voided.get(REPEATED) or (repeatability(plan.repeated, repeats) if curves else nothing_planted),
+        agreement=marks if isinstance(marks, Blocked) else agreement(plan.drafts, marks, plan.scale),
+        curves=planted if isinstance(planted, Blocked) else curves,
+        naming=None if critic.remarks else Blocked("this critic gives no remarks"),
+        repeatability=repeats if isinstance(repeats, Blocked) else repeatability(plan.repeated, repeats),
         rewrites=_why_no_rewrites(plan) or {w: _rewrites(folder, plan, name, w, writers[w]) for w in writers},
     )
 
@@ -149,7 +154,10 @@ def _rewrites(folder: AuditFolder, plan: Plan, critic: str, writer: str, record:
         return Blocked(record.blocked)
     if why := next(iter(record.voided.values()), None):
         return _voided(why)
-    return rewrites(read_cells(folder, plan, critic, writer), plan.experiments.rounds)
+    cells = read_cells(folder, plan, critic, writer)
+    if not any(cell.versions[1:] for cell in cells):
+        return Blocked("no draft has been rewritten yet")
+    return rewrites(cells, plan.experiments.rounds)
 
 
 def _voided(why: str) -> Blocked:

@@ -60,12 +60,19 @@ class Prose:
 
 def count_words(text: str) -> int:
     """A Chinese or Japanese character is one word, as editors count them; punctuation is none."""
-    return sum(1 if token.isascii() and token.isalnum() else len(_WORD.findall(token)) for token in text.split())
+    return sum(1 for _ in _words(text))
 
 
 def shared_words(first: str, second: str) -> int:
-    words = [Counter(_WORD.findall(text.casefold())) for text in (first, second)]
-    return (words[0] & words[1]).total()
+    return (Counter(_words(first.casefold())) & Counter(_words(second.casefold()))).total()
+
+
+def _words(text: str) -> Iterator[str]:
+    for token in text.split():
+        if token.isascii() and token.isalnum():  # most are, and this is several times faster than the pattern
+            yield token
+        else:
+            yield from _WORD.findall(token)
 
 
 def _scoped(text: str, scope: str | None) -> list[Span]:

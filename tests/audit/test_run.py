@@ -277,8 +277,8 @@ def test_a_critic_that_gives_no_usable_answer_gets_a_report_that_says_so(bench):
     result = bench.run()
 
     critic = result.critics["c"]
-    assert (critic.findings["dash"].kind, critic.agreement.answered.hits) == ("insufficient_data", 0)
-    assert critic.rewrites["w"].arms[0].finished.hits == 0
+    assert (critic.findings["dash"].kind, type(critic.agreement)) == ("insufficient_data", Blocked)
+    assert isinstance(critic.repeatability, Blocked)
     assert "c has answered 0/" in write_report(bench.out, result).read_text(encoding="utf-8")
 
 

@@ -95,7 +95,9 @@ def agreement_blocks(result: AuditResult) -> Iterator[Block]:
 def planting_blocks(result: AuditResult) -> Iterator[Block]:
     ran, blocked = _split(result, lambda critic: critic.curves)
     yield from blocked
-    yield from (blocked_line(name, critic.naming) for name, critic in result.critics.items() if critic.naming)
+    for name, critic in result.critics.items():
+        if critic.naming:
+            yield Line(f"Counting how often a rule is named is blocked for {name}: {critic.naming.blocked}.", "muted")
     if not ran:
         return
     yield Line(

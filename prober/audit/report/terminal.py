@@ -49,7 +49,8 @@ def _experiments(critic: CriticResult) -> Iterator[tuple[str, str]]:
     else:
         rs = (agreement.with_hits, agreement.with_hits_per_1000, agreement.with_hits_given_length)
         raw, per_1000, partial = (figures.decimal(r.value if r else None, 2) for r in rs)
-        yield "Agreement", f"passes {figures.rate(agreement.passed_despite_hits)} of the drafts with hits"
+        marked, passed = figures.counts(agreement.answered), figures.rate(agreement.passed_despite_hits)
+        yield "Agreement", f"{marked} drafts marked; it passes {passed} of all that have hits"
         yield "", f"r = {raw} with hits, {per_1000} per 1,000 words, {partial} given length. {agreement.thin or ''}"
     if critic.naming:
         yield "Naming", blocked(critic.naming)
