@@ -41,6 +41,9 @@ class Export:
             states = keys.join(_states(folder, manifest), on=["source", "sample"], how="left", maintain_order="left")
             self._about = self._about.hstack(states.drop("source", "sample"))
 
+    def frame(self) -> pl.DataFrame:
+        return self._rows(self._trials)
+
     def chunks(self, separator: str = ",") -> Iterator[bytes]:
         # Without the mark, Excel reads UTF-8 in the system's code page.
         yield codecs.BOM_UTF8

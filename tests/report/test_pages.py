@@ -187,4 +187,4 @@ def test_a_fallback_that_costs_accuracy_is_pointed_out(tmp_path):
     old = [trial("old", s, topic="ab"[n < 50]) for n, s in enumerate(samples)]
     warning = "the cascade got 83.3% (250/300) wholly right, the candidate alone 96.7% (290/300)"
     assert warning in outputs(write_folder(tmp_path / "weak", samples, new + old))["report.md"]
-    assert "Falling back" not in outputs(pair(tmp_path / "strong", wrong=2))["report.md"]
+    assert "lowers accuracy" not in outputs(pair(tmp_path / "strong", wrong=2))["report.md"]

@@ -22,6 +22,7 @@ for (const block of document.querySelectorAll("[data-filter]")) {
 
   block.addEventListener("input", () => { limit = page; show(); });
   more.addEventListener("click", () => { limit *= 4; show(); });
+  addEventListener("beforeprint", () => { limit = Infinity; show(); });
   block.querySelector(".controls").hidden = false;
   show();
 }
