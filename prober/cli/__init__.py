@@ -6,6 +6,22 @@ import sys
 import typer
 
 from prober import __version__
+from prober.cli import (
+    audit,
+    check,
+    compare,
+    corpus,
+    export,
+    freeze,
+    guard,
+    init,
+    report,
+    run,
+    schema,
+    score,
+    serve,
+    status,
+)
 from prober.errors import ProberError
 from prober.text import printable
 
@@ -36,33 +52,26 @@ def _root(
     """
 
 
-def _register() -> None:
-    from importlib import import_module
-    from importlib.util import find_spec
-
-    for name in (
-        "init",
-        "check",
-        "run",
-        "status",
-        "score",
-        "report",
-        "compare",
-        "export",
-        "freeze",
-        "guard",
-        "serve",
-        "schema",
-    ):
-        if find_spec(f"prober.cli.{name}"):
-            app.command(name)(getattr(import_module(f"prober.cli.{name}"), name))
-    for name in ("corpus", "audit"):
-        if find_spec(f"prober.cli.{name}"):
-            app.add_typer(import_module(f"prober.cli.{name}").app, name=name)
+for command in (
+    init.init,
+    check.check,
+    run.run,
+    status.status,
+    score.score,
+    report.report,
+    compare.compare,
+    export.export,
+    freeze.freeze,
+    guard.guard,
+    serve.serve,
+    schema.schema,
+):
+    app.command()(command)
+app.add_typer(corpus.app, name="corpus")
+app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:
-    _register()
     try:
         app(prog_name="prober")
     except ProberError as error:

@@ -7,13 +7,20 @@ from typing import Any
 ShowProgress = Callable[[str, dict[str, Any]], None]
 
 
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min {rest} s".removeprefix("0 min ")
+    )
+
+
 def describe(progress: dict[str, Any]) -> str:
     """A progress event in words."""
     parts = [f"{progress['rate']:g}/s", f"{progress['throttled']} × 429", f"{progress['unavailable']} unavailable"]
     if progress["spend"] is not None:
         parts.append(f"spent {progress['spend']:.4f}")
-    if eta_s := progress["eta_s"]:
-        parts.append(f"ETA {eta_s // 3600}:{eta_s // 60 % 60:02}:{eta_s % 60:02}".replace("ETA 0:", "ETA "))
+    if progress["eta_s"]:
+        parts.append(f"ETA {clock(progress['eta_s'])}")
     return ", ".join(parts)
 
 

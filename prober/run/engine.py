@@ -14,7 +14,7 @@ from prober.run.bars import progress_bars
 from prober.run.logs import open_log
 from prober.run.options import RunOptions, RunResult
 from prober.run.privacy import MIN_KEY_LENGTH
-from prober.run.readiness import passes_of, prepare_targets
+from prober.run.readiness import notices_of, passes_of, prepare_targets
 from prober.run.record import now, record_study, record_targets
 from prober.run.resume import Finished, changes, default_folder, read_finished, read_positions
 from prober.run.sitting import Sitting
@@ -30,7 +30,7 @@ async def run_study(study: Study, options: RunOptions, interrupt: anyio.Event | 
     """Setting `interrupt` stops the run promptly and resumably. Raises InputError before anything is sent."""
     prepared = prepare_targets(study, options)
     folder, notices = (RunFolder(options.out), []) if options.out else default_folder(study, prepared, options.results)
-    notices += [*study.notices, *(notice for target in prepared.values() for notice in target.notices)]
+    notices += notices_of(study, prepared)
     if not folder.exists() and folder.trials_path.exists():
         raise InputError(Problem(folder.path, "", "it has a trials.jsonl but no manifest.json; choose another folder"))
     is_new = not folder.path.exists()

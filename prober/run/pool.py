@@ -212,7 +212,7 @@ class Pool:
         if isinstance(outcome, Reply):
             gate.answered(ticket, outcome)
         else:
-            gate.failed(ticket, outcome, suspect=suspect)
+            gate.failed(ticket, outcome, retry=job.attempts > 1, suspect=suspect)
         return outcome
 
     def _release(self, worker: _Worker) -> None:

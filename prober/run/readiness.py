@@ -1,14 +1,12 @@
 """Everything that is checked about the targets and options before a run may touch the disk or the network."""
 
+from collections.abc import Mapping
+
 from prober.errors import InputError, Problem
 from prober.run.options import RunOptions
 from prober.study.study import Study
 from prober.targets.registry import Prepared, prepare
 from prober.text import suggest
-
-
-def selected(study: Study, options: RunOptions) -> list[str]:
-    return [name for name in study.spec.targets if not options.targets or name in options.targets]
 
 
 def prepare_targets(study: Study, options: RunOptions) -> dict[str, Prepared]:
@@ -24,7 +22,7 @@ def prepare_targets(study: Study, options: RunOptions) -> dict[str, Prepared]:
     if not 0 < options.repeat_share <= 1:
         problems.append(Problem(study.path, "--repeat-share", "must be above 0 and at most 1"))
     prepared = {}
-    for name in selected(study, options):
+    for name in (name for name in targets if not options.targets or name in options.targets):
         try:
             prepared[name] = prepare(study, name)
         except InputError as error:
@@ -37,6 +35,10 @@ def prepare_targets(study: Study, options: RunOptions) -> dict[str, Prepared]:
     if problems:
         raise InputError(*problems)
     return prepared
+
+
+def notices_of(study: Study, prepared: Mapping[str, Prepared]) -> list[str]:
+    return [*study.notices, *(notice for target in prepared.values() for notice in target.notices)]
 
 
 def passes_of(study: Study, options: RunOptions) -> list[int]:

@@ -75,6 +75,10 @@ class Sitting:
             self._referee(trial)
 
     async def run(self, interrupt: anyio.Event, show: ShowProgress) -> None:
+        # Searching for leaks holds up the loop, so it is done before any latency is being measured.
+        for lane in self.lanes.values():
+            if self._study.spec.targets[lane.name].kind != "command":
+                self._record_evidence(lane, None)
         async with anyio.create_task_group() as background:
             sending = anyio.CancelScope()
             background.start_soon(self._watch, show)
@@ -82,10 +86,12 @@ class Sitting:
             if self._options.max_seconds is not None:
                 background.start_soon(self._stop_after, self._options.max_seconds)
             with sending:
-                async with anyio.create_task_group() as lanes:
-                    for lane in self.lanes.values():
-                        if lane.done < lane.planned and not lane.pool.stop:
-                            lanes.start_soon(self._run_lane, lane, show)
+                # Files are replayed first: they would keep the loop busy, and add to live targets' latency.
+                for replayed in (True, False):
+                    async with anyio.create_task_group() as lanes:
+                        for lane in self.lanes.values():
+                            if lane.prepared.replayed == replayed and lane.done < lane.planned and not lane.pool.stop:
+                                lanes.start_soon(self._run_lane, lane, show)
             background.cancel_scope.cancel()
 
     def halt(self, stop: Stop) -> None:
@@ -109,7 +115,7 @@ class Sitting:
                 self._record_evidence(lane, target)
         return None
 
-    def _record_evidence(self, lane: Lane, target: Target) -> None:
+    def _record_evidence(self, lane: Lane, target: Target | None) -> None:
         try:
             record_evidence(self._study, lane.name, self._folder, lane.prepared.secrets, getattr(target, "cwd", None))
         except OSError as error:

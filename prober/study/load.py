@@ -1,6 +1,7 @@
 """Reading a study file and everything that it names. Every problem is reported together, before anything is sent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +27,18 @@ from prober.study.tables import MAX_PROBLEMS
 from prober.study.targets import LocalTarget, TargetSpec
 
 STUDY_FILE = "study.toml"
+TargetTables = Mapping[str, Mapping[str, Any]]
 
 
-def load_study(path: Path) -> Study:
-    """`path` is a study file, or the folder of a study.toml."""
-    return held_to_lock(read_study(path))
+def load_study(path: Path, targets: TargetTables | None = None) -> Study:
+    """`path` is a study file, or the folder of a study.toml. `targets` are merged into its [targets]."""
+    return held_to_lock(read_study(path, targets))
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path, targets: TargetTables | None = None) -> Study:
     """The study as its files stand now, whatever its lock says."""
     path, findings = _study_file(path), Findings()
-    spec = _read_spec(path, findings)
+    spec = _read_spec(path, findings, targets)
     trainers = {name: target.examples for name, target in spec.targets.items() if isinstance(target, LocalTarget)}
     examples = {file: _read_examples(spec, file, findings) for file in dict.fromkeys(trainers.values())}
     samples = SampleSet(_read_sources(spec, examples, findings), spec.seed)
@@ -81,8 +83,11 @@ def _study_file(path: Path) -> Path:
     return path / STUDY_FILE if path.is_dir() else path
 
 
-def _read_spec(path: Path, findings: Findings) -> StudySpec:
+def _read_spec(path: Path, findings: Findings, added: TargetTables | None = None) -> StudySpec:
     tables, spec = read_toml(path), None
+    for name, table in (added or {}).items():
+        with suppress(TypeError, AttributeError):  # a [targets] of the wrong shape is reported below
+            tables.setdefault("targets", {}).setdefault(name, {}).update(table)
     with findings.collecting():
         spec = validate(StudySpec, tables, path)
     if (spec := spec or _salvage(tables, path)) is None:

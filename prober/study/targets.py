@@ -110,6 +110,7 @@ class AnthropicTarget(ChatTarget):
 
 class LocalTarget(BaseTarget):
     kind: Literal["local"] = "local"
+    concurrency: int | None = Field(2, ge=1, le=MAX_CONCURRENCY, description="It answers one request at a time.")
     method: Literal["linear", "nearest"] = "linear"
     examples: RelativePath = Field(description="Labelled rows to train on; none may be a sample of the study.")
 
@@ -177,7 +178,7 @@ class FunctionTarget(BaseTarget):
 
     kind: Literal["function"] = "function"
     function: SkipJsonSchema[Callable[..., Any]] = Field(exclude=True)
-    model: str = Field(description="The name that the record shows, and that a resumed run must match.")
+    model: str | None = Field(None, description="The name that the record shows; change it to start a new run.")
     concurrency: int | None = Field(8, ge=1, le=MAX_CONCURRENCY, description="A ceiling on calls at work.")
     context: Context | None = None
 

@@ -3,7 +3,8 @@
 import inspect
 import math
 import os
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from hashlib import sha256
 from typing import Any
 
 import anyio
@@ -80,7 +81,10 @@ def prepare(study: Study, name: str) -> Prepared:
     except ValueError:  # a built-in that declares no signature
         pass
     endpoint = getattr(spec.function, "__name__", type(spec.function).__name__)
-    return Prepared(spec.model, endpoint, settings(study, name), secrets=inherited_keys())
+    identity = settings(study, name)
+    with suppress(OSError, TypeError):  # an edited function is another target, where its source can be seen
+        identity["code"] = sha256(inspect.getsource(spec.function).encode()).hexdigest()
+    return Prepared(spec.model or endpoint, endpoint, identity, secrets=inherited_keys())
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Function]:

@@ -1,46 +1,75 @@
-"""Recognises a cap on requests in flight: refusals that come only when as many are open as ever got through."""
+"""Recognises a cap on requests in flight: burst after burst of refusals that leaves the same number of them open."""
 
 import math
-from collections import deque
+from enum import Enum, auto
+from statistics import median_low
 
 from prober.run.pacing.ticket import Ticket
 
-REFUSALS_TO_BE_SURE = 3
-FIRST_TRIAL_AFTER = 50  # answers, before one request more than the cap is tried
+BURSTS_TO_BE_SURE = 2  # doubled each time that a cap turns out to have been a coincidence
+FIRST_TRIAL_AFTER, LAST_TRIAL_AFTER = 10, 1000  # answers, before one request more than the cap is tried
+
+
+class Crowded(Enum):
+    NO = auto()
+    PERHAPS = auto()
+    YES = auto()
 
 
 class Crowding:
     def __init__(self) -> None:
         self.cap: float = math.inf
-        self._peak = 0  # the most requests that the server has held at once
-        self._refused: deque[tuple[int, float]] = deque(maxlen=256)  # turn, and when the refusal came
-        self._at_peak = 0
-        self._answers = 0
+        self._last_turn, self._last_at = -1, -math.inf  # of the latest refusal
+        self._burst_at = -math.inf  # when the latest burst's first refusal came
+        self._levels: list[int] = []  # how many stayed open in each burst, while the bursts agree
+        self._peak = 0  # the most that the server has surely held at once
+        self._mistakes = self._surprises = 0
+        self._answers = 0  # since the latest refusal
         self._trial_after = FIRST_TRIAL_AFTER
 
     def answered(self, ticket: Ticket) -> None:
-        if ticket.company >= self._peak and (held := self._company(ticket) + 1) > self._peak:
-            self._peak, self._at_peak = held, 0
-            if held >= self.cap:
-                self.cap, self._trial_after = held + max(1, held // 4), FIRST_TRIAL_AFTER
         self._answers += 1
-        if self._answers == self._trial_after:
+        if ticket.company >= self._peak and self._last_at < ticket.sent_at:
+            self._peak = ticket.company + 1
+        trial_passed = self._answers > self._trial_after and ticket.company + 1 >= self.cap
+        if trial_passed or self._answers == self._trial_after:
             self.cap += 1
 
-    def explains(self, ticket: Ticket, now: float) -> bool:
-        company = self._company(ticket)
-        burst = bool(self._refused) and self._refused[-1][1] > ticket.sent_at
-        self._refused.append((ticket.turn, now))
-        if not self._peak or company < 0.9 * self._peak:
-            self._at_peak, self.cap = 0, math.inf
-            return False
-        self._at_peak += not burst
-        if self.cap == math.inf and self._at_peak < REFUSALS_TO_BE_SURE:
-            return False
-        self.cap = min(company, self._peak)
-        self._answers, self._trial_after = 0, min(2 * self._trial_after, 1000)
-        return True
+    def judge(self, ticket: Ticket, now: float, in_flight: int) -> Crowded:
+        same_burst, next_in_line = ticket.sent_at < self._burst_at, ticket.turn == self._last_turn + 1
+        self._last_turn, self._last_at = max(self._last_turn, ticket.turn), now
+        answers, self._answers = self._answers, 0
+        if not same_burst:
+            self._burst_at = now
+            if self._refutes(in_flight, next_in_line=next_in_line, expected=answers >= self._trial_after):
+                self._mistakes += len(self._levels) > 1
+                self._levels, self._surprises, self._trial_after = [], 0, FIRST_TRIAL_AFTER
+            elif not next_in_line:
+                self._levels.append(in_flight)
+        if self._levels:
+            # Some of those in flight may be about to be refused too, so a burst's level settles only at its end.
+            self._levels[-1] = max(1, min(self._levels[-1], in_flight))
+        if self._sure:
+            self._trial_after = min(self._trial_after * (1 if same_burst else 2), LAST_TRIAL_AFTER)
+            self.cap = self._levels[-1]
+            return Crowded.YES
+        if self._levels and not self._mistakes:
+            self.cap = self._levels[-1] + 1  # room for one refusal, which is all that the next piece of evidence needs
+            return Crowded.PERHAPS
+        self.cap = math.inf
+        return Crowded.NO
 
-    def _company(self, ticket: Ticket) -> int:
-        """Of the requests open when this one left, those that the server had really let in."""
-        return ticket.company - sum(turn < ticket.turn and at > ticket.sent_at for turn, at in self._refused)
+    @property
+    def _sure(self) -> bool:
+        return len(self._levels) > BURSTS_TO_BE_SURE << self._mistakes
+
+    def _refutes(self, level: int, *, next_in_line: bool, expected: bool) -> bool:
+        usual = median_low(self._levels[-3:] or [level])
+        self._surprises = self._surprises + 1 if self._sure and not expected else 0
+        return (
+            # Under a cap the first request after a reply gets in, and so does any with fewer open than before.
+            level < (usual if next_in_line else 0.9 * usual - 1)
+            or level < max(1, 0.8 * self._peak - 1)
+            or (len(self._levels) > 1 and self._levels[-1] > 1.1 * self._levels[-2] + 1)
+            or self._surprises > 2
+        )

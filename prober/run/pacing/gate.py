@@ -5,7 +5,7 @@ import math
 import anyio
 from structlog.typing import FilteringBoundLogger
 
-from prober.run.pacing.crowding import Crowding
+from prober.run.pacing.crowding import Crowded, Crowding
 from prober.run.pacing.health import Health
 from prober.run.pacing.pacer import POLL_S, Pacer
 from prober.run.pacing.ticket import Ticket
@@ -13,13 +13,7 @@ from prober.run.pacing.window import Window
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply
 
-REMOTE_CONCURRENCY = 256
-# These run on this machine, where each request in flight costs a process, a thread or a core.
-LOCAL_CONCURRENCY = {"command": 4, "function": 8, "local": 8}
-
-
-def concurrency_of(spec: TargetSpec) -> int:
-    return spec.concurrency or LOCAL_CONCURRENCY.get(spec.kind, REMOTE_CONCURRENCY)
+DEFAULT_CONCURRENCY = 256
 
 
 class Gate:
@@ -27,7 +21,9 @@ class Gate:
         self.pacer, self._log = pacer, log
         # With no stated rate this may be a one-slot server, so open gently; a stated rate is trusted for a second.
         stated = pacer.limit.ceiling
-        self.window = Window(concurrency_of(spec), 2 if stated == math.inf else max(2, min(32, math.ceil(stated))))
+        self.window = Window(
+            spec.concurrency or DEFAULT_CONCURRENCY, 2 if stated == math.inf else max(2, min(32, math.ceil(stated)))
+        )
         self.health = Health(spec.patience_s)
         self.slots = anyio.CapacityLimiter(self.window.size)
         self.sent = self.in_flight = self.throttled = self.retries_waiting = 0
@@ -88,7 +84,7 @@ class Gate:
             self._usage_reports += 1
             self._tokens_per_guess += (tokens / ticket.size - self._tokens_per_guess) / min(self._usage_reports, 50)
 
-    def failed(self, ticket: Ticket, failure: Failure, *, suspect: bool) -> None:
+    def failed(self, ticket: Ticket, failure: Failure, *, retry: bool, suspect: bool) -> None:
         if failure.fault in (Fault.SAMPLE, Fault.INVALID):
             return self.answered(ticket, None)
         self.in_flight -= 1
@@ -96,15 +92,20 @@ class Gate:
             return None
         now, limit = anyio.current_time(), self.pacer.limit
         self.throttled += failure.fault is Fault.THROTTLED
-        if failure.fault is not Fault.TRANSIENT and not suspect and self._crowding.explains(ticket, now):
+        pushed_back = failure.fault is not Fault.TRANSIENT and not suspect
+        crowded = self._crowding.judge(ticket, now, self.in_flight) if pushed_back else Crowded.NO
+        if crowded is Crowded.YES:
             limit.withdraw(ticket)
             limit.forget()
         else:
             if failure.fault is Fault.THROTTLED:
-                limit.refused(ticket, now, failure.retry_after_s, suspect=suspect)
+                limit.refused(
+                    ticket, now, failure.retry_after_s, retry=retry, suspect=suspect, crowded=crowded is Crowded.PERHAPS
+                )
             was_up = self.health.down_since is None
             self.health.failed(ticket, now, failure, suspect=suspect)
             if was_up and self.health.down_since is not None:
+                self.window.restart(self.in_flight)
                 self._log.warning("outage.began", reason=failure.reason)
         if failure.reason == "timeout" and self.health.answers:
             self.window.replied(ticket, now, self.in_flight)

@@ -12,6 +12,7 @@ from prober.targets.base import Quota
 
 HEADROOM = 0.99  # of a stated ceiling, so that jitter on the way does not cross it
 MAX_QUOTA_WAIT_S = 60
+TRANSIT_S = 0.1  # headers describe the moment that the request arrived, not that of the reply
 POLL_S = 0.1
 
 
@@ -72,9 +73,10 @@ class Pacer:
         if ticket.number < self._newest_quota:
             return
         self._newest_quota = ticket.number
+        counted_at = min(anyio.current_time(), ticket.sent_at + TRANSIT_S)
         for name, quota in quotas.items():
             spent = ticket.number if name == "requests" else ticket.tokens_so_far
-            self._runs_out[name] = spent + quota.remaining, ticket.sent_at + min(quota.reset_s, MAX_QUOTA_WAIT_S)
+            self._runs_out[name] = spent + quota.remaining, counted_at + min(quota.reset_s, MAX_QUOTA_WAIT_S)
 
     def _delay(self, tokens: float) -> float:
         if not self._runs_out and not self.limit.holding:

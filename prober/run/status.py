@@ -1,0 +1,58 @@
+"""How far a run has got, seen from outside the process that runs it."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from prober.store.folder import RunFolder
+from prober.store.writer import is_locked
+
+LOG_TAIL_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class TargetStatus:
+    done: int
+    planned: int
+    unavailable: int
+    blocked: str | None
+    stopped: str | None
+    progress: dict[str, Any] | None  # the latest progress event, while it is being probed
+
+
+@dataclass(frozen=True)
+class Status:
+    study: str
+    state: str  # running, finished or stopped
+    targets: dict[str, TargetStatus]
+
+
+def read_status(folder: RunFolder) -> Status:
+    manifest, running = folder.manifest(), is_locked(folder)
+    counts = Counter((trial.get("target"), trial.get("status")) for trial in folder.trials())
+    progress = _latest_progress(folder) if running else {}
+    targets = {}
+    for name, record in manifest.targets.items():
+        done, planned = counts[name, "ok"] + counts[name, "unavailable"], sum(record.passes)
+        stopped, latest = record.stop.message if record.stop else None, progress.get(name) if done < planned else None
+        targets[name] = TargetStatus(done, planned, counts[name, "unavailable"], record.blocked, stopped, latest)
+    unfinished = any(target.done < target.planned for target in targets.values())
+    return Status(manifest.study.name, "running" if running else "stopped" if unfinished else "finished", targets)
+
+
+def _latest_progress(folder: RunFolder) -> dict[str, dict[str, Any]]:
+    latest: dict[str, dict[str, Any]] = {}
+    with suppress(FileNotFoundError), folder.log_path.open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+        for line in log:
+            with suppress(orjson.JSONDecodeError, KeyError, TypeError):  # the first line is cut, the last may be
+                event = orjson.loads(line)
+                if event["event"] == "run.started":
+                    latest.clear()
+                elif event["event"] == "progress":
+                    latest[event["target"]] = event
+    return latest
