@@ -1,5 +1,6 @@
 """Everything that one target's requests wait for, behind one door, and the way each outcome feeds back."""
 
+import asyncio
 import math
 
 import anyio
@@ -28,7 +29,7 @@ class Gate:
         self.slots = anyio.CapacityLimiter(self.window.size)
         self.sent = self.in_flight = self.throttled = self.retries_waiting = 0
         self._crowding = Crowding()
-        self._line = anyio.Lock(fast_acquire=True)
+        self._line, self._now = asyncio.Lock(), asyncio.get_running_loop().time
         self._tokens_per_guess = 1.0
         self._usage_reports = 0
         self._logged_estimate = math.inf
@@ -51,7 +52,7 @@ class Gate:
         async with self._line:
             while self.health.down_since is not None or self.in_flight >= self.slots.total_tokens:
                 # A slot taken before the window shrank does not entitle its holder to overfill it.
-                delay = self.health.delay(anyio.current_time())
+                delay = self.health.delay(self._now())
                 if delay <= 0 and self.in_flight < self.slots.total_tokens:
                     break
                 await anyio.sleep(min(delay, POLL_S) if delay > 0 else 0.005)
@@ -74,7 +75,7 @@ class Gate:
             self._log.info("outage.ended", seconds=round(ticket.sent_at - down_since, 1))
         if reply is None:
             return
-        self.window.replied(ticket, anyio.current_time(), self.in_flight)
+        self.window.replied(ticket, self._now(), self.in_flight)
         self._crowding.answered(ticket)
         self._resize()
         if reply.quotas:
@@ -90,7 +91,7 @@ class Gate:
         self.in_flight -= 1
         if failure.fault is Fault.ACCOUNT:
             return None
-        now, limit = anyio.current_time(), self.pacer.limit
+        now, limit = self._now(), self.pacer.limit
         self.throttled += failure.fault is Fault.THROTTLED
         pushed_back = failure.fault is not Fault.TRANSIENT and not suspect
         crowded = self._crowding.judge(ticket, now, self.in_flight) if pushed_back else Crowded.NO

@@ -55,6 +55,8 @@ class LimitFinder:
 
     @property
     def rate(self) -> float:
+        if self.estimate == math.inf:
+            return self.ceiling
         past = self._progress - 1
         steepness = 3 if self._depressed else 1
         factor = 1 + MARGIN * past**3 if past < 0 else math.exp(min(steepness * past**2, 50))

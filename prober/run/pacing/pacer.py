@@ -1,5 +1,6 @@
 """One account's allowance: even pacing under its stated ceilings, its headers and the limit that was found."""
 
+import asyncio
 import math
 from collections.abc import Mapping
 
@@ -34,7 +35,8 @@ class Pacer:
         self.limit = LimitFinder(requests_per_s * HEADROOM)
         self._tokens_per_s = tokens_per_s * HEADROOM
         # First come, first served: left to itself the limiter would let short samples starve long ones.
-        self._line = anyio.Lock(fast_acquire=True)
+        self._line = asyncio.Lock()
+        self._now = asyncio.get_running_loop().time  # asyncio's own clock and lock cost a fifth of anyio's wrappers
         self._requests, self._tokens = _Bucket(slack_s=0.008), _Bucket(slack_s=0.05)
         self._sent = 0
         self._tokens_sent = self._tokens_owed = 0.0
@@ -62,7 +64,7 @@ class Pacer:
     def issue(self, size: int, tokens: float) -> Ticket:
         self._sent += 1
         self._tokens_sent += tokens
-        return Ticket(anyio.current_time(), self._sent, size, tokens, self._tokens_sent)
+        return Ticket(self._now(), self._sent, size, tokens, self._tokens_sent)
 
     def settle(self, ticket: Ticket, input_tokens: int) -> None:
         """Charge the next request for what this one's estimate missed."""
@@ -73,7 +75,7 @@ class Pacer:
         if ticket.number < self._newest_quota:
             return
         self._newest_quota = ticket.number
-        counted_at = min(anyio.current_time(), ticket.sent_at + TRANSIT_S)
+        counted_at = min(self._now(), ticket.sent_at + TRANSIT_S)
         for name, quota in quotas.items():
             spent = ticket.number if name == "requests" else ticket.tokens_so_far
             self._runs_out[name] = spent + quota.remaining, counted_at + min(quota.reset_s, MAX_QUOTA_WAIT_S)
@@ -81,7 +83,7 @@ class Pacer:
     def _delay(self, tokens: float) -> float:
         if not self._runs_out and not self.limit.holding:
             return 0
-        now = anyio.current_time()
+        now = self._now()
         delay = self.limit.delay(now)
         for name, (total, whole_at) in self._runs_out.items():
             if (self._sent + 1 if name == "requests" else self._tokens_sent + tokens) > total:
