@@ -36,7 +36,8 @@ class Crowding:
             self.cap += 1
 
     def judge(self, ticket: Ticket, now: float, in_flight: int) -> Crowded:
-        same_burst, next_in_line = ticket.sent_at < self._burst_at, ticket.turn == self._last_turn + 1
+        next_in_line = ticket.turn <= self._last_turn + 1
+        same_burst = ticket.sent_at < self._burst_at or (next_in_line and not self._answers and in_flight > 0)
         self._last_turn, self._last_at = max(self._last_turn, ticket.turn), now
         answers, self._answers = self._answers, 0
         if not same_burst:
@@ -69,7 +70,7 @@ class Crowding:
         return (
             # Under a cap the first request after a reply gets in, and so does any with fewer open than before.
             level < (usual if next_in_line else 0.9 * usual - 1)
-            or level < max(1, 0.8 * self._peak - 1)
+            or level < max(1, 0.8 * self._peak)
             or (len(self._levels) > 1 and self._levels[-1] > 1.1 * self._levels[-2] + 1)
             or self._surprises > 2
         )

@@ -20,7 +20,7 @@ CREEP_S, CREEP_REQUESTS = 1.5, 32
 MAX_CREEP_S = 30
 MAX_GAP_S = 30
 LONG_BLOCK_S = 1.05  # no one-second window refuses for this long
-MAX_WINDOW_S = 120
+MAX_WINDOW_S = 65
 JITTER_S = 0.004  # between our clock at sending and the server's at arrival
 MEMORY = 20_000  # requests whose times are kept
 
@@ -48,7 +48,7 @@ class LimitFinder:
         self._cycle_began: float | None = None
         self._last_block_s, self._long_blocks = 0.0, 0
         self._window_s, self._last_gap_s = 1.0, 0.0
-        self._proven, self._raised = 0.0, False  # the last estimate that held, and whether it was then raised
+        self._last_try = math.inf  # the estimate after the last search for a higher limit
         self._accepted: deque[float] = deque(maxlen=MEMORY)  # send times, less those since refused
         self._refusal_s = 0.0  # how long a 429 takes to come back
         self._noise = Noise()
@@ -153,10 +153,12 @@ class LimitFinder:
 
     def _measure(self, episode: _Episode) -> float:
         end = episode.blocked_until
+        if end - episode.began > MAX_WINDOW_S:  # an outage, or a daily quota: neither says anything about rate
+            return self.rate
         if end - episode.began > LONG_BLOCK_S:
             self._long_blocks += 1
             self._last_block_s = end - episode.began
-            self._window_s = span_s = min(end - (self._cycle_began or 0), MAX_WINDOW_S)
+            self._window_s = span_s = min(end - (self._cycle_began or 0), 2 * MAX_WINDOW_S)
         else:
             self._last_block_s = 0
             span_s = max(self._window_s, math.ceil(1.5 / self.rate))
@@ -167,17 +169,17 @@ class LimitFinder:
         return max(1, floor, self._accepted_between(end - span_s, end)) / span_s
 
     def _revise(self, episode: _Episode, now: float) -> None:
-        measured = self._measure(episode)
+        if (measured := self._measure(episode)) == math.inf:
+            return
         # Within a second of the last cut the refusals are still those of the rate before it, so cuts do not compound.
         settling = now - (self._cycle_began or 0) < 1 and self.estimate < math.inf
         measured = min(measured, self.estimate if settling else self.rate)
         if self._progress >= 1:
             # A bucket lets a burst through, which looks like a higher limit. Once fooled, go by smaller steps.
-            fooled = self._raised and self.estimate < 1.08 * self._proven
-            self._proven, self._raised = self.estimate, measured > self.estimate
-            self._best = max(self._best, self.estimate)
+            fooled = self.estimate < self._last_try and episode.refusals <= 2
             if fooled and self.estimate < measured < 2.2 * self.estimate:
                 measured = self.estimate + (measured - self.estimate) / 6
+            self._best, self._last_try = max(self._best, self.estimate), measured
         measured = self._noise.judge(measured, now, self._window_s)
         if not 0.75 < measured / self.estimate < 1.33:
             self._steady_since = now

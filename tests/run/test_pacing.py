@@ -1,0 +1,164 @@
+"""Rate control, in simulated time: the real pool and controllers against modelled servers."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+from benchmarks.allowance import Allowance
+from prober.targets.base import Failure, Fault
+from tests.support.simulation import Model, simulate
+
+each_algorithm = pytest.mark.parametrize("kind", ["bucket", "fixed", "sliding"])
+
+
+def holds(model, samples, *, share, refusals, **settings):
+    clients = simulate(model, samples, **settings)
+    for client in clients if isinstance(clients, list) else [clients]:
+        assert sorted(client.answered) == list(range(samples))
+    assert model.share >= share
+    assert model.refusals <= refusals
+    return clients
+
+
+@each_algorithm
+@pytest.mark.parametrize("rate", [2, 100])
+def test_a_stated_limit_is_used_and_never_crossed(kind, rate):
+    model = Model(Allowance({0: rate}, kind))
+    holds(model, 20 * rate, share=0.96, refusals=0, requests_per_minute=60 * rate)
+
+
+def test_token_estimates_are_corrected_from_usage_and_long_samples_keep_their_place():
+    def tokens(sample):
+        return 20_000 if sample % 100 == 50 else random.Random(sample).randint(300, 1400)
+
+    model = Model(tokens=Allowance({0: 100_000}))
+    holds(model, 1500, share=0.93, refusals=0.01, tokens=tokens, tokens_per_second=100_000)
+    order = list(dict.fromkeys(int(sample) for _, sample in model.arrivals))
+    assert max(abs(place - sample) for place, sample in enumerate(order)) < 10
+
+
+@each_algorithm
+def test_an_unstated_limit_is_found(kind):
+    holds(Model(Allowance({0: 100}, kind)), 2000, share=0.9, refusals=0.065)
+
+
+def test_an_unstated_token_limit_is_found():
+    model = Model(tokens=Allowance({0: 60_000}))
+    holds(model, 1200, share=0.85, refusals=0.08, tokens=lambda sample: random.Random(sample).randint(500, 1400))
+
+
+@each_algorithm
+def test_a_limit_is_followed_down_and_back_up(kind):
+    model = Model(Allowance({0: 80, 6: 20, 15: 80}, kind), hint=None)
+    holds(model, 1800, share=0.85, refusals=0.045, requests_per_minute=4800)
+
+
+@each_algorithm
+def test_a_limit_of_a_few_requests_a_second_is_found(kind):
+    holds(Model(Allowance({0: 5}, kind)), 300, share=0.85, refusals=0.08)
+
+
+@each_algorithm
+def test_a_short_run_that_starts_far_above_a_tiny_limit_comes_down_quickly(kind):
+    holds(Model(Allowance({0: 3}, kind)), 60, share=0.8, refusals=0.25, requests_per_minute=6000)
+
+
+@each_algorithm
+@pytest.mark.parametrize("hint", ["seconds", None])
+def test_a_minute_long_window_is_waited_out(kind, hint):
+    holds(Model(Allowance({0: 2}, kind, window=60), hint=hint), 600, share=0.85, refusals=0.08)
+
+
+@each_algorithm
+def test_rate_limit_headers_spare_the_429s(kind):
+    holds(Model(Allowance({0: 20}, kind, window=10), headers=True), 900, share=0.9, refusals=0.01)
+
+
+@each_algorithm
+def test_a_slow_model_is_kept_busy(kind):
+    holds(Model(Allowance({0: 10}, kind), latency=3), 1500, share=0.85, refusals=0.08)
+
+
+@pytest.mark.parametrize("cap", [1, 4, 30])
+def test_a_cap_on_requests_in_flight_is_found(cap):
+    holds(Model(max_in_flight=cap), 100 + 60 * cap, share=0.85, refusals=0.08)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cap_that_is_enforced_with_503s_is_found(seed):
+    model = Model(max_in_flight=16, over_cap=Fault.OUTAGE, hint=None, seed=seed)
+    holds(model, 1000, share=0.85, refusals=0.08)
+
+
+@each_algorithm
+def test_two_probers_on_one_quota_share_it(kind):
+    model = Model(Allowance({0: 60}, kind))
+    holds(model, 800, share=0.85, refusals=0.08, clients=2, requests_per_minute=3600)
+
+
+def test_targets_on_one_account_stay_under_its_limit_together():
+    model = Model(Allowance({0: 60}, "sliding"))
+    first, second = holds(model, 600, share=0.96, refusals=0, clients=2, shared=True, requests_per_minute=3600)
+    assert first.ended == pytest.approx(second.ended, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("server", "settings"),
+    [({}, {}), ({"cold_start": 12}, {}), ({"latency": 0.1}, {"requests_per_minute": 6000})],
+    ids=["default", "cold start", "high stated limit"],
+)
+def test_a_one_slot_server_is_not_piled_on_and_the_result_says_that_it_queued(server, settings):
+    model = Model(**{"slots": 1, "latency": 2} | server)
+    client = holds(model, 120, share=0.85, refusals=0, **settings)
+    assert model.p50 <= 4 * model.latency
+    assert client.gate.window.notes == {"server_queue"}
+
+
+def test_a_model_that_merely_gets_slower_is_not_taken_for_a_queue():
+    model = Model(Allowance({0: 100}), slowdown=lambda now: 4 if 8 < now < 20 else 1)
+    client = holds(model, 3000, share=0.85, refusals=0, requests_per_minute=6000)
+    assert not client.gate.window.notes
+
+
+def test_the_window_shrinks_while_the_client_itself_lags():
+    window = simulate(Model(), 600, concurrency=100).gate.window
+    assert window.size == 100
+    window.lagged(0.001)
+    assert (window.size, window.notes) == (100, set())
+    window.lagged(0.1)
+    assert window.size < 100
+    assert window.notes == {"client_lag"}
+
+
+@pytest.mark.parametrize("fault", [Fault.OUTAGE, Fault.TRANSIENT, Fault.THROTTLED])
+@pytest.mark.parametrize("seconds", [10, 300])
+def test_an_outage_is_probed_gently_and_costs_no_sample(fault, seconds):
+    model = Model(fail=lambda now, _: 2 < now < 2 + seconds and Failure(fault, "http_error"))
+    client = simulate(model, 800, requests_per_minute=6000)
+    assert len(client.answered) == 800
+    assert model.counts["failed"] <= 100
+    assert client.ended < 1.15 * seconds + 17
+
+
+def test_a_long_retry_after_holds_the_whole_target():
+    model = Model(fail=lambda now, _: 1 < now < 1.02 and Failure(Fault.THROTTLED, "http_429", retry_after_s=5))
+    simulate(model, 200, requests_per_minute=6000)
+    assert max(later - earlier for (earlier, _), (later, _) in pairwise(model.arrivals)) >= 5
+
+
+def test_429s_that_fall_at_random_do_not_drive_the_rate_to_nothing():
+    model = Model(fail=lambda *_: random.random() < 0.1 and Failure(Fault.THROTTLED, "http_429"))
+    client = simulate(model, 2000, requests_per_minute=6000)
+    assert len(client.answered) == 2000
+    assert client.ended < 2 * 22
+
+
+@pytest.mark.parametrize("fault", [Fault.OUTAGE, Fault.TRANSIENT, Fault.THROTTLED])
+def test_a_failure_that_follows_some_samples_costs_only_those(fault):
+    model = Model(fail=lambda _, sample: sample % 50 == 7 and Failure(fault, "http_error"))
+    client = simulate(model, 1000, requests_per_minute=6000)
+    assert sorted(client.unavailable) == list(range(7, 1000, 50))
+    assert len(client.answered) == 980
+    assert all(6 <= job.attempts <= 20 for job in client.unavailable.values())
+    assert client.ended < 45
