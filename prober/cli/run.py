@@ -3,6 +3,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from prober.errors import StoppedError
+from prober.text import printable
+
+Decision = Literal["adopt", "reject", "insufficient_data"]
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")]
 Repeats = Annotated[int, typer.Option(min=1, max=1000, help="Ask each sample this many times.")]
 RepeatShare = Annotated[float, typer.Option(help="Repeat only this share of the samples, such as 0.33.")]
@@ -25,7 +29,7 @@ def run(
     max_tokens: Annotated[int | None, typer.Option(min=0, help="Stop before this sitting uses more tokens.")] = None,
     max_seconds: Annotated[float | None, typer.Option(min=0, help="Send nothing after this long.")] = None,
     require: Annotated[
-        Literal["adopt", "reject", "insufficient_data"] | None,
+        Decision | None,
         typer.Option(help="Exit with status 1 unless every candidate gets this verdict."),
     ] = None,
 ) -> None:
@@ -37,10 +41,8 @@ def run(
       prober run study.toml --limit 50 --target jev
       prober run study.toml --repeats 2 --max-cost 5
     """
-    from prober.run.launch import run_blocking
     from prober.run.options import RunOptions
-    from prober.study.load import load_study
-    from prober.text import printable
+    from prober.run.signals import interrupt, on_stop_signals
 
     options = RunOptions(
         out=out,
@@ -56,18 +58,33 @@ def run(
         link_latest=True,
         display="auto",
     )
-    result = run_blocking(load_study(study), options)
-    if result.exit_status == 130 or any(stop.cause == "disk" for stop in result.stops.values()):
+    with on_stop_signals(interrupt):
+        from prober.run.launch import run_blocking
+        from prober.study.load import load_study
+
+        result = run_blocking(load_study(study), options)
+        reached = False
+        if result.exit_status != 130 and all(stop.cause != "disk" for stop in result.stops.values()):
+            reached = _summarise(result.folder, require)
+    if result.exit_status:
+        typer.echo()
         for name, stop in result.stops.items():
             typer.echo(printable(f"{name} stopped: {stop.message}", 1000))
         typer.echo(f"What finished is kept in {printable(str(result.folder))}; the same command resumes.")
-        raise typer.Exit(result.exit_status)
+    raise typer.Exit(result.exit_status or int(not reached))
 
+
+def _summarise(folder: Path, require: Decision | None) -> bool:
+    """Whether the required verdict, if any, was reached."""
     from prober.report.terminal import print_summary
     from prober.report.write import write_report
     from prober.scorer.score import score_run
 
-    score = score_run(result.folder)
+    score = score_run(folder)
     print_summary(score)
-    typer.echo(f"Report: {printable(str(write_report(result.folder, score)))}")
-    raise typer.Exit(result.exit_status or int(require is not None and not score.reaches(require)))
+    try:
+        report = write_report(folder, score)
+    except OSError as error:
+        raise StoppedError(f"{folder}: the trials are kept, but there is no report: {error.strerror}") from None
+    typer.echo(f"Report: {printable(str(report))}")
+    return require is None or score.reaches(require)

@@ -1,7 +1,7 @@
 """One target's share of a sitting: its jobs, its pool and its figures so far."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import anyio
@@ -12,49 +12,54 @@ from prober.run.asks import Asks
 from prober.run.budget import Budget
 from prober.run.job import Job
 from prober.run.meter import Meter
+from prober.run.opening import OpenRun
 from prober.run.pacing.gate import Gate
 from prober.run.pacing.pacer import Pacer
 from prober.run.pool import Pool
 from prober.run.privacy import remove_text
-from prober.run.resume import Finished
-from prober.study.study import Study
+from prober.run.readiness import passes_of
+from prober.run.resume import UNAVAILABLE
 from prober.study.targets import HttpTarget
 from prober.targets.base import Failure, Reply, Target
-from prober.targets.registry import Prepared
 
 
 class Lane:
     def __init__(
         self,
-        study: Study,
+        run: OpenRun,
         name: str,
-        prepared: Prepared,
-        finished: Finished,
-        passes: list[int],
         *,
         pacer: Pacer,
         budget: Budget,
         log: FilteringBoundLogger,
         keep: Callable[[Trial], bool],
     ) -> None:
+        study, finished, passes = run.study, run.finished[name], passes_of(run.study, run.options)
         spec = study.spec.targets[name]
-        self.name, self.prepared, self.log = name, prepared, log.bind(target=name)
-        self.planned, self.done, self.unavailable = sum(passes), finished.count(passes), 0
+        self.name, self.prepared, self.log = name, run.prepared[name], log.bind(target=name)
+        self.planned, self.unavailable = sum(passes), finished.count(passes, UNAVAILABLE)
+        self.done = self.taken = finished.count(passes)
         self._asks, self._keep = Asks(study), keep
         self._private = {name for name, source in study.spec.sources.items() if source.private}
         self._plain_api = isinstance(spec, HttpTarget) or spec.kind == "local"
-        self._jobs = (self._job(*missing) for missing in finished.missing(passes))
+        self._missing = finished.missing(passes)
         self.gate = Gate(spec, pacer, self.log)
         self.meter = Meter(spec.price, budget, free=spec.kind == "local")
-        self.pool = Pool(spec, self.gate, self.meter, self.log, self._deliver, self._private)
+        # A program's last words may be about an earlier sample, which was private.
+        unquoted = set(study.spec.sources) if self._private and spec.kind == "command" else self._private
+        self.pool = Pool(spec, self.gate, self.meter, self.log, self._deliver, unquoted)
         if finished.answered_position is not None:
             self.pool.control = self._job(finished.answered_position, 1)
         self._last_look = anyio.current_time(), 0, self.done
         self._pace = 0.0  # trials a second, smoothed
 
+    @property
+    def unfinished(self) -> bool:
+        return self.done < self.planned
+
     async def drive(self, target: Target) -> None:
         self._last_look = anyio.current_time(), 0, self.done
-        await (self.pool.replay if self.prepared.replayed else self.pool.drain)(target, self._jobs)
+        await (self.pool.replay if self.prepared.replayed else self.pool.drain)(target, self._jobs())
 
     def progress(self) -> dict[str, Any]:
         """The fields of a progress event; the rate is that since the last one."""
@@ -74,6 +79,11 @@ class Lane:
             "limit_rps": round(limit_rps, 2) if limit_rps < math.inf else None,
             "in_flight": self.gate.in_flight,
         }
+
+    def _jobs(self) -> Iterator[Job]:
+        for position, repeat in self._missing:
+            self.taken += 1
+            yield self._job(position, repeat)
 
     def _job(self, position: int, repeat: int) -> Job:
         ask, tokens = self._asks.at(position, repeat)

@@ -1,21 +1,26 @@
 """Running a study from code that is not async: on a fast event loop of its own, with Ctrl-C handled."""
 
 import asyncio
-import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import anyio
 
-from prober.run.engine import run_study
+from prober.run.engine import sit
+from prober.run.opening import OpenRun, open_run
 from prober.run.options import RunOptions, RunResult
+from prober.run.signals import on_stop_signals
 from prober.study.study import Study
 
 
 def run_blocking(study: Study, options: RunOptions) -> RunResult:
+    """Until the first request, Ctrl-C is the usual KeyboardInterrupt; from then on it ends in a result."""
+    with open_run(study, options) as run:
+        return _sit_in_a_thread(run)
+
+
+def _sit_in_a_thread(run: OpenRun) -> RunResult:
     """The loop gets a thread of its own, so this also works where one is already running, as in a notebook."""
     asked_to_stop = threading.Event()
 
@@ -29,11 +34,11 @@ def run_blocking(study: Study, options: RunOptions) -> RunResult:
 
         relaying = asyncio.create_task(relay())
         try:
-            return await run_study(study, options, interrupt)
+            return await sit(run, interrupt)
         finally:
             relaying.cancel()
 
-    with _on_stop_signals(asked_to_stop.set), ThreadPoolExecutor(1, "prober") as thread:
+    with on_stop_signals(asked_to_stop.set), ThreadPoolExecutor(1, "prober") as thread:
         running = thread.submit(lambda: anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"}))
         while True:
             try:
@@ -41,17 +46,3 @@ def run_blocking(study: Study, options: RunOptions) -> RunResult:
             except TimeoutError:
                 if running.done():
                     return running.result()
-
-
-@contextmanager
-def _on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
-    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    # nohup asks for SIGHUP to be ignored, and that wish stands.
-    wanted = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: stop()) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -8,16 +8,14 @@ import orjson
 import structlog
 from structlog.typing import FilteringBoundLogger
 
-from prober.run.privacy import without_keys
 from prober.store.writer import LINE, Journal
 
 
 class _Sink:
-    def __init__(self, journal: Journal, keys: list[bytes], *, echo: bool) -> None:
-        self._journal, self._keys, self._echo = journal, keys, echo
+    def __init__(self, journal: Journal, *, echo: bool) -> None:
+        self._journal, self._echo = journal, echo
 
     def info(self, line: bytes) -> None:
-        line = without_keys(line, self._keys)
         # A full disk or a closed pipe must not cost a trial; writing trials is what notices a full disk.
         with suppress(OSError):
             self._journal.append(line)
@@ -28,10 +26,10 @@ class _Sink:
     warning = error = info
 
 
-def open_log(journal: Journal, keys: list[bytes], *, echo: bool) -> FilteringBoundLogger:
+def open_log(journal: Journal, *, echo: bool) -> FilteringBoundLogger:
     """A logger of its own, so that the host program's structlog settings are neither used nor changed."""
     logger = structlog.wrap_logger(
-        _Sink(journal, keys, echo=echo),
+        _Sink(journal, echo=echo),
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso", utc=True),

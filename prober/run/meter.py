@@ -10,19 +10,19 @@ from prober.study.targets import Price
 class Meter:
     def __init__(self, price: Price | None, budget: Budget, *, free: bool) -> None:
         self.spend: float | None = None
-        self._price, self._budget, self._free = price, budget, free
+        self._price, self._budget, self._capped = price, budget, budget.capped and not free
         self._answers = self._output_tokens = 0
 
     def overrun_by(self, input_tokens: float) -> str | None:
         """Why one more request would break a cap, if it would."""
-        if not self._budget.capped:
+        if not self._capped:
             return None
-        if self._budget.max_cost < math.inf and self._answers and not (self._free or self._price or self.spend):
+        if self._budget.max_cost < math.inf and self._answers and self._price is None and self.spend is None:
             return "the cost cap cannot be kept, because this target has no price and reports no cost"
         return self._budget.overrun_by(*self._estimate(input_tokens))
 
     def reserve(self, input_tokens: float) -> tuple[float, float]:
-        estimate = self._estimate(input_tokens) if self._budget.capped else (0, 0)
+        estimate = self._estimate(input_tokens) if self._capped else (0, 0)
         self._budget.charge(*estimate)
         return estimate
 

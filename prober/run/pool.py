@@ -1,8 +1,10 @@
 """One target's bounded worker pool: it takes jobs in order, and sees each through its attempts."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import anyio
@@ -18,10 +20,13 @@ from prober.run.pacing.ticket import Ticket
 from prober.store.manifest import Stop
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply, Target
+from prober.targets.faults import ADVICE
 
 BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
 # This many rejections before any answer mean that the request is at fault, not the samples.
 REJECTIONS_BEFORE_ANY_ANSWER = 25
+FAILURES_A_CONTROL = 4  # lone requests that fail in a row, before asking whether only bad samples are left
+WAIT_POLL_S = 0.01
 
 
 @dataclass(eq=False, slots=True)
@@ -47,30 +52,48 @@ class Pool:
     ) -> None:
         self.stop: Stop | None = None
         self.control: Job | None = None  # a sample that the target has answered
+        self.must_wait: Callable[[], bool] | None = None  # before it takes another job
         self._spec, self._gate, self._meter, self._log = spec, gate, meter, log
         self._deliver, self._private = deliver, private
         self._workers: set[_Worker] = set()
         # Beyond those in flight, workers only sit out backoffs.
         self._max_workers = 2 * gate.window.ceiling + 64
         self._hiring = self._exhausted = False
-        self._rejections = 0
+        self._rejections = self._lone_failures = 0
+        self._starting: anyio.CancelScope | None = None
 
     def halt(self, cause: Literal["account", "unreachable", "patience", "cap"] | Stop, message: str = "") -> None:
         """Send nothing more; what is in flight finishes."""
         if self.stop is None:
             self.stop = cause if isinstance(cause, Stop) else Stop(cause=cause, message=message)
+        if self._starting:
+            self._starting.cancel()
         for worker in self._workers:
             if not worker.in_flight:
                 worker.scope.cancel()
 
+    def crashed(self, bug: Exception) -> None:
+        """A bug stops its own target alone. Its message is not kept, since it may quote a key or a private sample."""
+        stack = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(bug.__traceback__)]
+        self._log.error("target.crashed", error=type(bug).__name__, stack=stack)
+        self.halt("unreachable", f"prober itself failed, which is a bug: {type(bug).__name__} at {stack[-1]}")
+
+    def starting(self) -> anyio.CancelScope:
+        """A scope to start the target in. Until the first job is taken, a halt cancels it."""
+        self._starting = anyio.CancelScope()
+        if self.stop:
+            self._starting.cancel()
+        return self._starting
+
     async def drain(self, target: Target, jobs: Iterator[Job]) -> None:
-        self._target, self._jobs = target, jobs
+        self._target, self._jobs, self._starting = target, jobs, None
         async with anyio.create_task_group() as group:
             self._group: TaskGroup = group
             self._hire()
 
     async def replay(self, target: Target, jobs: Iterator[Job]) -> None:
         """Answers from a file need no pacing, timing or second try."""
+        self._starting = None
         for number, job in enumerate(jobs):
             if number % 50 == 0:
                 await anyio.lowlevel.checkpoint()
@@ -97,6 +120,10 @@ class Pool:
         try:
             with worker.scope:
                 while not self.stop and (worker.has_slot or slots.available_tokens > 0):
+                    if self.must_wait and self.must_wait():
+                        self._release(worker)
+                        await anyio.sleep(WAIT_POLL_S)
+                        continue
                     if (job := next(self._jobs, None)) is None:
                         self._exhausted = True
                         break
@@ -106,6 +133,8 @@ class Pool:
                         self._release(worker)
         except _Stopped:
             pass
+        except Exception as bug:
+            self.crashed(bug)
         finally:
             self._release(worker)
             self._workers.discard(worker)
@@ -144,7 +173,7 @@ class Pool:
     async def _rule(self, worker: _Worker, job: Job, failure: Failure, blame: Blame) -> Ruling:
         health = self._gate.health
         if job.ask.source in self._private:
-            failure.detail = ""
+            failure.detail = ADVICE.get(failure.reason, "")
         cause = ": ".join(filter(None, (failure.reason, failure.detail)))
         self._log.info("attempt.failed", reason=failure.reason, fault=failure.fault.name.lower(), attempt=job.attempts)
         if failure.fault is Fault.ACCOUNT:
@@ -153,12 +182,15 @@ class Pool:
         ruling = blame.rule(failure.fault, health.answers, target_down=health.down_since is not None)
         if ruling is Ruling.CONTROL and not self.stop:
             ruling = blame.after_control(answered=await self._control_is_answered(worker, job))
+        elif ruling is Ruling.RETRY and not self.stop and self._in_doubt(failure):
+            await self._control_is_answered(worker, job)
         if ruling is Ruling.GIVE_UP:
             self._rejections += failure.fault is Fault.SAMPLE and failure.usage is None and self.control is None
             if self._rejections >= REJECTIONS_BEFORE_ANY_ANSWER and self.control is None:
                 self.halt("account", f"the first {self._rejections} requests were all rejected; {cause}")
             return ruling
-        if health.out_of_patience(anyio.current_time(), failure):
+        # One request's timeout may be its sample's doing.
+        if health.out_of_patience(anyio.current_time(), failure) and (self._gate.sent > 1 or failure.retry_after_s):
             if health.answers or failure.fault is Fault.THROTTLED:
                 self.halt("patience", f"no answer within its patience of {self._spec.patience_s:g} s; {cause}")
             else:
@@ -167,10 +199,21 @@ class Pool:
             raise _Stopped
         return Ruling.RETRY
 
+    def _in_doubt(self, failure: Failure) -> bool:
+        """Whether what looks like an outage has to be told from having only bad samples left."""
+        if failure.fault is Fault.INVALID:
+            return False
+        if not failure.retry_after_s and self._gate.health.out_of_patience(anyio.current_time(), failure):
+            return True
+        held_up = self._gate.health.down_since is not None or failure.fault is Fault.THROTTLED
+        self._lone_failures += held_up and self._gate.in_flight == 0
+        return self._lone_failures >= FAILURES_A_CONTROL
+
     async def _control_is_answered(self, worker: _Worker, job: Job) -> bool:
         """Sent straight after the failure, so that an allowance cannot have refilled in between."""
         if self.control is None:
             return False
+        self._lone_failures = 0
         control = Job(self.control.ask, self.control.size)
         outcome = await self._send(worker, control, self._gate.jump_the_line(control.size), suspect=False)
         job.add_usage(control.usage)
@@ -210,6 +253,7 @@ class Pool:
         job.add_usage(outcome.usage)
         meter.settle(reserved, outcome.usage, answered=isinstance(outcome, Reply))
         if isinstance(outcome, Reply):
+            self._lone_failures = 0
             gate.answered(ticket, outcome)
         else:
             gate.failed(ticket, outcome, retry=job.attempts > 1, suspect=suspect)

@@ -1,13 +1,11 @@
-"""What is taken out of a private source's samples, and out of every trial, before either reaches the disk."""
+"""What is taken out of a private source's samples and trials before they reach the disk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from hashlib import sha256
 
 from prober.records import Label, Sample, Trial
 from prober.scorer.grading import comparable
 from prober.study.questions import Questions, Text
-
-MIN_KEY_LENGTH = 8  # a shorter key is a placeholder such as "none", and removing it would mangle answers
 
 
 def labels_without_text(labels: Mapping[str, Label | None]) -> dict[str, Label | None]:
@@ -30,13 +28,6 @@ def remove_text(trial: Trial, questions: Questions) -> None:
                 answer["value"] = _digest(str(answer["value"]))
             if "raw_value" in answer:
                 answer["raw_value"] = _digest(str(answer["raw_value"]))
-
-
-def without_keys(line: bytes, keys: Sequence[bytes]) -> bytes:
-    """The last defence, for a server that echoes the key in a field that we keep."""
-    for key in keys:
-        line = line.replace(key, b"[key]")
-    return line
 
 
 def _digest(text: str) -> str:

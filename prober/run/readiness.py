@@ -21,6 +21,11 @@ def prepare_targets(study: Study, options: RunOptions) -> dict[str, Prepared]:
         problems.append(Problem(study.path, "", "repeats and limit must be at least 1"))
     if not 0 < options.repeat_share <= 1:
         problems.append(Problem(study.path, "--repeat-share", "must be above 0 and at most 1"))
+    for cap in ("max_cost", "max_tokens", "max_seconds"):
+        if (amount := getattr(options, cap)) is not None and not amount >= 0:
+            problems.append(Problem(study.path, f"--{cap.replace('_', '-')}", "must be a number, 0 or more"))
+    if options.early_stop and not any(spec.replaces for spec in targets.values()):
+        problems.append(Problem(study.path, "--early-stop", "no target is a candidate; give one `replaces`"))
     prepared = {}
     for name in (name for name in targets if not options.targets or name in options.targets):
         try:

@@ -90,6 +90,8 @@ def record_targets(
     """Add this sitting's plan, and yield what the user should know. `started` are the targets that have trials."""
     if manifest.study.gates != study.spec.gates:
         yield "the gates stored before the first request stay in force; `prober score --gates` applies the new ones"
+    for name in manifest.targets.keys() - study.spec.targets.keys() - started:
+        del manifest.targets[name]
     for name, spec in study.spec.targets.items():
         record = manifest.targets.setdefault(name, TargetRecord(kind=spec.kind))
         record.replaces = spec.replaces

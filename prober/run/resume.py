@@ -1,22 +1,27 @@
 """Which folder a run goes in, whether it may go on there, and what is still missing."""
 
-import glob
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
+from typing import cast
 
 import orjson
 
 from prober.errors import InputError, Problem
+from prober.records import Trial
 from prober.run.record import label_row, source_records, state_row
 from prober.store.folder import RunFolder, read_lines
 from prober.store.manifest import Manifest
 from prober.study.spec import Settings
 from prober.study.study import Study
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, prepare
+
+ANSWERED, UNAVAILABLE = 1, 2
 
 
 @dataclass
@@ -24,7 +29,7 @@ class Finished:
     """One target's trials that are already on disk."""
 
     samples: int
-    done: dict[int, bytearray] = field(default_factory=dict)  # by repeat, a flag for each position
+    done: dict[int, bytearray] = field(default_factory=dict)  # by repeat, a mark for each position; 0 is pending
     answered_position: int | None = None  # any sample that it has answered
 
     def flags(self, repeat: int) -> bytearray:
@@ -37,21 +42,23 @@ class Finished:
             flags = self.flags(repeat)
             yield from ((position, repeat) for position in range(planned) if not flags[position])
 
-    def count(self, passes: list[int]) -> int:
-        return sum(self.flags(repeat).count(1, 0, planned) for repeat, planned in enumerate(passes, 1))
+    def count(self, passes: list[int], *marks: int) -> int:
+        """The planned trials that have one of these marks; by default, any."""
+        planned = enumerate(passes, 1)
+        return sum(self.flags(n).count(mark, 0, end) for n, end in planned for mark in marks or (ANSWERED, UNAVAILABLE))
 
 
 def read_finished(study: Study, folder: RunFolder) -> dict[str, Finished]:
-    finished = {name: Finished(len(study.samples)) for name in study.spec.targets}
+    finished: dict[str, Finished] = defaultdict(lambda: Finished(len(study.samples)))
     positions: dict[str, dict[str, int]] = {}
     for number, trial in enumerate(folder.trials(), 1):
         positions = positions or read_positions(folder)
         try:
             position = positions[trial["source"]][trial["sample"]]
-            if target := finished.get(trial["target"]):
-                target.flags(trial["repeat"])[position] = 1
-                if trial["status"] == "ok":
-                    target.answered_position = position
+            target, answered = finished[trial["target"]], trial["status"] == "ok"
+            target.flags(trial["repeat"])[position] = ANSWERED if answered else UNAVAILABLE
+            if answered:
+                target.answered_position = position
         except (KeyError, TypeError):
             cause = "damaged: not a trial of this study; remove the line"
             raise InputError(Problem(folder.trials_path, f"line {number}", cause)) from None
@@ -67,15 +74,20 @@ def read_positions(folder: RunFolder) -> dict[str, dict[str, int]]:
 
 def default_folder(study: Study, prepared: Mapping[str, Prepared], results: Path) -> tuple[RunFolder, list[str]]:
     """The newest folder that this study can resume, or else a new one, with what ruled out the last."""
-    name, ruled_out = study.spec.name.replace(" ", "-"), []
-    for path in sorted(results.glob(f"{glob.escape(name)}-[0-9]*"), reverse=True):
+    name = study.spec.name.replace(" ", "-")
+    ruled_out: list[str] = []
+    stamped = re.compile(re.escape(name) + r"-\d{8}-\d{6}(-\d+)?")
+    for path in sorted((path for path in results.glob("*") if stamped.fullmatch(path.name)), reverse=True):
         folder = RunFolder(path)
-        with suppress(InputError):
+        if not folder.exists() and not folder.trials_path.exists() and not ruled_out:
+            return folder, []  # still being set up, when the lock refuses us, or killed at that
+        try:
             if (manifest := folder.manifest()).study.name == study.spec.name:
-                changed = changes(study, prepared, folder, manifest)
-                if not changed:
+                if not (changed := changes(study, prepared, folder, manifest)):
                     return folder, []
                 ruled_out.append(f"starting a new run, because since {path.name} " + "; ".join(changed))
+        except InputError as error:
+            ruled_out.append(f"starting a new run, because the last one cannot be read: {error}")
     stamp = f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
     paths = (results / f"{name}-{stamp}{f'-{number}' if number > 1 else ''}" for number in count(1))
     return RunFolder(next(path for path in paths if not path.exists())), ruled_out[:1]
@@ -132,8 +144,13 @@ def _only_gained_samples(study: Study, folder: RunFolder) -> bool:
 def _target_changes(study: Study, prepared: Mapping[str, Prepared], folder: RunFolder, manifest: Manifest) -> list[str]:
     """A target that has no trial yet is free to change: a mistyped model name should not cost a folder."""
     altered, replayed = {}, {}
-    for name, target in prepared.items():
-        if (record := manifest.targets.get(name)) is None or target.blocked:
+    for name, record in manifest.targets.items():
+        target = prepared.get(name) or (_unselected(study, name) if record.passes else None)
+        if target is None:
+            continue
+        if target.blocked:  # without its variables, little more than a stated model is known
+            if target.model not in (None, record.model):
+                altered[name] = f"target {name!r} changed its model"
             continue
         before = record.identity | {"kind": record.kind}
         after = orjson.loads(orjson.dumps(target.identity)) | {"kind": study.spec.targets[name].kind}
@@ -142,13 +159,21 @@ def _target_changes(study: Study, prepared: Mapping[str, Prepared], folder: RunF
         elif target.still_holds:
             replayed[name] = target.still_holds
     found = {}
-    for trial in folder.trials() if altered or replayed else ():
+    superseded = cast(Iterator[Trial], read_lines(folder.superseded_path))
+    for trial in chain(folder.trials(), superseded) if altered or replayed else ():
         name = trial.get("target", "")
         if name in altered:
             found[name] = altered[name]
         elif name in replayed and not replayed[name](trial):
             found[name] = f"the recorded answers of target {name!r} changed"
     return list(found.values())
+
+
+def _unselected(study: Study, name: str) -> Prepared | None:
+    """A target that this sitting leaves out is still the other half of a comparison."""
+    with suppress(InputError):
+        return prepare(study, name) if name in study.spec.targets else None
+    return None
 
 
 def _verb(name: str, before: Mapping[str, object], after: Mapping[str, object]) -> str:

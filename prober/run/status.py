@@ -40,7 +40,8 @@ def read_status(folder: RunFolder) -> Status:
         done, planned = counts[name, "ok"] + counts[name, "unavailable"], sum(record.passes)
         stopped, latest = record.stop.message if record.stop else None, progress.get(name) if done < planned else None
         targets[name] = TargetStatus(done, planned, counts[name, "unavailable"], record.blocked, stopped, latest)
-    unfinished = any(target.done < target.planned for target in targets.values())
+    abandoned = {name for name, record in manifest.targets.items() if record.stop and record.stop.cause == "early_stop"}
+    unfinished = any(target.done < target.planned for name, target in targets.items() if name not in abandoned)
     return Status(manifest.study.name, "running" if running else "stopped" if unfinished else "finished", targets)
 
 

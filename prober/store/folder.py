@@ -52,6 +52,11 @@ class RunFolder:
         return self.path / "context"
 
     @property
+    def report_paths(self) -> list[Path]:
+        """What `prober report` derives from the rest."""
+        return [self.path / name for name in ("report.html", "report.md", "thresholds.json")]
+
+    @property
     def lock_path(self) -> Path:
         return self.path / "run.lock"
 

@@ -10,11 +10,12 @@ from filelock import FileLock, Timeout
 
 from prober.errors import InputError, Problem
 from prober.records import Trial
-from prober.store.folder import RunFolder
+from prober.store.folder import RunFolder, read_lines
 from prober.study.files import replace_file
 
 RESERVE_BYTES = 512 * 2**10
 LINE = orjson.OPT_APPEND_NEWLINE
+IGNORE_ALL = b"# A prober run folder. It holds copies of the samples.\n*\n"
 
 
 class Journal:
@@ -67,14 +68,33 @@ class Reserve:
 
 
 @contextmanager
-def locked(folder: RunFolder) -> Iterator[None]:
-    """Keep other processes out. The lock dies with its process, so none is ever left stale."""
+def claimed(folder: RunFolder) -> Iterator[None]:
+    """Make the folder ours, and keep other processes out. The lock dies with its process, so none is left stale."""
+    if folder.path.exists() and not folder.path.is_dir():
+        raise InputError(Problem(folder.path, "", "this is a file; name a folder"))
+    folder.path.mkdir(parents=True, exist_ok=True)
+    if not folder.exists():
+        _adopt(folder)
     try:
         held = FileLock(folder.lock_path).acquire(timeout=0.3)  # long enough for a `prober status` to let go
     except Timeout:
         raise InputError(Problem(folder.path, "", "another prober is running in this folder")) from None
     with held:
+        for path in (folder.manifest_path, folder.labels_path, folder.states_path, folder.trials_path):
+            for draft in folder.path.glob(f".{path.name}.[0-9]*"):  # left by a kill during `replace_file`
+                draft.unlink()
         yield
+
+
+def _adopt(folder: RunFolder) -> None:
+    """Refuse to write over files that are not from a run of ours which was killed as it began."""
+    marker = folder.path / ".gitignore"
+    if not any(path != marker or path.stat().st_size for path in folder.path.iterdir()):  # a full disk leaves it empty
+        marker.write_bytes(IGNORE_ALL)
+    ours = marker.is_file() and marker.read_bytes() == IGNORE_ALL
+    others = () if ours else (folder.labels_path, folder.states_path, *folder.report_paths)
+    if found := next((path for path in (folder.trials_path, *others) if path.exists()), None):
+        raise InputError(Problem(folder.path, "", f"it has a {found.name} but no manifest.json; choose another folder"))
 
 
 def is_locked(folder: RunFolder) -> bool:
@@ -87,11 +107,14 @@ def is_locked(folder: RunFolder) -> bool:
         return False
 
 
-def set_aside(folder: RunFolder, chosen: Callable[[Trial], bool]) -> None:
-    """Move the chosen trials to superseded.jsonl, so that they count as not yet asked."""
-    earlier = folder.superseded_path.read_bytes().split(b"\n")[:-1] if folder.superseded_path.exists() else []
-    moved = [orjson.dumps(trial) for trial in folder.trials() if chosen(trial)]
+def set_aside(folder: RunFolder, chosen: Callable[[Trial], bool]) -> bool:
+    """Move the chosen trials to superseded.jsonl, so that they count as not yet asked. False if there were none."""
+    earlier = dict.fromkeys(orjson.dumps(trial, option=LINE) for trial in read_lines(folder.superseded_path))
+    # A kill between the two steps below leaves trials in both files; their move is finished here.
+    lines = ((trial, orjson.dumps(trial, option=LINE)) for trial in folder.trials() if trial["status"] != "ok")
+    moved = dict.fromkeys(line for trial, line in lines if line in earlier or chosen(trial))
     if moved:
-        # A kill between these two steps leaves a trial in both files; the next attempt then adds it only once.
-        replace_file(folder.superseded_path, (line + b"\n" for line in dict.fromkeys(earlier + moved)))
-        replace_file(folder.trials_path, (orjson.dumps(t, option=LINE) for t in folder.trials() if not chosen(t)))
+        replace_file(folder.superseded_path, earlier | moved)
+        everything = (orjson.dumps(trial, option=LINE) for trial in folder.trials())
+        replace_file(folder.trials_path, (line for line in everything if line not in moved))
+    return bool(moved)
