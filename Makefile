@@ -15,11 +15,14 @@ help: ## List these targets
 
 install: $(READY) ## Create .venv from the locked dependencies
 
-$(READY): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prober needs Python 3.11 or newer; try: make PYTHON=python3.11")'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.lock --editable .
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prober needs Python 3.11 or newer; name one, as in: make install PYTHON=python3.11")'
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
+
+$(READY): pyproject.toml requirements.lock | $(BIN)/uv
+	@echo "Installing into .venv" >&2
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.lock --editable .
 	@$(BIN)/python -m compileall -q prober
 	@touch $@
 
@@ -56,7 +59,7 @@ test-browser: $(READY) ## Test the report in Chromium, found on PATH or in CHROM
 test-install: $(READY) ## Install from a wheel and from git, with pip and with uv
 	$(BIN)/pytest -q -m install $(ARGS)
 
-test-live: $(READY) ## Test against llama-server and dev-double; see docs/architecture.md
+test-live: $(READY) ## Test against llama-server and dev-double; needs LLAMA_MODEL=small-chat-model.gguf
 	$(BIN)/pytest -q -m live $(ARGS)
 
 fuzz: $(READY) ## Run the readers' property tests on thousands of fresh inputs

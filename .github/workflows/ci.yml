@@ -22,6 +22,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: make lint
+      - run: .venv/bin/mypy --platform win32 prober # finds Unix-only imports and calls
       - run: make test
       - run: make test-browser
       - run: make test-install
