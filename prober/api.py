@@ -1,6 +1,8 @@
 """The Python interface. The same names are importable from `prober` itself."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
@@ -11,6 +13,7 @@ from prober.run.options import RunOptions, RunResult
 from prober.store.folder import RunFolder
 from prober.study import load
 from prober.study.study import Study
+from prober.text import suggest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from prober.scorer.results import RunScore
 
 Place = str | PathLike[str]
+Target = Callable[[Any], object] | Mapping[str, Any]
 
 
 class Options(TypedDict, total=False):
@@ -35,31 +39,30 @@ class Options(TypedDict, total=False):
     progress: bool  # bars on a terminal, JSON lines on any other stderr
 
 
-def load_study(path: Place, *, targets: Mapping[str, Callable[..., Any] | Mapping[str, Any]] | None = None) -> Study:
+def load_study(path: Place, *, targets: Mapping[str, Target] | None = None) -> Study:
     """Read and validate a study file. Raises InputError with every problem.
 
     `targets` adds targets to the file's, or keys to those that it has. Each is a function of a sample's state, sync or
-    async, or a table as in the file: {"function": classify, "replaces": "llm"}.
+    async, or a table as in the file: {"function": classify, "replaces": "llm", "context": "none"}.
     """
-    tables: dict[str, dict[str, Any]] = {
-        name: {"function": t} if callable(t) else dict(t) for name, t in (targets or {}).items()
-    }
-    for table in tables.values():
-        if "function" in table:
-            table["kind"] = "function"
-    return load.load_study(Path(path), tables)
+    if not isinstance(targets, Mapping | None):
+        raise TypeError('targets go by name, as in targets={"mine": classify}')
+    return load.load_study(Path(path), {name: _table(name, target) for name, target in (targets or {}).items()})
 
 
 async def probe(study: Study | Place, out: Place | None = None, **options: Unpack[Options]) -> RunResult:
-    """Send what is missing. If it is cancelled, what finished is kept, and the same call resumes."""
-    return await run_study(_loaded(study), _run_options(out, options))
+    """Send what `out` is missing. If it is cancelled, what finished is kept.
+
+    Without `out` it resumes the newest run under results/ that it can, unless a function is among the targets.
+    """
+    return await run_study(*_planned(study, out, options))
 
 
 def probe_blocking(study: Study | Place, out: Place | None = None, **options: Unpack[Options]) -> RunResult:
     """`probe` for code that is not async. It also works in a notebook."""
-    result = run_blocking(_loaded(study), _run_options(out, options))
+    result = run_blocking(*_planned(study, out, options))
     if result.exit_status == 130:
-        raise KeyboardInterrupt
+        raise KeyboardInterrupt(f"what finished is kept; resume with out={str(result.folder)!r}")
     return result
 
 
@@ -74,6 +77,8 @@ def write_report(run: RunResult | Place, language: Literal["en", "zh"] | None = 
     """Write report.html, report.md and thresholds.json into the run folder, and return the first one's path."""
     from prober.report import write
 
+    if language not in (None, "en", "zh"):
+        raise ValueError(f'language is "en" or "zh", not {language!r}')
     return write.write_report(_folder(run), score(run), language)
 
 
@@ -84,20 +89,32 @@ def trials(run: RunResult | Place, *, text: bool = True) -> "pl.DataFrame":
     return Export(RunFolder(_folder(run)), text=text).frame()
 
 
-def _loaded(study: Study | Place) -> Study:
-    return study if isinstance(study, Study) else load_study(study)
+def _table(name: str, target: Target) -> Mapping[str, Any]:
+    table = {"function": target} if callable(target) else target
+    if not isinstance(table, Mapping):
+        raise TypeError(f"target {name!r} must be a function or a dict, not {type(target).__name__}")
+    return {"kind": "function", **table} if "function" in table else table
 
 
 def _folder(run: RunResult | Place) -> Path:
     return run.folder if isinstance(run, RunResult) else Path(run)
 
 
-def _run_options(out: Place | None, options: Options) -> RunOptions:
+def _planned(study: Study | Place, out: Place | None, options: Options) -> tuple[Study, RunOptions]:
+    if unknown := [name for name in options if name not in Options.__annotations__]:
+        raise TypeError(f"no option {unknown[0]!r}; {suggest(unknown[0], Options.__annotations__)}")
+    loaded = study if isinstance(study, Study) else load_study(study)
     rest: dict[str, Any] = dict(options)
     targets, shown = rest.pop("targets", ()), rest.pop("progress", False)
-    return RunOptions(
+    planned = RunOptions(
         out=None if out is None else Path(out),
         targets=(targets,) if isinstance(targets, str) else tuple(targets),
         display="auto" if shown else "quiet",
         **rest,
     )
+    # A function's answers also depend on its globals, arguments and weights, and no change in those can be seen.
+    # Resuming unasked would score its earlier self.
+    if out is None and any(target.kind == "function" for target in loaded.spec.targets.values()):
+        name = f"{loaded.spec.name}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+        planned = replace(planned, out=planned.results / name, link_latest=True)
+    return loaded, planned
