@@ -15,7 +15,8 @@ from prober.guard.identity import Identity
 from prober.guard.leaks import Leak, find_in_examples, find_leaks
 from prober.guard.profiles import Launch, load_profile, profile_of
 from prober.guard.prompts import prompts_of, wording_of
-from prober.guard.redaction import keys_in, without_keys, without_private_text
+from prober.guard.redaction import without_private_text
+from prober.secrets import redact, redact_lookalikes, secrets_in
 from prober.store.folder import RunFolder
 from prober.study.context import Context, ProfileAndFiles
 from prober.study.study import Study
@@ -28,7 +29,7 @@ def record_evidence(
     """Call it before a target's first request and after its last. It repeats no search that it has made."""
     target = study.spec.targets[name]
     launch = _launch(study, target, cwd)
-    recorder = _Recorder(study, [*secrets, *keys_in(launch.env)])
+    recorder = _Recorder(study, [*secrets, *secrets_in(launch.env)])
     if not isinstance(target, RecordedTarget):
         wording = Dossier.read(questions_path(folder))
         if recorder.search_prompts(wording, wording_of(study.spec.questions)):
@@ -94,7 +95,7 @@ class _Recorder:
         if self._private and any(texts):
             private = (sample for sample in self._study.samples.in_file_order() if sample.source in self._private)
             texts = without_private_text(documents, private)
-        texts = [without_keys(text, self._keys) for text in texts]
+        texts = [self._without_keys(text) for text in texts]
         edited = {document.path for document, text in zip(documents, texts, strict=True) if text != document.text}
         leaks = self._leaks([d for d in documents if self._private or d.path in edited], own=False)
         found = [leak for leak in leaks if leak.source in self._private or leak.where in edited]
@@ -109,9 +110,12 @@ class _Recorder:
 
     def _safe(self, leaks: Iterable[Leak]) -> list[Leak]:
         return [
-            leak._replace(match=None if leak.source in self._private else without_keys(leak.match or "", self._keys))
+            leak._replace(match=None if leak.source in self._private else self._without_keys(leak.match or ""))
             for leak in leaks
         ]
+
+    def _without_keys(self, text: str) -> str:
+        return redact_lookalikes(redact(text, self._keys))
 
 
 def _contents(documents: Iterable[Document]) -> set[str]:

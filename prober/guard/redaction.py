@@ -1,47 +1,18 @@
-"""Taking keys and private samples out of a text before it is stored or shown."""
+"""Taking private samples out of a text before it is stored."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from prober.guard.documents import Document
 from prober.guard.matching import find_all, needle
 from prober.records import Sample
+from prober.study.cells import read_name
 from prober.study.states import leaves
 
-KEY_REMOVED = "[key removed]"
 PRIVATE_REMOVED = "[private text removed]"
-MIN_KEY_CHARS = 8
 MIN_PRIVATE_LINE_CHARS = 8
+MIN_PRIVATE_FIGURE_CHARS = 6  # an account or a telephone number, not a count
 BATCH_SAMPLES = 20_000
-
-_KEY_NAME = r"key|token|secret|passw(?:or)?d|credentials?"
-_KEY_SHAPES = re.compile(
-    "|".join(
-        (
-            r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
-            r"\b(?:sk|pk|rk|ts|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi)[-_][\w-]{16,}",
-            r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-            r"(?<=://)[^\s/:@]*:[^\s/@]+(?=@)",
-            rf"(?P<name>(?i:(?:{_KEY_NAME})[\"'`*]{{0,3}} ?[:=] {{0,3}}[\"'`]?|\bbearer ))[^\s\"'`]{{8,}}",
-        )
-    ),
-    re.ASCII,
-)
-
-
-def keys_in(environment: Mapping[str, str]) -> list[str]:
-    return [
-        value
-        for name, value in environment.items()
-        if len(value) >= MIN_KEY_CHARS and re.search(_KEY_NAME, name, re.IGNORECASE)
-    ]
-
-
-def without_keys(text: str, keys: Iterable[str] = ()) -> str:
-    for key in sorted(filter(None, keys), key=len, reverse=True):
-        text = text.replace(key, KEY_REMOVED)
-    return _KEY_SHAPES.sub(lambda found: (found["name"] or "") + KEY_REMOVED + "\n" * found[0].count("\n"), text)
 
 
 def without_private_text(documents: Sequence[Document], private: Iterable[Sample]) -> list[str]:
@@ -60,10 +31,12 @@ def without_private_text(documents: Sequence[Document], private: Iterable[Sample
 
 
 def _texts(sample: Sample) -> Iterable[str]:
-    """Every text of the state, each of its longer lines alone, and the accepted free-text answers."""
+    """Every text and long figure of the state, each longer line alone, and the accepted free-text answers."""
     for _, value in leaves(sample.state):
         if isinstance(value, str):
             yield value
             yield from (line for line in value.splitlines() if len(line) >= MIN_PRIVATE_LINE_CHARS)
+        elif isinstance(value, int | float) and len(figure := read_name(value)) >= MIN_PRIVATE_FIGURE_CHARS:
+            yield figure
     for label in sample.labels.values():
         yield from label if isinstance(label, list) else ()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prober.guard.documents import Document, Material
 from prober.guard.findings import MAX_EVIDENCE, MAX_MATCH_CHARS, Code, Evidence, Finding, Status
-from prober.guard.redaction import without_keys
+from prober.secrets import redact_lookalikes
 from prober.text import printable
 
 # The status, the reason and the next step. {where} is the first piece of evidence.
@@ -119,7 +119,7 @@ def finding(code: Code, evidence: Iterable[Evidence] = ()) -> Finding:
 
 def quoted(answer: str) -> str:
     """An answer as evidence shows it."""
-    return printable(without_keys(answer), MAX_MATCH_CHARS)
+    return printable(redact_lookalikes(answer), MAX_MATCH_CHARS)
 
 
 def unreadable(context: Iterable[Document]) -> Iterable[Evidence]:

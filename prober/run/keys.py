@@ -6,10 +6,10 @@ from collections.abc import Collection
 import orjson
 
 from prober.records import Trial
+from prober.secrets import MIN_SECRET_CHARS
 from prober.store.writer import LINE
 from prober.study.questions import Questions, Text
 from prober.targets.registry import Prepared
-from prober.targets.secrets import MIN_SECRET_CHARS
 
 MIN_STRUCK_CHARS = 4  # anything shorter turns up in every text by chance
 

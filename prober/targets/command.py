@@ -11,6 +11,7 @@ import anyio
 import orjson
 
 from prober.errors import InputError, Problem
+from prober.secrets import inherited_keys, quote, secrets_in
 from prober.study.questions import Questions
 from prober.study.study import Study
 from prober.study.targets import CommandTarget
@@ -25,7 +26,6 @@ from prober.targets.process import GRACE_S, Child
 from prober.targets.program import Program, ProgramError
 from prober.targets.prompts import PROMPT_KEYS, Prompter, as_text, wire_questions
 from prober.targets.registry import Prepared, spec_of
-from prober.targets.secrets import inherited_keys, quote, secrets_in
 
 _SHORT_OF_RESOURCES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 # What shells and `env` exit with when the program that they were to start is not there.

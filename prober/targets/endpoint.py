@@ -10,12 +10,12 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 
 from prober.errors import InputError, Problem
+from prober.secrets import is_secret, secrets_in
 from prober.study.study import Study
 from prober.study.targets import HttpTarget
 from prober.targets.identity import digest, settings
 from prober.targets.prompts import PROMPT_KEYS
 from prober.targets.registry import Prepared, spec_of
-from prober.targets.secrets import is_secret, secrets_in
 from prober.targets.transport import environment_mistake, is_loopback
 
 _MOVING_ALIAS = re.compile(r"(?i)^~|-latest(:\w+)?$|(^|/)jev(-preview)?$|^openrouter/auto$")

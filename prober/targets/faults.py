@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
+from prober.secrets import quote, redact
 from prober.targets.base import Failure, Fault
-from prober.targets.secrets import quote, redact
 
 MAX_READ_CHARS = 20_000
 MAX_LAST_WORDS_CHARS = 250

@@ -10,10 +10,10 @@ from hashlib import file_digest
 from os.path import expanduser, isfile
 from pathlib import Path
 
+from prober.secrets import is_secret, quote, secrets_in
 from prober.study.study import Study
 from prober.study.targets import CommandTarget
 from prober.targets.identity import digest
-from prober.targets.secrets import is_secret, quote, secrets_in
 
 VERSION_TIMEOUT_S = 30
 _SCRIPTS = {".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh", ".rb", ".pl", ".php", ".r", ".go", ".jar"}

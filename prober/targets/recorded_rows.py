@@ -7,13 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from prober.secrets import quote
 from prober.study.cells import YES_NO, read_list, read_name, read_number, read_structure
 from prober.study.questions import Noul, Question, Questions, Score
 from prober.study.rows import ABSENT, Row, find
 from prober.study.targets import AnswerColumns, RecordedColumns, RecordedTarget
 from prober.targets.base import Failure, Fault
 from prober.targets.loose import TOKEN_FIELDS, levels_are_figures, read_answers
-from prober.targets.secrets import quote
 from prober.text import normalise
 
 # A trial's own fields, as far as the row has them, and `reason` and `detail` in place of `answers` if it failed.

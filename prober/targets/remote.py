@@ -7,13 +7,13 @@ from typing import Any, Self
 import orjson
 
 from prober.records import Answer, Usage
+from prober.secrets import quote
 from prober.study.questions import Questions
 from prober.targets import headers
 from prober.targets.answers import broken
 from prober.targets.base import Ask, Failure, Reply
 from prober.targets.endpoint import Endpoint
 from prober.targets.faults import classify
-from prober.targets.secrets import quote
 from prober.targets.transport import Received, Transport
 from prober.targets.usage import amount, dig
 

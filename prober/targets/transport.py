@@ -13,9 +13,9 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from prober import __version__
+from prober.secrets import quote
 from prober.targets.answers import broken, too_large
 from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
-from prober.targets.secrets import quote
 
 CONNECT_TIMEOUT_S = 10
 KEEP_ALIVE_S = 30
