@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
-from rich.table import Table
 
-from prober.report.console import hanging, print_blocks, text
-from prober.scorer.compare import Change, Comparison, TargetComparison
-from prober.scorer.results import Estimate, Example
+from prober.report.console import STYLES, hanging, print_blocks, tables, text, width_of
+from prober.report.grid import Cell, Grid, Row, absent, difference_cell, figure, rate_cell
+from prober.report.verdicts import DECISION_TONES
+from prober.report.words import Words
+from prober.scorer.compare import Comparison, TargetComparison
+from prober.scorer.results import Example
 from prober.text import printable
 
 EXAMPLES_SHOWN = 5
-COLOURS = {"adopt": "green", "reject": "red", "insufficient_data": "yellow"}
 
 
 def print_comparison(comparison: Comparison) -> None:
-    print_blocks(map(list, (_overlap(comparison), *map(_target, comparison.targets.values()))), Console())
+    console = Console()
+    targets = (_target(target, Words("en"), width_of(console)) for target in comparison.targets.values())
+    print_blocks(map(list, (_overlap(comparison), *targets)), console)
 
 
 def _overlap(comparison: Comparison) -> Iterator[RenderableType]:
@@ -32,33 +35,28 @@ def _overlap(comparison: Comparison) -> Iterator[RenderableType]:
         yield text(f"The states of {sources} differ between the runs; make sure that an id means the same sample.")
 
 
-def _target(target: TargetComparison) -> Iterator[RenderableType]:
+def _target(target: TargetComparison, words: Words, width: int) -> Iterator[RenderableType]:
     sides = (target.before, target.models_before), (target.after, target.models_after)
-    yield text(" → ".join(f"{name} ({', '.join(models)})" for name, models in sides), "bold")
+    yield text(" → ".join(f"{name} ({', '.join(models)})" if models else name for name, models in sides), "bold")
     yield text(f"Fixes {target.fixes:,}, breaks {target.breaks:,}, of {target.samples:,} samples that both finished.")
-    table = Table("Question", "Before", "After", "Fixes", "Breaks", "Points (90% interval)", box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    for name, change in target.questions.items():
-        table.add_row(text(name), _share(change.before), _share(change.after), *_difference(change))
-    yield table
-    yield text("Verdict: ") + text(target.decision.replace("_", " "), f"bold {COLOURS[target.decision]}")
-    yield hanging([(None, text(statement.text)) for statement in (*target.reasons, *target.next_steps)])
+    yield from tables(_changes(target, words), width)
     for title, examples, total in (("Broken", target.broken, target.breaks), ("Fixed", target.fixed, target.fixes)):
         if shown := examples[:EXAMPLES_SHOWN]:
             yield text(f"{title} ({len(shown)} of {total:,}):")
             yield hanging([(text(example.sample), text(_line(example))) for example in shown])
+    decision = words(f"decision.{target.decision}").upper()
+    yield text("Verdict: ", "bold") + text(decision, f"bold reverse {STYLES[DECISION_TONES[target.decision]]}")
+    yield hanging([(None, text(statement.text)) for statement in (*target.reasons, *target.next_steps)])
 
 
-def _share(rate: Estimate | None) -> str:
-    return f"{rate.share:.1%} ({rate.hits:,}/{rate.total:,})" if rate else "n/a"
-
-
-def _difference(change: Change) -> tuple[str, str, str]:
-    if not (pair := change.paired):
-        return "n/a", "n/a", "n/a"
-    points = f"{100 * pair.difference:+.1f} ({100 * pair.low:+.1f} to {100 * pair.high:+.1f})"
-    return f"{pair.wins:,}", f"{pair.losses:,}", points
+def _changes(target: TargetComparison, words: Words) -> Grid:
+    rows = []
+    for name, change in target.questions.items():
+        pair = change.paired
+        counts = figure(f"{pair.wins:,} / {pair.losses:,}") if pair else absent(words)
+        rates = (rate_cell(rate, words) for rate in (change.before, change.after))
+        rows.append(Row([Cell(name), *rates, counts, difference_cell(pair, words)]))
+    return Grid([Cell(head) for head in ("", "Before", "After", "Fixes / breaks", "Difference")], rows)
 
 
 def _line(example: Example) -> str:

@@ -1,18 +1,10 @@
-"""How to deploy one candidate: the recommendation, θ, and the cascade."""
+"""How to deploy one candidate: θ, and the cascade."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from prober.report import figures
-from prober.report.grid import (
-    Cell,
-    Grid,
-    Row,
-    beside,
-    figure,
-    heads,
-    rate_cell,
-)
+from prober.report.grid import Cell, Grid, Row, beside, figure, heads, rate_cell
 from prober.report.thresholds import withheld
 from prober.report.words import Words
 from prober.scorer.results import CascadeRow, Estimate, RunScore, Verdict
@@ -24,31 +16,24 @@ class DeploymentView:
     verdict: Verdict
     words: Words
 
-    @property
-    def recommendation(self) -> str:
-        verdict = self.verdict
-        theta = figures.decimal(verdict.threshold, 2)
-        key = f"deploy.{verdict.deployment.recommendation}"
-        return self.words(key, candidate=verdict.candidate, incumbent=verdict.incumbent, theta=theta)
+    def promise(self) -> str:
+        """θ and what it guarantees, or why there is none."""
+        deployment = self.verdict.deployment
+        limit = figures.round_percent(deployment.risk_limit)
+        if self.verdict.threshold is None:
+            return self.words(f"no_threshold.{deployment.no_threshold}", limit=limit)
+        return self.words("deploy.guarantee", theta=figures.decimal(self.verdict.threshold, 2), limit=limit)
 
     def threshold(self) -> str:
-        """θ and what it promises, or why there is none."""
+        """The promise, and what this run saw at θ."""
         deployment, words = self.verdict.deployment, self.words
-        limit, row = figures.round_percent(deployment.risk_limit), deployment.at_threshold
-        if row is None:
-            return words(f"no_threshold.{deployment.no_threshold}", limit=limit)
+        if (row := deployment.at_threshold) is None:
+            return self.promise()
         return words.sentences(
-            words("deploy.guarantee", theta=figures.decimal(row.threshold, 2), limit=limit),
+            self.promise(),
             words("deploy.observed", handled=figures.rate(row.handled), risk=figures.rate(row.risk)),
             words("deploy.approximate") if deployment.approximate else "",
-            self._weaker_fallback(row),
         )
-
-    def _weaker_fallback(self, row: CascadeRow) -> str:
-        alone = self.score.targets[self.verdict.candidate].record_accuracy
-        if not (alone and row.accuracy) or row.accuracy.share >= alone.share:
-            return ""
-        return self.words("deploy.weaker_fallback", cascade=figures.rate(row.accuracy), alone=figures.rate(alone))
 
     def cascade_tiles(self) -> Iterator[tuple[str, Cell]]:
         words, old, row = self.words, self.score.targets[self.verdict.incumbent], self.verdict.deployment.at_threshold
@@ -69,14 +54,6 @@ class DeploymentView:
         if row.p95_ms is not None:
             p95 = figure(figures.duration(row.p95_ms))
             yield words("metrics.p95"), beside(self.verdict.incumbent, p95, figures.duration(old.latency_ms.p95))
-
-    def brief(self) -> list[str]:
-        """What the next steps leave unsaid: after an adopt they already give the recommendation."""
-        if self.verdict.decision == "adopt":
-            return [self.threshold()]
-        if self.verdict.threshold is None:
-            return [self.recommendation, self.threshold()]
-        return [self.recommendation, self.words("deploy.unreleased", theta=figures.decimal(self.verdict.threshold, 2))]
 
     def release(self) -> str:
         """What thresholds.json says of this candidate."""

@@ -21,9 +21,10 @@ from prober.report.grid import (
 )
 from prober.report.words import Words
 from prober.scorer.results import Gate, RunScore, Verdict
+from prober.scorer.wording import decimals
 
 _EVIDENCE_TONES: dict[str, Tone] = {"confirmed": "good", "refuted": "bad", "inconclusive": "muted", "invalid": "warn"}
-_ANCHOR_TONES: dict[str, Tone] = {"gap": "bad", "representative": "good"}
+_ANCHOR_TONES: dict[str, Tone] = {"gap": "bad", "outage": "warn", "representative": "good"}
 GATES_IN_VIEW = 16
 LABELS_IN_VIEW = 8
 
@@ -144,9 +145,7 @@ class GateTables:
 
 
 def _places(gate: Gate) -> int:
-    """Enough decimals that a figure near its limit is not shown as equal to it."""
-    near = [100 * abs(each - gate.threshold) for each in (gate.figure, gate.low, gate.high) if each is not None]
-    return next((places for places in (1, 2, 3) if all(d < 1e-9 or d > 0.5 * 10**-places for d in near)), 4)
+    return decimals(gate.threshold, (gate.figure, gate.low, gate.high))
 
 
 def _whole_points(difference: float) -> str:

@@ -34,9 +34,10 @@ def alerts(score: RunScore, words: Words) -> Iterator[Notice]:
 
 
 def target_notes(score: RunScore, words: Words) -> Iterator[str]:
-    """Who did not run, and what became of the trials that were not answered."""
+    """Who did not run, unless a verdict says so, and what became of the trials that were not answered."""
+    told = {(why.values.get("target"), why.code) for verdict in score.verdicts.values() for why in verdict.reasons}
     for name, target in score.targets.items():
-        if target.status in ("blocked", "not_run", "early_stop"):
+        if target.status in ("blocked", "not_run", "early_stop") and (name, target.status) not in told:
             yield words(
                 f"notice.{target.status}", name=name, why=(score.record.targets[name].blocked or "").rstrip(".")
             )

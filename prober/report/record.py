@@ -38,7 +38,7 @@ class RecordTables:
 
     def describe(self, name: str) -> str:
         """What a target is, which model answered, and where."""
-        record, answered = self.score.record.targets[name], list(self.score.targets[name].models)
+        record, answered = self.score.record.targets[name], self.score.targets[name].named_models
         model = self.words.list(answered[:3]) or record.model
         return " · ".join(filter(None, (self.words(f"kind.{record.kind}"), model, record.endpoint)))
 

@@ -1,8 +1,10 @@
 """The summary that `prober run` and `prober score` print. Like the rest of the command line, it is in English."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
+from rich.rule import Rule
 from rich.text import Text
 
 from prober.report import notices
@@ -34,18 +36,21 @@ def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[Renderab
     notes = [*notices.target_notes(score, words), *notices.latency_notes(score, words)]
     yield [text(note, "yellow") for note in notes]
     yield _guard(record, words)
-    # The verdict that has a comparison behind it comes last, where the eye rests.
-    yield from (_verdict(view) for view in sorted(verdict_views(score, words), key=lambda view: view.compared))
+    views = verdict_views(score, words)
+    # A pair with nothing measured is an aside when another has a verdict, and that one comes last, where the eye rests.
+    measured = [view for view in views if view.measured]
+    yield from (_aside(view) for view in views if measured and not view.measured)
+    yield from (_verdict(view) for view in sorted(measured or views, key=lambda view: view.compared))
     if not score.verdicts:
         yield [text(words("verdict.none"))]
 
 
 def _guard(record: RecordTables, words: Words) -> list[RenderableType]:
-    lines = []
+    alike = defaultdict(list)
     for row in record.guard().rows:
-        name, status, basis, clear = row.cells[:4]
-        detail = words("terminal.guard", clear=clear.text, basis=basis.text)
-        lines.append((text(name.text), cell(status) + text(detail)))
+        name, status, basis = row.cells[:3]
+        alike[status, basis.text].append(name.text)
+    lines = [(text(words.list(names)), cell(status) + text(f"; {basis}")) for (status, basis), names in alike.items()]
     for finding in record.findings():
         told = cell(finding.status) + text(f": {finding.reason} {finding.next_step}")
         lines.append((text(finding.about), Text("\n").join([told, *(text(e, "dim") for e in finding.evidence[:3])])))
@@ -54,16 +59,22 @@ def _guard(record: RecordTables, words: Words) -> list[RenderableType]:
     return [text(words("guard.title"), "bold"), hanging(lines)] if lines else []
 
 
+def _aside(view: VerdictView) -> list[RenderableType]:
+    title = text(f"{view.pair} ") + text(view.decision, STYLES[view.tone])
+    return [title, hanging([(None, text(reason)) for reason in view.reasons()[:MAX_STATEMENTS]])]
+
+
 def _verdict(view: VerdictView) -> list[RenderableType]:
-    words, verdict = view.words, view.verdict
-    parts = {"verdict.why": view.say(verdict.reasons), "verdict.next": view.say(verdict.next_steps)}
-    if view.measured:
-        parts["terminal.deploy"] = view.deployment.brief()
-        parts["terminal.note"] = [*view.say(verdict.caveats), *filter(None, [view.local_note])]
+    words = view.words
+    notes = [*view.notes(), *filter(None, [view.local_note])]
+    parts = {"verdict.why": view.reasons(), "verdict.next": view.steps(), "terminal.note": notes}
     lines = []
     for key, sentences in parts.items():
         if len(sentences) > MAX_STATEMENTS:
             sentences = [*sentences[:MAX_STATEMENTS], words("more_in_json", count=len(sentences) - MAX_STATEMENTS)]
         lines += [(text("" if n else words(key), "dim"), text(sentence)) for n, sentence in enumerate(sentences)]
-    title = text(f"{view.pair} ", "bold") + text(view.decision.upper(), f"bold {STYLES[view.tone]}")
-    return [title, hanging(lines)]
+    style = STYLES[view.tone]
+    title = text(f"{words('verdict.title')}: {view.pair} ", "bold") + text(
+        view.decision.upper(), f"bold reverse {style}"
+    )
+    return [Rule(style=style), title, hanging(lines)]

@@ -9,7 +9,8 @@ FORMAT = 1
 RULE = (
     "Keep the candidate's answer when it answered, its model is `model`, and the lowest confidence over the "
     "questions in use is at least `theta`; otherwise ask `fallback`. A question is in use when `confidence` lists it "
-    "and its `only_if` holds for the candidate's own answers. When `theta` is null, route nothing by confidence."
+    "and its `only_if` holds for the candidate's own answers. When `theta` is null, route nothing by confidence. "
+    "When `weak_fallback` is true, `fallback` did worse than the candidate below `theta`: ask a stronger one."
 )
 
 
@@ -43,7 +44,8 @@ def _candidate(score: RunScore, verdict: Verdict) -> dict[str, Any]:
         "decision": verdict.decision,
         "recommendation": deployment.recommendation,
         "fallback": verdict.incumbent,
-        "model": next(iter(target.models)) if len(target.models) == 1 else None,
+        "weak_fallback": deployment.weak_fallback,
+        "model": target.named_models[0] if len(target.named_models) == 1 else None,
         "kind": record.kind,
         "endpoint": record.endpoint,
         "guarantee": None if cause else guarantee | {"samples": target.samples},

@@ -6,17 +6,7 @@ from prober.report import figures
 from prober.report.charts import Tone
 from prober.report.deployment import DeploymentView
 from prober.report.gates import GateTables
-from prober.report.grid import (
-    Cell,
-    Grid,
-    Row,
-    beside,
-    difference_cell,
-    figure,
-    heads,
-    rate_cell,
-    shortened,
-)
+from prober.report.grid import Cell, Grid, Row, beside, difference_cell, figure, heads, rate_cell, shortened
 from prober.report.words import Words
 from prober.scorer.results import RunScore, Statement, Verdict
 from prober.scorer.wording import phrase
@@ -73,6 +63,28 @@ class VerdictView:
         if self.words.language == "en":
             return [statement.text for statement in statements]
         return [phrase(each.code, each.values, self.words.section("statements")) for each in statements]
+
+    def reasons(self) -> list[str]:
+        return self.say(self.verdict.reasons)
+
+    def steps(self) -> list[str]:
+        """What to do next. Of a candidate that has answered, they always say how to deploy it."""
+        steps = self.say(self.verdict.next_steps)
+        return steps + self.advice() if self.measured and self.verdict.decision == "insufficient_data" else steps
+
+    def advice(self) -> list[str]:
+        """The recommendation alone."""
+        verdict = self.verdict
+        if verdict.decision == "insufficient_data":
+            return [self.words("deploy.shadow", candidate=verdict.candidate, incumbent=verdict.incumbent)]
+        return self.say([step for step in verdict.next_steps if step.code != "keep_fallback"])
+
+    def notes(self) -> list[str]:
+        """What to bear in mind; after an adopt, first what θ promises."""
+        if not self.measured:
+            return []
+        adopted = self.verdict.decision == "adopt" and self.verdict.deployment.recommendation != "replace"
+        return [*[self.deployment.promise()] * adopted, *self.say(self.verdict.caveats)]
 
     def tiles(self) -> list[tuple[str, Cell]]:
         """The few figures that a decision turns on, each beside the incumbent's."""

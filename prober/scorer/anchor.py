@@ -8,7 +8,7 @@ from prober.scorer.gates import exact
 from prober.scorer.metrics import LABELLED, accuracy, codes
 from prober.scorer.population import Population
 from prober.scorer.power import MIN_ANCHOR_SAMPLES
-from prober.scorer.results import AnchorCheck, Estimate, LabelGap
+from prober.scorer.results import AnchorCheck, AnchorStatus, Estimate, LabelGap
 from prober.scorer.sheet import Marks, Sheet
 from prober.scorer.stats import Ints, estimate, gap_interval, rate
 from prober.store.frames import options_of
@@ -28,17 +28,22 @@ def check_anchor(
         return None
     gap = test.share - real.share
     low, high = gap_interval(test.hits, test.total, real.hits, real.total)
-    status: Literal["too_few", "not_judged", "gap", "no_gap_detected", "representative"]
+    status: AnchorStatus
     if limit is False:
         status = "not_judged"
     elif real.total < MIN_ANCHOR_SAMPLES:
         status = "too_few"
-    elif abs(test.hits * real.total - real.hits * test.total) > exact(limit) * test.total * real.total:
-        status = "gap"
+    elif _apart(test, real, limit):
+        tested, anchored = (accuracy(marks, rows[sheet.answered[rows]]) for rows in (test_rows, real_rows))
+        status = "gap" if tested and anchored and _apart(tested, anchored, limit) else "outage"
     else:
         status = "representative" if -limit < low and high < limit else "no_gap_detected"
     labels = _label_gaps(marks, real_rows, test_rows, test, -1 if gap < 0 else 1)
     return AnchorCheck(sheet.name, question, status, real, test, gap, low, high, labels)
+
+
+def _apart(first: Estimate, second: Estimate, limit: float) -> bool:
+    return abs(first.hits * second.total - second.hits * first.total) > exact(limit) * first.total * second.total
 
 
 def _label_gaps(marks: Marks, real_rows: Ints, test_rows: Ints, overall: Estimate, sign: int) -> list[LabelGap]:

@@ -14,7 +14,7 @@ from prober.scorer.marking import graded
 from prober.scorer.metrics import accuracy
 from prober.scorer.population import Population
 from prober.scorer.portrait import Gallery
-from prober.scorer.results import Decision, Estimate, Example, Gate, Paired, Statement
+from prober.scorer.results import UNNAMED, Decision, Estimate, Example, Gate, Paired, Statement
 from prober.scorer.stats import Ints, count
 from prober.text import suggest
 
@@ -149,8 +149,8 @@ def _compare(
     return TargetComparison(
         before=old_name,
         after=new_name,
-        models_before=list(before.ledgers[old_name].models()),
-        models_after=list(after.ledgers[new_name].models()),
+        models_before=[model for model in before.ledgers[old_name].models() if model != UNNAMED],
+        models_after=[model for model in after.ledgers[new_name].models() if model != UNNAMED],
         samples=len(new_rows),
         fixes=count(fixed),
         breaks=count(broken),

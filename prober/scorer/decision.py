@@ -1,5 +1,6 @@
 """Adopt, reject or insufficient data: the rule, its reasons, and what would settle the matter."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from prober.scorer.betting import BettingTest
 from prober.scorer.gates import Contest, judge_gates
 from prober.scorer.results import AnchorCheck, Decision, EarlyStop, Gate, Statement
 from prober.scorer.sheet import Sheet
-from prober.scorer.stats import count, estimate
+from prober.scorer.stats import Flags, count, estimate
 from prober.scorer.wording import say
 
 MAX_GATES_NAMED = 6
@@ -34,16 +35,17 @@ def decide(contest: Contest, objections: Iterable[tuple[str, Finding]], anchor: 
     gates = judge_gates(contest)
     early_stop = _replay_bets(contest) if contest.candidate.stopped_early else None
 
-    def insufficient(obstacles: list[Obstacle]) -> Ruling:
-        reasons, steps = (list({each.text: each for each in side}.values()) for side in zip(*obstacles, strict=True))
-        return Ruling("insufficient_data", reasons, steps, gates, early_stop)
+    def insufficient(obstacles: list[Obstacle], *further: Statement) -> Ruling:
+        reasons, steps = zip(*obstacles, strict=True)
+        return Ruling("insufficient_data", _distinct(reasons), _distinct((*steps, *further)), gates, early_stop)
 
     def reject(reasons: list[Statement]) -> Ruling:
         step = say("keep_incumbent", candidate=contest.candidate.name, incumbent=contest.incumbent.name)
         return Ruling("reject", reasons, [step], gates, early_stop)
 
     incomplete = [*_incomplete(contest.candidate), *_incomplete(contest.incumbent)]
-    if doubts := [*map(_objection, objections), *(_gap(check, contest) for check in anchor if check.status == "gap")]:
+    gaps = [_gap(check, contest) for check in anchor if check.status in ("gap", "outage")]
+    if doubts := [*_objections(objections), *gaps]:
         return insufficient(doubts + incomplete)
     if early_stop:
         bets = {name: getattr(early_stop, name) for name in ("pairs", "wins", "losses", "wealth")}
@@ -56,12 +58,23 @@ def decide(contest: Contest, objections: Iterable[tuple[str, Finding]], anchor: 
             named = [gate for gate in gates if (gate.kind, gate.question, gate.stratum) in names]
             return reject([say("gate_refuted", p=gate.p_holm, **_facts(gate)) for gate in _worst(named)])
         return insufficient([*incomplete, _outage(contest, contest.candidate)])
-    if obstacles := incomplete or list(_unmet(gates)):
-        return insufficient(obstacles)
+    if incomplete:
+        return insufficient(incomplete)
+    if unmet := list(_unmet(gates)):
+        return insufficient(unmet, *[say("add_clusters")] * bool(clusters_of(gates)))
     if any(_unmet(_crediting(contest, contest.incumbent, gates))):
         return insufficient([_outage(contest, contest.incumbent)])
     passed = say("gates_passed", count=sum(bool(gate.passed) for gate in gates[1:]))
     return Ruling("adopt", [passed, say("pooled_confirmed", bound=gates[0].low, **_facts(gates[0]))], [], gates, None)
+
+
+def clusters_of(gates: list[Gate]) -> int | None:
+    """How many clusters the pooled test rests on; None when its samples are independent."""
+    return gates[0].paired.clusters if gates and gates[0].paired else None
+
+
+def _distinct(statements: Iterable[Statement]) -> list[Statement]:
+    return list({each.text: each for each in statements}.values())
 
 
 def _refuted(gates: list[Gate]) -> list[Gate]:
@@ -81,13 +94,17 @@ def _outage(contest: Contest, side: Sheet) -> Obstacle:
         missing=count(missing),
         total=count(contest.shared),
     )
-    return reason, say("retry_unavailable" if (missing & ~side.pending).any() else "resume")
+    return reason, _ask_again(side, missing)
+
+
+def _ask_again(side: Sheet, missing: Flags) -> Statement:
+    return say("retry_unavailable" if (missing & ~side.pending).any() else "resume")
 
 
 def _incomplete(sheet: Sheet) -> Iterator[Obstacle]:
     target, passes = sheet.name, sheet.record.passes
     if sheet.status == "blocked":
-        yield say("blocked", target=target, why=sheet.record.blocked), say("unblock", target=target)
+        yield say("blocked", target=target, why=sheet.record.blocked), say("unblock")
     elif sheet.status == "not_run":
         yield say("not_run", target=target), say("resume")
     elif sheet.pending_trials:
@@ -96,13 +113,23 @@ def _incomplete(sheet: Sheet) -> Iterator[Obstacle]:
         yield say("pilot", target=target, samples=passes[0], total=sheet.run_size), say("run_all")
 
 
-def _objection(objection: tuple[str, Finding]) -> Obstacle:
-    target, finding = objection
-    facts = {"target": target, "finding": finding.code, "why": finding.reason}
-    return say("void" if finding.status == "void" else "unchecked", **facts), say("fix_measurement")
+def _objections(objections: Iterable[tuple[str, Finding]]) -> Iterator[Obstacle]:
+    """What the guard says of both sides alike is said once."""
+    alike = defaultdict(list)
+    for target, finding in objections:
+        alike[finding.status, finding.code, finding.reason].append(target)
+    for (status, code, why), targets in alike.items():
+        facts = {"target": ", ".join(dict.fromkeys(targets)), "finding": code, "why": why}
+        yield say("void" if status == "void" else "unchecked", **facts), say("fix_measurement")
 
 
 def _gap(check: AnchorCheck, contest: Contest) -> Obstacle:
+    if check.status == "outage":
+        side = contest.candidate if check.target == contest.candidate.name else contest.incumbent
+        missing = side.planned & ~side.answered & (contest.population.test | contest.population.anchor)
+        return say("gap_from_outage", target=side.name, gap=check.gap, missing=count(missing)), _ask_again(
+            side, missing
+        )
     labels = [each.label for each in check.labels[:MAX_LABELS_NAMED]]
     limit = contest.limits.anchor_gap
     reason = say("unrepresentative", target=check.target, gap=check.gap, gap_limit=limit, labels=labels)
@@ -135,7 +162,10 @@ def _settle(gate: Gate) -> Statement:
     which = {"kind": gate.kind, "question": gate.question, "stratum": gate.stratum}
     if gate.samples_needed is None or gate.samples is None:
         return say("too_close", **which)
-    return say("add_samples", needed=gate.samples_needed, more=gate.samples_needed - gate.samples, **which)
+    sizes = {"needed": gate.samples_needed, "more": gate.samples_needed - gate.samples}
+    # Only the pooled test can fail with its figure on the passing side.
+    hopeful = gate.kind == "pooled" and gate.figure is not None and gate.figure > gate.threshold
+    return say("add_samples" if hopeful else "add_samples_to_refute", **sizes, **which)
 
 
 def _facts(gate: Gate) -> dict[str, Any]:

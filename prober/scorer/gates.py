@@ -107,7 +107,8 @@ def _accuracy(contest: Contest, kind: GateKind, question: str, stratum: str | No
         samples=pair.total,
         p_failing=stats.p_below(pair, -margin),
     )
-    return _Tested(gate, confirmed, stats.paired_z(pair, -margin) if pair.clusters != 1 else 0)
+    # With few clusters, the statistic has further to go than the normal tables say.
+    return _Tested(gate, confirmed, stats.paired_z(pair, -margin) * stats.Z / stats.critical_value(pair.clusters))
 
 
 def _confidence_gates(contest: Contest) -> Iterator[_Tested]:

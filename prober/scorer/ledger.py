@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from prober.records import Usage
-from prober.scorer.results import Bar, Latency
+from prober.scorer.results import UNNAMED, Bar, Latency
 from prober.scorer.stats import Floats, quantile_interval
 from prober.store.frames import TOKENS
 from prober.store.manifest import TargetRecord
@@ -64,7 +64,7 @@ class Ledger:
 
     def _tally(self, column: str, among: pl.Expr) -> dict[str, int]:
         counts = self.rows.select(pl.col(column).filter(among)).to_series().value_counts()
-        return dict(sorted(((key or "unknown", count) for key, count in counts.rows()), key=lambda kv: (-kv[1], kv[0])))
+        return dict(sorted(((key or UNNAMED, count) for key, count in counts.rows()), key=lambda kv: (-kv[1], kv[0])))
 
     def latencies(self) -> Floats:
         return self.rows["latency_ms"].drop_nulls().to_numpy()

@@ -16,13 +16,17 @@ from prober.store.manifest import Sitting, SourceRecord, TargetRecord
 from prober.study.gates import Gates
 from prober.study.questions import Question
 from prober.study.study import Correction
+from prober.text import printable
 
 Decision = Literal["adopt", "reject", "insufficient_data"]
 Progress = Literal["complete", "unfinished", "early_stop", "blocked", "not_run"]
 Recommendation = Literal["cascade", "replace", "shadow", "do_not_adopt"]
 NoThreshold = Literal["no_confidence", "too_few_samples", "too_risky", "unfinished", "voided"]
+# "outage": a gap that the answered samples alone do not show
+AnchorStatus = Literal["too_few", "not_judged", "gap", "outage", "no_gap_detected", "representative"]
 NO_STRATUM = "(none)"
 OTHER_CAUSE = "other"
+UNNAMED = "unknown"  # the key of trials that gave no model, or no reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -253,6 +257,10 @@ class TargetScore(Metrics):
     timeline: list[Tick]
     consistently_wrong_examples: list[Example]
 
+    @property
+    def named_models(self) -> list[str]:
+        return [model for model in self.models if model != UNNAMED]
+
 
 # One candidate against its incumbent
 
@@ -273,17 +281,22 @@ ReasonCode = Literal[
     "void",
     "unchecked",
     "unrepresentative",
+    "gap_from_outage",
     "incumbent_outage",
     "candidate_outage",
     "early_stop_unconfirmed",
 ]
 StepCode = Literal[
     "deploy_cascade",
+    "deploy_at_any_confidence",
+    "deploy_above_threshold",
+    "replace_fallback",
     "deploy_outright",
     "keep_fallback",
     "shadow_for_threshold",
     "keep_incumbent",
     "add_samples",
+    "add_samples_to_refute",
     "too_close",
     "add_clusters",
     "unblock",
@@ -301,6 +314,8 @@ CaveatCode = Literal[
     "no_gap_detected",
     "clustered",
     "no_confidence",
+    "fallback_may_be_weaker",
+    "outage_hides_errors",
     "recall_is_not_calibration",
     "bounds_invalid",
     "corrections_change_verdict",
@@ -350,7 +365,7 @@ class LabelGap:
 class AnchorCheck:
     target: str
     question: str
-    status: Literal["too_few", "not_judged", "gap", "no_gap_detected", "representative"]
+    status: AnchorStatus
     anchor: Estimate
     test: Estimate
     gap: float  # test minus anchor
@@ -377,6 +392,8 @@ class Deployment:
     no_threshold: NoThreshold | None  # why there is none
     approximate: bool  # the samples are clustered
     at_threshold: CascadeRow | None
+    below_threshold: Paired | None  # whole records that fall back at θ, where both sides answered
+    weak_fallback: bool  # on those, the incumbent is worse than the candidate beyond chance
     cascade: list[CascadeRow]  # thresholds 0.00 to 1.00; empty without confidence
 
 
@@ -449,6 +466,20 @@ class RunScore:
     guard: RunFindings
     corrected: Corrected | None
     record: Record
+
+    def __repr__(self) -> str:
+        """Short enough for a notebook; `to_json` has every figure."""
+        lines = [f"RunScore of {self.name!r}"]
+        for name, target in self.targets.items():
+            parts = [target.status.replace("_", " "), *["pilot"] * target.pilot]
+            if target.planned:
+                parts.append(f"{target.answered} of {target.planned} trials answered")
+                parts += (f"{q} {rate.hits}/{rate.total} right" for q, rate in target.accuracy.items() if rate)
+            lines.append(f"  {name}: {', '.join(parts)}")
+        for name, verdict in self.verdicts.items():
+            reasons = ", ".join(dict.fromkeys(reason.code for reason in verdict.reasons))
+            lines.append(f"  {name} in place of {verdict.incumbent}: {verdict.decision} ({reasons})")
+        return "\n".join(printable(line) for line in lines)
 
     def reaches(self, decision: str) -> bool:
         """Whether every selected candidate, a blocked one too, got this verdict. With none, nothing was reached."""

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prober.scorer.gates import Contest
 from prober.scorer.ledger import Ledger
 from prober.scorer.metrics import LABELLED
-from prober.scorer.results import CascadeRow, CurvePoint
+from prober.scorer.results import CascadeRow, CurvePoint, Paired
 from prober.scorer.sheet import Sheet
-from prober.scorer.stats import ALPHA, Flags, Floats, Ints, at_most, estimate, rate
+from prober.scorer.stats import ALPHA, Flags, Floats, Ints, at_most, estimate, paired, rate
 
 GRID = np.arange(101) / 100
 
@@ -78,6 +79,14 @@ def cascade(
         )
         for n, point in enumerate(points)
     ]
+
+
+def below(threshold: float, contest: Contest) -> Paired | None:
+    """Both sides on the records that fall back. Outages are left out: they do not show which model is the better."""
+    candidate, incumbent = contest.candidate, contest.incumbent
+    both = contest.shared & candidate.labelled & candidate.answered & incumbent.answered
+    rows = np.flatnonzero(both & ~(candidate.confidence >= threshold))
+    return paired(candidate.right[rows], incumbent.right[rows], contest.population.clusters_of(rows))
 
 
 def _costs(steps: Ints, first: Floats, fallback: Floats) -> list[float | None]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from prober.guard.findings import RunFindings
 from prober.scorer.anchor import check_anchor
-from prober.scorer.decision import Ruling, decide
-from prober.scorer.gates import Contest
+from prober.scorer.decision import Ruling, clusters_of, decide
+from prober.scorer.gates import Contest, exact
 from prober.scorer.ledger import Ledger
 from prober.scorer.portrait import Gallery
 from prober.scorer.power import MIN_ANCHOR_SAMPLES
@@ -15,13 +15,15 @@ from prober.scorer.results import (
     Corrected,
     CurvePoint,
     Deployment,
+    Gate,
     NoThreshold,
     Recommendation,
     Statement,
+    StepCode,
     Verdict,
 )
-from prober.scorer.stats import ALPHA, at_most
-from prober.scorer.threshold import cascade, certify, curve
+from prober.scorer.stats import ALPHA, at_most, count
+from prober.scorer.threshold import below, cascade, certify, curve
 from prober.scorer.wording import say
 from prober.study.gates import Gates
 
@@ -81,7 +83,7 @@ def verdict(
         threshold=judgement.threshold,
         reasons=ruling.reasons,
         next_steps=ruling.steps or _deploy_steps(contest, deployment),
-        caveats=[*caveats, *_caveats(judgement)],
+        caveats=[*caveats, *_caveats(judgement, deployment)],
         gates=ruling.gates,
         differences={question: contest.difference(question) for question in contest.candidate.marks},
         anchor=judgement.anchor,
@@ -107,20 +109,36 @@ def _deployment(judgement: Judgement, ledgers: dict[str, Ledger]) -> Deployment:
         recommendation = "replace"
     elif decision == "adopt" and chosen and chosen.handled.hits:
         recommendation = "cascade"
-    approximate = any(gate.paired and gate.paired.clusters for gate in judgement.ruling.gates)
-    return Deployment(recommendation, _risk_limit(contest.limits), judgement.no_threshold, approximate, chosen, rows)
+    fallback = None if chosen is None else below(chosen.threshold, contest)
+    return Deployment(
+        recommendation=recommendation,
+        risk_limit=_risk_limit(contest.limits),
+        no_threshold=judgement.no_threshold,
+        approximate=bool(clusters_of(judgement.ruling.gates)),
+        at_threshold=chosen,
+        below_threshold=fallback,
+        weak_fallback=fallback is not None and fallback.low > 0,
+        cascade=rows,
+    )
 
 
 def _deploy_steps(contest: Contest, deployment: Deployment) -> list[Statement]:
     names = {"candidate": contest.candidate.name, "incumbent": contest.incumbent.name}
-    if deployment.recommendation == "cascade" and (row := deployment.at_threshold):
-        first = say("deploy_cascade", threshold=row.threshold, handled=row.handled.share, **names)
+    row, fallback = deployment.at_threshold, deployment.below_threshold
+    if deployment.recommendation != "cascade" or row is None:
+        steps = [say("deploy_outright" if deployment.recommendation == "replace" else "shadow_for_threshold", **names)]
+    elif fallback and deployment.weak_fallback:
+        steps = [
+            say("deploy_above_threshold", threshold=row.threshold, handled=row.handled.share, **names),
+            say("replace_fallback", lead=fallback.difference, total=fallback.total, **names),
+        ]
     else:
-        first = say("deploy_outright" if deployment.recommendation == "replace" else "shadow_for_threshold", **names)
-    return [first, say("keep_fallback", **names)]
+        code: StepCode = "deploy_cascade" if row.threshold else "deploy_at_any_confidence"
+        steps = [say(code, threshold=row.threshold, handled=row.handled.share, **names)]
+    return [*steps, say("keep_fallback", **names)]
 
 
-def _caveats(judgement: Judgement) -> Iterator[Statement]:
+def _caveats(judgement: Judgement, deployment: Deployment) -> Iterator[Statement]:
     contest, gates, anchor = judgement.contest, judgement.ruling.gates, judgement.anchor
     if not contest.candidate.answered.any():
         return
@@ -128,14 +146,33 @@ def _caveats(judgement: Judgement) -> Iterator[Statement]:
         yield say("bounds_invalid")
     if not contest.candidate.has_confidence:
         yield say("no_confidence", target=contest.candidate.name)
+    fallback = deployment.below_threshold if deployment.recommendation == "cascade" else None
+    if fallback and fallback.difference > 0 and not deployment.weak_fallback:
+        yield say("fallback_may_be_weaker", target=contest.incumbent.name, wins=fallback.wins, losses=fallback.losses)
+    if judgement.ruling.decision == "adopt":
+        yield from _hidden_errors(contest, gates)
     if any(gate.kind == "low_confidence_recall" and gate.passed is False for gate in gates):
         yield say("recall_is_not_calibration")
-    if gates and (pooled := gates[0].paired) and pooled.clusters:
-        yield say("clustered", clusters=pooled.clusters)
+    if (clusters := clusters_of(gates) or 0) > 1:
+        yield say("clustered", clusters=clusters)
     statuses = {check.status: check.anchor.total for check in anchor}
     if not anchor:
         yield say("no_anchor")
     elif "too_few" in statuses:
         yield say("small_anchor", total=statuses["too_few"], needed=MIN_ANCHOR_SAMPLES)
-    elif "no_gap_detected" in statuses and "gap" not in statuses:
+    elif "no_gap_detected" in statuses and not statuses.keys() & {"gap", "outage"}:
         yield say("no_gap_detected", total=statuses["no_gap_detected"])
+
+
+def _hidden_errors(contest: Contest, gates: list[Gate]) -> Iterator[Statement]:
+    """An outage is never a confident error, so enough of them bring that rate under its limit."""
+    sheet = contest.candidate
+    answered = count(contest.population.test & sheet.labelled & sheet.answered)
+    for gate in gates:
+        if (
+            gate.kind == "confident_errors"
+            and gate.candidate
+            and gate.candidate.hits > exact(gate.threshold) * answered
+        ):
+            share = gate.candidate.hits / answered
+            yield say("outage_hides_errors", target=sheet.name, share=share, total=answered, limit=gate.threshold)

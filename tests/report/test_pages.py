@@ -181,10 +181,21 @@ def test_any_points_are_drawn_inside_the_chart_and_in_their_order(points):
     assert len(places) == len(points) and places == sorted(places) and all(0 <= place <= 100 for place in places)
 
 
-def test_a_fallback_that_costs_accuracy_is_pointed_out(tmp_path):
+def test_every_output_says_what_to_do_in_place_of_a_weaker_fallback(tmp_path):
     samples = [sample(n, topic="a") for n in range(300)]
     new = [trial("new", s, topic=answer("ab"[n < 10], 0.3 if n < 50 else 0.9)) for n, s in enumerate(samples)]
     old = [trial("old", s, topic="ab"[n < 50]) for n, s in enumerate(samples)]
-    warning = "the cascade got 83.3% (250/300) wholly right, the candidate alone 96.7% (290/300)"
-    assert warning in outputs(write_folder(tmp_path / "weak", samples, new + old))["report.md"]
-    assert "lowers accuracy" not in outputs(pair(tmp_path / "strong", wrong=2))["report.md"]
+    folder = write_folder(tmp_path / "weak", samples, new + old)
+    shown = outputs(folder)
+    for text in (Page(shown["report.html"].split("<nav>")[0]).text, shown["report.md"], shown["terminal"]):
+        assert "not to old: on those 50 samples it is 80.0 points worse than new" in " ".join(text.split())
+        assert "fall back to old" not in text
+    assert '"weak_fallback": true' in shown["thresholds.json"]
+    assert "不要回退到 old" in outputs(folder, "zh")["report.md"]
+    assert "fall back to old" in outputs(pair(tmp_path / "strong", wrong=4))["report.md"]
+
+
+def test_insufficient_data_recommends_a_shadow_run_on_the_first_screen(tmp_path):
+    shown = outputs(pair(tmp_path, 20))
+    for text in (shown["report.html"].split("<nav>")[0], shown["report.md"], shown["terminal"]):
+        assert text.count("at most a shadow run") == 1

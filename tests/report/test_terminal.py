@@ -28,8 +28,20 @@ def test_every_shape_of_run_fits_80_columns_of_plain_text_with_no_figure_cut(tmp
 
 def test_it_ends_with_the_verdict_that_was_measured(tmp_path):
     blocks = summary(score_run(reports.blocked(tmp_path).path)).split("\n\n")
-    assert blocks[-2].startswith("Can hosted replace chat? INSUFFICIENT DATA")
-    assert blocks[-1].startswith("Can new replace old?")
+    assert blocks[-2].startswith("Can hosted replace chat? Insufficient data")
+    assert blocks[-1].splitlines()[1].startswith("Verdict: Can new replace old?")
+    assert [" ".join(blocks).count(said) for said in ("Verdict:", "HOSTED_API_KEY")] == [1, 1]
+
+
+def test_a_blocked_pair_is_the_verdict_when_nothing_was_measured(tmp_path):
+    targets = {"new": {"replaces": "old", "blocked": "KEY is not set", "passes": []}, "old": {}}
+    text = flat(pair(tmp_path, finished=0, targets=targets))
+    assert "Verdict: Can new replace old? INSUFFICIENT DATA Why new is blocked: KEY is not set. Next" in text
+
+
+def test_a_blocked_target_that_no_verdict_names_is_still_shown(tmp_path):
+    targets = {"new": {"replaces": "old"}, "old": {}, "spare": {"blocked": "KEY is not set", "passes": []}}
+    assert "spare is blocked: KEY is not set" in flat(pair(tmp_path, targets=targets))
 
 
 def test_it_counts_re_asked_trials_and_notes_distorted_latency(tmp_path):

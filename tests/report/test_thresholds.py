@@ -23,6 +23,10 @@ def test_an_adopted_cascade_gets_its_theta_with_the_model_that_answered_and_the_
     assert stored["questions"]["topic"]["criteria"] == {"a": "A", "b": "B", "c": "C"}
 
 
+def test_a_model_that_never_named_itself_is_null(tmp_path):
+    assert written(pair(tmp_path, fields={"model": None}))["candidates"]["new"]["model"] is None
+
+
 def test_it_says_which_confidences_are_derived(tmp_path):
     confidence = written(simulated_folder(tmp_path, 100))["candidates"]["new"]["confidence"]
     assert confidence == {"topic": "reported", "reply": "reported", "urgent": "abs(2 * p - 1)"}

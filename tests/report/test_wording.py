@@ -41,10 +41,9 @@ def test_every_finding_of_the_guard_has_chinese():
     [
         ("decision", get_args(results.Decision)),
         ("status", get_args(results.Progress)),
-        ("deploy", get_args(results.Recommendation)),
         ("no_threshold", get_args(results.NoThreshold)),
         ("gates", get_args(results.GateKind)),
-        ("anchor", get_args(get_type_hints(results.AnchorCheck)["status"])),
+        ("anchor", get_args(results.AnchorStatus)),
         ("basis", get_args(Basis)),
         ("role", get_args(Role)),
         ("stop", get_args(get_type_hints(Stop)["cause"])),

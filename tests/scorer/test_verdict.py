@@ -4,11 +4,12 @@ from pytest import approx
 
 from prober.errors import InputError
 from prober.scorer.score import score_run
+from prober.scorer.wording import phrase
 from prober.study.gates import Gates
 from tests.support.folders import PAIR, answer, sample, trial, unavailable, write_folder
 
-# A letter a sample. r, w: right or wrong with confidence 0.9; l: wrong with 0.3; R, W: with none; u: unavailable.
-OUTCOMES = {"r": ("a", 0.9), "w": ("b", 0.9), "l": ("b", 0.3), "R": ("a", None), "W": ("b", None)}
+# A letter a sample. r, w: right or wrong with confidence 0.9; s, l: with 0.3; R, W: with none; u: unavailable.
+OUTCOMES = {"r": ("a", 0.9), "w": ("b", 0.9), "s": ("a", 0.3), "l": ("b", 0.3), "R": ("a", None), "W": ("b", None)}
 STOPPED = {"stop": {"cause": "early_stop", "message": "worse"}}
 
 
@@ -62,6 +63,41 @@ def test_an_equal_candidate_is_adopted_with_a_threshold_and_its_cascade(study):
     assert score.reaches("adopt") and not score.reaches("reject")
 
 
+def codes(statements):
+    return [statement.code for statement in statements]
+
+
+def test_a_fallback_that_is_clearly_the_weaker_is_not_recommended(study):
+    verdict = study("l" * 20 + "s" * 60 + "r" * 320, "W" * 70 + "R" * 330).verdicts["new"]
+    below = verdict.deployment.below_threshold
+
+    assert (verdict.decision, verdict.threshold, verdict.deployment.recommendation) == ("adopt", 0.31, "cascade")
+    assert (below.wins, below.losses, below.total, verdict.deployment.weak_fallback) == (50, 0, 80, True)
+    assert codes(verdict.next_steps) == ["deploy_above_threshold", "replace_fallback", "keep_fallback"]
+
+
+@pytest.mark.parametrize(
+    ("old", "doubted"),
+    [("R" + "W" * 21 + "R" * 378, True), ("R" * 20 + "W" * 20 + "R" * 360, False), ("W" * 20 + "u" * 4, False)],
+    ids=["by chance", "as good", "by outage"],
+)
+def test_a_fallback_that_only_may_be_the_weaker_is_kept(study, old, doubted):
+    verdict = study("l" * 20 + "s" * 60 + "r" * 320, old.ljust(400, "R")).verdicts["new"]
+    assert codes(verdict.next_steps) == ["deploy_cascade", "keep_fallback"]
+    assert ("fallback_may_be_weaker" in codes(verdict.caveats)) == doubted
+
+
+def test_a_threshold_of_zero_is_not_worded_as_a_fallback(study):
+    verdict = study("r" * 200, "R" * 200).verdicts["new"]
+    assert (verdict.threshold, verdict.next_steps[0].code) == (0, "deploy_at_any_confidence")
+
+
+@pytest.mark.parametrize(("outages", "hidden"), [(0, False), (1, True)])
+def test_an_adopt_says_when_outages_brought_confident_errors_under_their_limit(study, outages, hidden):
+    verdict = study(("w" * 12 + "u" * outages).ljust(400, "r"), "W" * 40 + "R" * 360).verdicts["new"]
+    assert (verdict.decision, "outage_hides_errors" in codes(verdict.caveats)) == ("adopt", hidden)
+
+
 def test_a_candidate_without_confidence_replaces_outright(study):
     score = study("R" * 200, "R" * 200)
     verdict = score.verdicts["new"]
@@ -93,6 +129,7 @@ def test_a_gate_that_fails_by_chance_is_no_reject(study):
     assert (gate(score, "accuracy", "small").passed, gate(score, "accuracy", "large").evidence) == (False, "confirmed")
     assert ruling(score) == ("insufficient_data", ["gate_failed"])
     assert "topic in small is -5.0 points" in score.verdicts["new"].reasons[0].text
+    assert codes(score.verdicts["new"].next_steps) == ["add_samples_to_refute"]
 
 
 def test_one_refuted_stratum_rejects_a_candidate_that_is_fine_overall(study):
@@ -111,6 +148,11 @@ def test_confident_errors_reject_an_equally_accurate_candidate(study):
 def test_a_figure_just_past_its_limit_does_not_read_as_equal_to_it(study):
     (reason,) = study("w" * 28 + "r" * 902, "W" * 28 + "R" * 902).verdicts["new"].reasons
     assert "(3.01%), above 3.00%" in reason.text
+
+
+def test_a_figure_far_from_its_limit_gets_no_more_decimals_for_mirroring_it():
+    figures = {"question": "topic", "total": 900, "difference": 0.0301, "bound": 0.01, "margin": 0.03}
+    assert "+3.0 points" in phrase("pooled_confirmed", figures)
 
 
 def test_recall_gates_only_where_the_study_sets_it(study):
@@ -150,7 +192,7 @@ def test_a_blocked_incumbent_and_a_pilot_get_no_adopt(study):
 
     limited = {"passes": [300]}
     pilot = study("R" * 300 + " " * 100, "R" * 300, records={"new": limited, "old": limited})
-    assert ruling(pilot) == ("insufficient_data", ["pilot", "pilot"])
+    assert ruling(pilot) == ("insufficient_data", ["pilot"])
 
 
 def test_a_blocked_candidate_does_not_reach_a_required_adopt(study):
@@ -176,6 +218,37 @@ def test_a_gap_over_ten_points_from_real_traffic_downgrades(study, anchors, wron
 
     assert (verdict.anchor[0].status, verdict.decision) == (status, decision)
     assert [each.label for each in verdict.anchor[0].labels] == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("real", "reason", "step"),
+    [
+        ("u" * 10 + "R" * 20, "gap_from_outage", "retry_unavailable"),
+        ("u" * 30, "gap_from_outage", "retry_unavailable"),
+        (" " * 10 + "R" * 20, "gap_from_outage", "resume"),
+        ("u" * 10 + "W" * 10 + "R" * 10, "unrepresentative", "fix_corpus"),
+    ],
+    ids=range(4),
+)
+def test_a_gap_that_missing_answers_made_is_not_blamed_on_the_corpus(study, real, reason, step):
+    verdict = study(
+        real + "R" * 400,
+        "R" * 430,
+        each=lambda n: {"source": "real" if n < 30 else "main"},
+        sources={"real": {"role": "anchor"}},
+    ).verdicts["new"]
+    assert (verdict.decision, verdict.reasons[0].code, codes(verdict.next_steps)) == (
+        "insufficient_data",
+        reason,
+        [step],
+    )
+
+
+def test_too_few_clusters_ask_for_new_clusters_and_enough_samples_to_settle_it(study):
+    add, spread = study("R" * 900, "R" * 900, each=lambda n: {"cluster": str(n % 2)}).verdicts["new"].next_steps
+    size = add.values["needed"]
+    assert spread.code == "add_clusters"
+    assert ruling(study("R" * size, "R" * size, each=lambda n: {"cluster": str(n % 2)})) == ADOPT
 
 
 def test_losses_that_share_a_cluster_are_weaker_evidence(study):
