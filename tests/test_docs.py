@@ -18,10 +18,11 @@ from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
 
 from prober.study.jsonschema import study_schema
-from tests.support.usage import misuse
+from tests.support.usage import command_at, commands, misuse, options_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+OTHER_PROGRAMS_OPTIONS = {"--bare"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -79,8 +80,10 @@ def test_every_command_option_and_make_target_that_is_named_exists(page):
     code = [token.content for token in tokens(page) if token.type == "code_inline"]
     code += [block.content for block in fences(page, "sh not-run")]
     targets = re.findall(r"(?m)^([a-z-]+):", (ROOT / "Makefile").read_text(encoding="utf-8"))
+    options = {option for words in commands() for option in options_of(command_at(words)[0])}
 
     assert [fault for text in code for fault in misuse(text)] == []
+    assert {found[0] for text in code if (found := re.match("--[a-z-]+", text))} - options <= OTHER_PROGRAMS_OPTIONS
     assert {name for text in code for name in re.findall(r"(?m)(?:^|&& )make ([a-z-]+)", text)} <= set(targets)
 
 
@@ -99,4 +102,4 @@ def test_relative_links_lead_to_a_file_and_a_heading(page):
 
 def test_a_command_or_option_that_does_not_exist_is_noticed():
     assert list(misuse("prober audit run a.toml [--out DIR] && prober run s.toml --limit=5 | head -n 3")) == []
-    assert len(list(misuse("prober audit walk a.toml && prober score out --csv\nprober rank"))) == 3
+    assert len(list(misuse("prober audit walk a.toml && prober score out --csv\n.venv/bin/prober rank"))) == 3

@@ -112,7 +112,9 @@ def test_the_worker_does_not_outlive_a_killed_run(tmp_path):
     with subprocess.Popen([sys.executable, "-c", RUN, write_study(tmp_path)], stdout=subprocess.PIPE) as run:
         try:
             run.stdout.readline()
-            worker = os.pidfd_open(int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text()))
+            pid = int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text())
+            worker = os.open(f"/proc/{pid}/fd/1", os.O_RDONLY)  # its output, which is silent until it closes
+            assert not select.select([worker], [], [], 0)[0]
         finally:
             run.kill()
     ended = select.select([worker], [], [], 60)[0]

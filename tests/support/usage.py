@@ -31,7 +31,9 @@ def command_at(words):
 
 def misuse(text):
     """Each command or option that a `prober ...` line in this text names, and that does not exist."""
-    for line in re.findall(r"(?m)(?:^|&& |\| |; |watch )\s*prober ([^\n|&;>#]*)", text.replace("\\\n", " ")):
+    for line in re.findall(
+        r"(?m)(?:^|&& |\| |; |watch )\s*(?:\.venv/bin/)?prober ([^\n|&;>#]*)", text.replace("\\\n", " ")
+    ):
         command, rest = command_at(word.strip("[]") for word in shlex.split(line))
         if hasattr(command, "commands") and rest and re.fullmatch("[a-z][a-z-]*", rest[0]):
             yield f"prober {line}: no command {rest[0]}"
