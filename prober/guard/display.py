@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prober.guard.findings import Code
 from prober.guard.ledger import Saved
+from prober.guard.rules import WORDING
 from prober.guard.scan import CLEAR, Scan, SeriesTotals, Verdict
 from prober.guard.selftest import SelfTest
 from prober.records import Rate
@@ -17,21 +17,6 @@ from prober.text import printable
 MAX_SERIES = 100
 MAX_LINES = 20
 MAX_SURVIVORS = 4
-
-_REASONS: dict[Code, str] = {
-    "leak": "answer in context",
-    "prompt_leak": "sample in prompt",
-    "asymmetry": "asymmetry",
-    "different_samples": "different samples",
-    "context_changed": "context changed",
-    "model_changed": "model changed",
-    "labels_changed": "labels changed",
-    "no_tool_count": "no tool count",
-    "no_context": "context not recorded",
-    "unreadable_context": "context unreadable",
-    "no_answer": "no answer",
-    "symmetry_unknown": "symmetry unknown",
-}
 
 
 def print_scan(scan: Scan) -> None:
@@ -77,12 +62,12 @@ def _print_reasons(verdicts: Sequence[Verdict]) -> None:
     _say_some([f"{group[0].status}: {_some([v.id for v in group])}: {group[0].reason}" for group in groups])
     for code, step in {group[0].code: group[0].next_step for group in groups}.items():
         if code:
-            _say(f"Next, for {_REASONS[code]}: {step}.")
+            _say(f"Next, for {WORDING[code].label}: {step}.")
 
 
 def _series_row(totals: SeriesTotals) -> tuple[str | int, ...]:
     single = len(totals.reasons) == 1
-    reasons = ", ".join(_REASONS[code] + ("" if single else f" ({n:,})") for code, n in totals.reasons.items())
+    reasons = ", ".join(WORDING[code].label + ("" if single else f" ({n:,})") for code, n in totals.reasons.items())
     survivors = f"{totals.clear:,}" + (f": {_some(totals.survivors)}" if totals.clear else "")
     return totals.series, totals.rows, totals.void, totals.unchecked, reasons, survivors
 

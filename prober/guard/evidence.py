@@ -1,7 +1,6 @@
 """Storing what a target has in front of it, so that the question can be answered whatever happens to the files."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,14 +12,13 @@ from prober.guard.documents import Document, material_of, read_listed
 from prober.guard.dossier import Dossier, dossier_path, questions_path
 from prober.guard.identity import Identity
 from prober.guard.leaks import Leak, find_in_examples, find_leaks
-from prober.guard.profiles import Launch, load_profile, profile_of
 from prober.guard.prompts import prompts_of, wording_of
 from prober.guard.redaction import without_private_text
+from prober.guard.surroundings import SelfLoading, context_of, launch_of, load_context
 from prober.secrets import redact, redact_lookalikes, secrets_in
 from prober.store.folder import RunFolder
-from prober.study.context import Context, ProfileAndFiles
 from prober.study.study import Study
-from prober.study.targets import CommandTarget, FunctionTarget, RecordedTarget, TargetSpec
+from prober.study.targets import RecordedTarget
 
 
 def record_evidence(
@@ -28,7 +26,7 @@ def record_evidence(
 ) -> None:
     """Call it before a target's first request and after its last. It repeats no search that it has made."""
     target = study.spec.targets[name]
-    launch = _launch(study, target, cwd)
+    launch = launch_of(study, target, cwd)
     recorder = _Recorder(study, [*secrets, *secrets_in(launch.env)])
     if not isinstance(target, RecordedTarget):
         wording = Dossier.read(questions_path(folder))
@@ -38,8 +36,8 @@ def record_evidence(
     path = dossier_path(folder, name)
     dossier = Dossier.read(path)
     recorder.search_prompts(dossier, list(prompts_of(name, target, launch)), name)
-    if isinstance(target, CommandTarget | RecordedTarget | FunctionTarget):
-        declared = target.context if target.context is not None or not launch.command else profile_of(launch.command)
+    if isinstance(target, SelfLoading):
+        declared = context_of(target)
         dossier.declared = declared in ("none", [])
         replayed = isinstance(target, RecordedTarget)
         # Recorded answers were given long ago, so only the first whole reading of their files counts.
@@ -47,7 +45,7 @@ def record_evidence(
             dossier.snapshots = [snapshot for snapshot in dossier.snapshots if material_of(snapshot) is not None]
             recorder.store_listed(dossier, _listed_paths(folder, name))
         if declared is not None and not (replayed and dossier.snapshots):
-            recorder.snapshot(dossier, _load(declared, launch))
+            recorder.snapshot(dossier, load_context(declared, launch))
     dossier.write(path)
 
 
@@ -121,21 +119,6 @@ class _Recorder:
 def _contents(documents: Iterable[Document]) -> set[str]:
     # Paths do not count: an empty folder has a new name in every sitting.
     return {mark for document in documents if (mark := document.content or document.problem)}
-
-
-def _launch(study: Study, target: TargetSpec, cwd: Path | None) -> Launch:
-    home = study.path.absolute().parent
-    if isinstance(target, CommandTarget):
-        return Launch(cwd or target.cwd or home, {**os.environ, **target.env}, target.command)
-    return Launch(home, os.environ)
-
-
-def _load(context: Context, launch: Launch) -> list[Document]:
-    if isinstance(context, ProfileAndFiles):
-        return [*load_profile(context.profile, launch), *read_listed(context.files)]
-    if isinstance(context, list):
-        return list(read_listed(context))
-    return [] if context == "none" else load_profile(context, launch)
 
 
 def _listed_paths(folder: RunFolder, name: str) -> list[str]:

@@ -46,5 +46,11 @@ def fields_of(sample: Sample) -> list[str]:
     return [wanted for text in texts_of(sample.state) if (wanted := needle(text))]
 
 
+def is_stock_phrase(sample: Sample) -> bool:
+    """A prompt that quotes "yes" or "thank you" says what an option means, whether or not a sample says the same."""
+    whole = "".join(fields_of(sample))
+    return length_of(whole) < DISTINCTIVE_LENGTH and not any(map(str.isdigit, whole))
+
+
 def length_of(wanted: str) -> int:
     return sum(2 if character >= "\u2e80" else 1 for character in wanted[:200] if character != " ")

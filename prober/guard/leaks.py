@@ -6,8 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from prober.guard.documents import Document
-from prober.guard.identity import DISTINCTIVE_LENGTH, Identity, fields_of, length_of
-from prober.guard.matching import Places, find_all, needle, sift
+from prober.guard.identity import DISTINCTIVE_LENGTH, Identity, fields_of, is_stock_phrase, length_of
+from prober.guard.matching import Places, find_all, fold, needle, sift
 from prober.guard.quotations import Quotations
 from prober.records import Sample
 from prober.study.questions import Questions, Text
@@ -52,25 +52,29 @@ def find_leaks(
             known |= more
     for document, quoted in zip(documents, places, strict=True):
         for sample, name, line, match in Quotations(questions, document, quoted).answered(owners):
-            leaks.append(Leak(sample.source, sample.id, name, document.path, line, match))
+            if not (own and is_stock_phrase(sample)):
+                leaks.append(Leak(sample.source, sample.id, name, document.path, line, match))
     yield from {(leak.source, leak.sample, leak.where): leak for leak in leaks}.values()
 
 
 def find_in_examples(
     identity: Identity, samples: Iterable[Sample], examples: Iterable[Sample], where: str
 ) -> Iterator[Leak]:
-    """The samples that a local target was trained on, under the same label."""
+    """The samples that a local target was trained on, under the same label. One shared turn is not the sample."""
+
+    def key(sample: Sample) -> str:
+        return "\0".join(fold(identity.anchor(sample.state.get(column))) for column in identity.columns)
+
     known = defaultdict(list)
     for example in examples:
-        for column in identity.columns:
-            known[column, needle(identity.anchor(example.state.get(column)))].append(example)
+        known[key(example)].append(example)
     for sample in samples:
-        anchors = ((column, needle(identity.anchor(sample.state.get(column)))) for column in identity.columns)
+        wanted = key(sample)
         twins = (
             example
-            for column, wanted in anchors
-            for example in known.get((column, wanted), ())
-            if length_of(wanted) >= DISTINCTIVE_LENGTH or fields_of(example) == fields_of(sample)
+            for example in known.get(wanted, ())
+            if length_of(wanted) >= DISTINCTIVE_LENGTH
+            or (fields_of(example) == fields_of(sample) and not is_stock_phrase(sample))
         )
         shared = (name for twin in twins for name, label in sample.labels.items() if twin.labels.get(name) == label)
         if name := next(shared, None):

@@ -66,11 +66,6 @@ def needle(answer: str) -> str:
     return _spaced(_plain(answer).lstrip(_OPENING).rstrip(_CLOSING))
 
 
-def contains(text: str, answer: str) -> bool:
-    wanted = needle(answer)
-    return bool(wanted) and wanted in fold(text)
-
-
 def sift(candidates: Sequence[str], folded: str) -> Iterable[int]:
     """The indices of the candidates that may be in a text. It spares folding a million samples for one prompt."""
     if len(folded) > SIFT_CHARS:

@@ -5,66 +5,86 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from prober.guard.documents import Document, Material
+from prober.guard.documents import Document, Material, material_of
 from prober.guard.findings import MAX_EVIDENCE, MAX_MATCH_CHARS, Code, Evidence, Finding, Status
 from prober.secrets import redact_lookalikes
 from prober.text import printable
 
-# The status, the reason and the next step. {where} is the first piece of evidence.
-_WORDING: dict[Code, tuple[Status, str, str]] = {
-    "leak": (
+
+class Wording(NamedTuple):
+    status: Status
+    label: str  # in a table
+    reason: str  # {where} is the first pieces of evidence
+    next_step: str
+
+
+WORDING: dict[Code, Wording] = {
+    "leak": Wording(
         "void",
+        "answer in context",
         "the answer was in the automatic context ({where}) and no tool was called",
         "take the answer out of that file, or run in a folder without it, and measure again in a new run",
     ),
-    "prompt_leak": (
+    "prompt_leak": Wording(
         "void",
+        "sample in prompt",
         "a sample and its answer were in the target's own prompt or examples ({where})",
-        "replace that example with one that is not a sample, and measure again in a new run",
+        "take that example out of the prompt, or that sample out of the study, and measure again in a new run",
     ),
-    "asymmetry": (
+    "asymmetry": Wording(
         "void",
+        "asymmetry",
         "asymmetric conditions: the participants did not have the same material ({where})",
         "give them the same files and measure again; if the difference is the subject, set declared_difference first",
     ),
-    "different_samples": (
+    "different_samples": Wording(
         "void",
+        "different samples",
         "the two targets were not given the same samples ({where})",
         "run both with the same --limit, or with none",
     ),
-    "context_changed": (
+    "context_changed": Wording(
         "void",
+        "context changed",
         "the automatic context changed during the run ({where})",
         "keep the files still (an agent may be writing its own memory), and measure again in a new run",
     ),
-    "model_changed": (
+    "model_changed": Wording(
         "void",
+        "model changed",
         "the answering model changed during the run ({where})",
         "pin the model's version, and measure again in a new run",
     ),
-    "labels_changed": (
+    "labels_changed": Wording(
         "void",
+        "labels changed",
         "the stored labels no longer match their hash",
         "restore labels.jsonl; to change a label, record a correction instead",
     ),
-    "no_tool_count": (
+    "no_tool_count": Wording(
         "unchecked",
+        "no tool count",
         "the answer was in front of the model ({where}), and its tool calls were not counted",
         "record tool_calls, and measure again",
     ),
-    "no_context": (
+    "no_context": Wording(
         "unchecked",
+        "context not recorded",
         "what was loaded automatically was not recorded",
         'set context to a profile or a list of files, or declare context = "none"',
     ),
-    "unreadable_context": (
+    "unreadable_context": Wording(
         "unchecked",
+        "context unreadable",
         "a context file could not be read ({where})",
         "restore the file as it was at the time of the run, or correct its path",
     ),
-    "no_answer": ("unchecked", "no answer was recorded, so none could be searched for", "record the answer"),
-    "symmetry_unknown": (
+    "no_answer": Wording(
+        "unchecked", "no answer", "no answer was recorded, so none could be searched for", "record the answer"
+    ),
+    "symmetry_unknown": Wording(
         "unchecked",
+        "symmetry unknown",
         "whether the participants had the same material cannot be told ({where})",
         "record the series, context and tool_calls of every run",
     ),
@@ -107,11 +127,11 @@ def _differ(seats: Iterable[Seat]) -> bool:
 
 
 def status_of(code: Code | None) -> Status:
-    return _WORDING[code][0] if code else "clear"
+    return WORDING[code].status if code else "clear"
 
 
 def finding(code: Code, evidence: Iterable[Evidence] = ()) -> Finding:
-    status, reason, next_step = _WORDING[code]
+    status, _, reason, next_step = WORDING[code]
     shown = tuple(islice(evidence, MAX_EVIDENCE))
     where = "; ".join(dict.fromkeys(piece.where for piece in shown[:3]))
     return Finding(code, status, reason.format(where=where), next_step, shown)
@@ -131,15 +151,16 @@ def differences(contexts: Iterable[tuple[str, Sequence[Document] | None]]) -> li
     had: dict[str, dict[str, str]] = defaultdict(dict)
     unknown = {}
     for participant, context in contexts:
-        if context is None or any(document.problem for document in context):
+        if context is None or material_of(context) is None:
             unknown[participant] = Evidence(f"the context of {participant} is unknown")
         else:
             had[participant] |= {document.content: document.path for document in context if document.content}
-    common = set.intersection(*map(set, had.values())) if had else set()
+    owners = {
+        content: (participant, path) for participant in reversed(had) for content, path in had[participant].items()
+    }
     extra = (
-        Evidence(f"{participant} had {path}")
-        for participant, files in had.items()
-        for content, path in files.items()
-        if content not in common
+        Evidence(f"{participant} had {path} and {lacking} did not")
+        for content, (participant, path) in sorted(owners.items(), key=lambda owner: owner[1])
+        if (lacking := next((other for other, files in had.items() if content not in files), None))
     )
-    return [*extra, *unknown.values()] or [Evidence("the same files, but not in every run")]
+    return [*islice(extra, MAX_EVIDENCE), *unknown.values()] or [Evidence("the same files, but not in every run")]

@@ -88,8 +88,16 @@ def test_a_criterion_leaks_the_sample_that_it_quotes_under_its_own_option():
 def test_a_short_text_is_the_sample_when_the_state_has_nothing_more():
     samples = [Sample("s", "short", {"text": "没有"}, {"team": "other"})]
 
-    assert leaked("“没有” -> other", samples) == {"short"}
-    assert leaked("other: 没有时间的事", samples) == set()
+    assert leaked("“没有” -> other", samples, own=False) == {"short"}
+    assert leaked("other: 没有时间的事", samples, own=False) == set()
+
+
+@pytest.mark.parametrize(("text", "leaks"), [("No", False), ("好的，谢谢！", False), ("order 17", True)])
+def test_a_criterion_or_a_prompt_may_quote_a_stock_phrase_that_is_also_a_sample(text, leaks):
+    samples = [Sample("s", "one", {"text": text}, {"team": "other"})]
+    wording = wording_of({"team": Choice(criteria=TEAM["team"].criteria | {"other": f"Such as “{text}”"})})
+
+    assert bool(leaked(wording, samples)) is bool(leaked(f"“{text}” -> other", samples)) is leaks
 
 
 def test_a_state_that_lists_its_options_does_not_answer_itself():
@@ -131,9 +139,19 @@ def test_a_fact_leaks_by_itself_from_context_but_needs_its_sample_in_a_prompt():
 
 def test_a_training_example_leaks_only_the_same_sample_under_the_same_label():
     examples = [
-        Sample("e", "1", {"asked": "Yes?", "text": "I WAS charged twice this month."}, {"team": "billing"}),
+        Sample("e", "1", {"asked": "Yes?", "text": "I WAS charged twice  this month"}, {"team": "billing"}),
         Sample("e", "2", {"asked": ASKED, "text": "应用一打开就闪退了"}, {"team": "other"}),
         Sample("e", "3", {"asked": "Anything else?", "text": "没有"}, {"team": "other"}),
     ]
 
     assert [leak.sample for leak in find_in_examples(Identity(SAMPLES), SAMPLES, examples, "file")] == ["twice"]
+
+
+def test_a_training_example_that_shares_one_turn_of_a_dialogue_is_another_sample():
+    def turn(before, text):
+        return Sample("s", text, {"before": before, "text": text}, {"team": "billing"})
+
+    samples = [turn("Your invoice was sent on Monday", "Where to?"), turn("Anything else?", "Please send it again")]
+    examples = [turn("Your invoice was sent on Monday", "It never came")]
+
+    assert list(find_in_examples(Identity(samples), samples, examples, "file")) == []

@@ -4,9 +4,13 @@ from hypothesis import strategies as st
 
 from prober.guard import matching
 from prober.guard.documents import Document
-from prober.guard.matching import contains, find_all, fold, needle, sift
+from prober.guard.matching import find_all, fold, needle, sift
 
 AWKWARD = st.text("ab1 9.,_\n\t\\nu\"'«»。中文ёЕＡß\u0301\0", max_size=50)
+
+
+def contains(text, answer):
+    return bool(find_all({needle(answer)}, [fold(text)])[0])
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from prober.guard import profiles
 from prober.guard.archive import Archive
 from prober.guard.dossier import Dossier, dossier_path
 from prober.guard.evidence import record_evidence
+from prober.guard.forecast import forecast
 from prober.guard.runs import inspect_run
 from prober.guard.scan import scan
 from prober.guard.selftest import self_test
@@ -39,7 +40,8 @@ class Run:
     def __init__(self, path, new, old=API, *, fields=None, trials=None, questions=TEAM, passes=3, **settings):
         tables = {"name": "t", "samples": {"state": ["text"]}, "questions": questions, **settings}
         tables["sources"] = {"main": {"path": "m"}, "real": {"path": "r", "private": True}}
-        spec = validate(StudySpec, tables | {"targets": {"new": new, "old": old}}, path / "study.toml")
+        tables["targets"] = {"new": new | {"replaces": "old"}, "old": old}
+        spec = validate(StudySpec, tables, path / "study.toml")
         self.study = Study(spec, SampleSet(SAMPLES), path / "study.toml")
         trials = trials or [trial("new", each, fields=fields) for each in SAMPLES[:passes]]
         self.folder = write_folder(
@@ -269,3 +271,24 @@ def test_a_scan_gives_each_target_of_a_run_folder_a_verdict_and_can_test_itself_
     ]
     result = self_test(archive)
     assert (result.passed, result.caught.total) == (True, 11)
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        (API, []),
+        (agent("none"), []),
+        (agent(), ["new unchecked: what was loaded automatically was not recorded"]),
+        (agent(["gone.md"]), ["new unchecked: a context file could not be read"]),
+        ({"kind": "openai", "prompt_file": "notes.md"}, ["Samples: main/s0, 1 not named."]),
+        (agent(["notes.md"]), ["new void: the answer was in the automatic context", "notes.md and old did not"]),
+    ],
+)
+def test_what_the_guard_will_object_to_is_said_before_the_run(tmp_path, notes, target, expected):
+    notes.write_text(LEAK + "Anna Petrova wants her deposit back -> billing")
+    run = Run(tmp_path, target)
+
+    said = list(forecast(run.study, ["new", "old"]))
+
+    assert all(part in sentence for part, sentence in zip(expected, said, strict=True))
+    assert bool(said) == (run.inspect().status != "clear")
