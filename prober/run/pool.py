@@ -26,6 +26,7 @@ BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
 # This many rejections before any answer mean that the request is at fault, not the samples.
 REJECTIONS_BEFORE_ANY_ANSWER = 25
 FAILURES_A_CONTROL = 4  # lone requests that fail in a row, before asking whether only bad samples are left
+FRESH_BEFORE_RETRIES = 8
 WAIT_POLL_S = 0.01
 
 
@@ -166,6 +167,10 @@ class Pool:
             self._hire()
             job.backoff_s += seconds
             await anyio.sleep(seconds)
+            # Until something is answered, a fresh sample says more than this one would: a few may be bad.
+            while self.control is None and not self._exhausted and len(self._workers) < FRESH_BEFORE_RETRIES:
+                self._hire()
+                await anyio.sleep(10 * WAIT_POLL_S)
 
         await AsyncRetrying(retry=retry_if_result(bool), wait=wait, sleep=back_off)(needs_another_try)
         return last or first
@@ -183,7 +188,8 @@ class Pool:
         if ruling is Ruling.CONTROL and not self.stop:
             ruling = blame.after_control(answered=await self._control_is_answered(worker, job))
         elif ruling is Ruling.RETRY and not self.stop and self._in_doubt(failure):
-            await self._control_is_answered(worker, job)
+            if await self._control_is_answered(worker, job) and failure.fault is Fault.THROTTLED:
+                self._gate.pacer.limit.forget()  # there was allowance left, so these 429s measured no limit
         if ruling is Ruling.GIVE_UP:
             self._rejections += failure.fault is Fault.SAMPLE and failure.usage is None and self.control is None
             if self._rejections >= REJECTIONS_BEFORE_ANY_ANSWER and self.control is None:

@@ -1,0 +1,194 @@
+"""Failures by what they mean: the sample's, the target's, the account's, or ours."""
+
+import asyncio
+import socket
+from collections import Counter
+
+import pytest
+
+from prober.errors import InputError
+from prober.targets.systemone import SystemOne
+from tests.support.server import Respond
+
+
+def failing(bad, status):
+    return lambda number, now: status if number in bad else None
+
+
+def test_a_sample_gets_at_least_six_attempts_by_default(desk):
+    tries = Counter()
+
+    def script(number, now):
+        tries[number] += 1
+        return 500 if number == 5 and tries[number] < 6 else None
+
+    desk.simulate({"a": {"script": script}})
+    assert [(t["status"], t["attempts"]) for t in desk.trials() if t["sample"] == "s5"] == [("ok", 6)]
+
+
+@pytest.mark.parametrize("status", [429, 529, 500])
+@pytest.mark.parametrize("concurrency", [1, 64])
+@pytest.mark.parametrize(("samples", "where"), [(2, 0), (2, -1), (12, 0), (12, 6), (12, -1)])
+def test_a_failure_that_follows_one_sample_costs_that_sample_alone(desk, status, concurrency, samples, where):
+    desk.resize(samples)
+    bad = desk.order()[where]
+
+    result = desk.simulate({"a": {"script": failing({bad}, status), "concurrency": concurrency}})
+
+    assert result.exit_status == 0 and len(desk.trials()) == samples and list(desk.unavailable()) == [bad]
+    assert 6 <= desk.unavailable()[bad]["attempts"] <= 12 and desk.seconds < 60
+    assert len(desk.sent) - desk.unavailable()[bad]["attempts"] <= samples + 3  # the controls
+
+
+@pytest.mark.parametrize("status", [429, 529, 500])
+@pytest.mark.parametrize("count", [1, 10])
+def test_a_resumed_run_with_only_bad_samples_left_finishes(desk, status, count):
+    bad, targets = set(desk.order()[-count:]), {}
+    targets["a"] = {"script": failing(bad, status)}
+    desk.simulate(targets, limit=12 - count)
+
+    assert desk.simulate(targets).exit_status == 0
+    assert set(desk.unavailable()) == bad and desk.seconds < 120
+
+
+@pytest.mark.parametrize("status", [429, 529, 500])
+def test_a_few_bad_samples_at_the_very_start_do_not_hide_the_good_ones(desk, status):
+    bad = set(desk.order()[:4])
+    assert desk.simulate({"a": {"script": failing(bad, status), "concurrency": 1}}).exit_status == 0
+    assert set(desk.unavailable()) == bad
+
+
+@pytest.mark.parametrize("where", [0, -1])
+def test_a_sample_that_always_times_out_does_not_stop_its_target(desk, where):
+    bad = desk.order()[where]
+    target = {"script": failing({bad}, "hang"), "concurrency": 1, "timeout_s": 5, "patience_s": 20}
+    assert desk.simulate({"a": target}).exit_status == 0
+    assert desk.unavailable()[bad]["reason"] == "timeout"
+
+
+def test_a_control_request_makes_no_trial_but_its_tokens_count(desk):
+    desk.simulate({"a": {"script": failing({desk.order()[-1]}, 429)}})
+    controls = desk.events("control.sent")
+    assert len(controls) >= 2 and len(desk.trials()) == 12
+    assert desk.score().targets["a"].input_tokens == 400 * (11 + len(controls))
+
+
+@pytest.mark.parametrize("status", [429, 503, 500])
+@pytest.mark.parametrize(("samples", "concurrency"), [(12, 1), (200, 64)])
+def test_an_outage_costs_no_sample(desk, status, samples, concurrency):
+    desk.resize(samples)
+    target = {"script": lambda _, now: status if 0.5 < now < 90 else None, "concurrency": concurrency}
+    assert desk.simulate({"a": target}).exit_status == 0
+    assert not desk.unavailable() and sum(0.5 < now < 90 for now in desk.times) < 120
+
+
+@pytest.mark.parametrize("status", [429, 503, 500])
+def test_past_its_patience_a_target_stops_and_the_rest_stay_pending(desk, status):
+    desk.resize(100)
+    state = {"down": True}
+    targets = {"a": {"script": lambda _, now: status if state["down"] and now > 0.5 else None, "patience_s": 60}}
+
+    result = desk.simulate(targets)
+
+    assert (result.exit_status, result.stops["a"].cause) == (3, "patience") and 60 <= desk.seconds < 90
+    assert not desk.unavailable() and desk.score().targets["a"].pending == 100 - len(desk.trials()) > 0
+    state["down"] = False
+    assert desk.simulate(targets).exit_status == 0 and len(desk.trials()) == 100
+
+
+@pytest.mark.parametrize("status", [503, 500])
+@pytest.mark.parametrize("samples", [1, 3, 100])
+def test_a_target_that_never_answers_fails_in_seconds_with_nothing_unavailable(desk, status, samples):
+    desk.resize(samples)
+    result = desk.simulate({"a": {"script": lambda *_: status}})
+    assert (result.exit_status, result.stops["a"].cause, desk.trials()) == (3, "unreachable", []) and desk.seconds < 20
+
+
+def test_a_target_that_has_died_since_the_last_sitting_marks_nothing_unavailable(desk):
+    state = {"status": None}
+    targets = {"a": {"script": lambda *_: state["status"]}}
+    desk.simulate(targets, limit=10)
+    state["status"] = 500
+    assert desk.simulate(targets).stops["a"].cause == "unreachable"
+    assert not desk.unavailable() and desk.seconds < 20
+
+
+def test_a_closed_port_is_named_as_the_cause(desk):
+    with socket.socket() as unused:  # bound, so that it stays ours, but not listening
+        unused.bind(("127.0.0.1", 0))
+        desk.target |= {"base_url": f"http://127.0.0.1:{unused.getsockname()[1]}", "patience_s": 0.3}
+        result = desk.run()
+    assert result.exit_status == 3 and "cannot connect" in result.stops["a"].message and desk.trials() == []
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (Respond(401), "bad_key"),
+        (Respond(402), "no_credit"),
+        (Respond(429, {"error": {"code": "insufficient_quota"}}), "no_credit"),
+        (Respond(451), "region"),
+        (Respond(404, {"error": {"code": "model_not_found"}}), "unknown_model"),
+    ],
+)
+def test_an_account_fault_stops_its_target_at_once_and_the_others_go_on(desk, refusal, cause):
+    desk.add("b")
+    desk.script = lambda _, model: refusal if model == "m-1" else None
+
+    result = desk.run()
+
+    assert result.exit_status == 3 and list(result.stops) == ["a"] and cause in result.stops["a"].message
+    assert desk.asked()["m-1"] <= 2 and Counter(trial["target"] for trial in desk.trials()) == {"b": 12}
+
+
+def test_answers_in_flight_at_an_account_fault_are_kept(desk):
+    first, second = desk.order()[:2]
+    desk.script = lambda n, _: Respond(402) if n == first else asyncio.sleep(0.2)
+    assert desk.run().exit_status == 3
+    assert [trial["sample"] for trial in desk.trials()] == [f"s{second}"]
+
+
+def test_a_request_that_is_rejected_for_every_sample_does_not_burn_the_corpus(desk):
+    desk.resize(200)
+    desk.script = lambda *_: Respond(400, {"error": "no"})
+    result = desk.run()
+    assert result.exit_status == 3 and "all rejected" in result.stops["a"].message and len(desk.sent) < 40
+
+
+def test_a_blocked_optional_target_is_named_and_once_its_key_is_set_only_it_is_probed(desk, monkeypatch):
+    desk.add("b", api_key_env="DESK_KEY", optional=True)
+    first = desk.run(out=None)
+    assert (first.exit_status, first.blocked, desk.asked()) == (0, {"b": "DESK_KEY is not set"}, {"m-1": 12})
+
+    monkeypatch.setenv("DESK_KEY", " made-up-key\n")
+    second = desk.run(out=None)
+    assert (second.folder, second.blocked, desk.asked()) == (first.folder, {}, {"b-1": 12})
+    assert desk.server.requests[-1].headers["authorization"] == "Bearer made-up-key"
+
+
+def test_a_missing_key_that_is_not_optional_is_bad_input(desk):
+    desk.add("b", api_key_env="DESK_KEY")
+    with pytest.raises(InputError, match="DESK_KEY is not set"):
+        desk.run()
+    assert not desk.sent and not desk.out.exists()
+
+
+def test_a_bug_in_one_target_loses_nothing_and_stops_no_other(desk, monkeypatch):
+    desk.add("b")
+    desk.target["concurrency"] = 1
+    bad, encode = desk.order()[5], SystemOne.encode
+
+    def buggy(self, ask):  # no reply can cause a bug, so this one test reaches inside
+        body = encode(self, ask)
+        if ask.sample == f"s{bad}" and b'"m-1"' in body:
+            raise KeyError(ask.state["text"])
+        return body
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SystemOne, "encode", buggy)
+        result = desk.run()
+
+    assert result.exit_status == 3 and "a bug: KeyError at test_failures.py" in result.stops["a"].message
+    assert Counter(trial["target"] for trial in desk.trials()) == {"a": 5, "b": 12}
+    assert desk.files_holding("ticket") == ["states.jsonl"] and desk.events("target.crashed")
+    assert desk.run().exit_status == 0 and desk.asked() == {"m-1": 7}
