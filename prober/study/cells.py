@@ -68,7 +68,7 @@ def read_value(question: Question, cell: Any) -> Value:
         case Score():
             return _read_level(question, cell)
         case Noul():
-            if (value := YES_NO.get(normalise(read_name(cell)))) is None:
+            if (value := YES_NO.get(spelling(read_name(cell)))) is None:
                 raise CellError(cell, "is not a yes or a no", "write true or false")
             return value
         case Number():
@@ -110,6 +110,8 @@ def _read_level(question: Score, cell: Any) -> int:
 def spelling(name: str) -> str:
     """What the ways of typing one label have in common."""
     folded = normalise(name.replace("\u200b", "").replace("\ufeff", "").replace("’", "'"))
+    if folded.endswith((".", "。")) and folded[-2:-1].isalpha():
+        folded = folded[:-1]
     return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
 
 

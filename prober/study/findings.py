@@ -1,8 +1,9 @@
 """What reading a study turns up: problems stop it, and notices are told to the user."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 
 from prober.errors import InputError, Problem
 
@@ -31,8 +32,12 @@ class Findings:
 
 
 def name_rows(numbers: Sequence[int]) -> str:
-    listed = ", ".join(map(str, numbers[:ROWS_NAMED])) + (", …" if len(numbers) > ROWS_NAMED else "")
-    return f"row {listed}" if len(numbers) == 1 else f"rows {listed}"
+    return f"{'row' if len(numbers) == 1 else 'rows'} {first_few(numbers, ROWS_NAMED)}"
+
+
+def first_few(items: Iterable[object], limit: int = 20) -> str:
+    shown = list(islice(items, limit + 1))
+    return ", ".join(map(str, shown[:limit])) + (", …" if len(shown) > limit else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -17,7 +17,7 @@ from prober.errors import Problem
 from prober.records import Sample
 from prober.study.digests import source_digests
 from prober.study.files import open_text, refusal
-from prober.study.findings import Findings, counted
+from prober.study.findings import Findings, counted, first_few
 from prober.study.gates import Gates
 from prober.study.samples import SampleReader
 from prober.study.sampleset import SampleSet
@@ -147,7 +147,7 @@ def _changed_rows(study_path: Path, spec: StudySpec, name: str, was: FrozenSourc
     # A changed row of a private source leaves its old entry behind too.
     removed = max(0, was.count - count) if was.private else len(entries)
     if removed:
-        ids = "" if discreet else ": " + ", ".join(map(repr, islice(entries, 20))) + (", …" if removed > 20 else "")
+        ids = "" if discreet else f": {first_few(map(repr, entries))}"
         problems.append(Problem(source.path, "", f"{counted(removed, 'frozen sample')} removed{ids}"))
     if not problems:
         raise refusal(lock_path(study_path), DAMAGED)

@@ -131,7 +131,10 @@ def validate(model: type[T], data: dict[str, Any], path: Path) -> T:
         causes = dict.fromkeys(detail["msg"] for detail in details if detail["type"] != "expected")
         if causes or keys not in entered:
             expected = " or ".join(dict.fromkeys(detail["msg"] for detail in details))
-            problems.append(Problem(path, ".".join(keys), "; ".join(causes) or f"should be {expected}"))
+            cause = "; ".join(causes) or f"should be {expected}"
+            if cause.startswith("unknown key; known") and len(keys) > 1 and keys[-1] in model.model_fields:
+                cause = "unknown key here; it belongs at the top of the file, above the first [table]"
+            problems.append(Problem(path, ".".join(keys), cause))
     raise InputError(*problems)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from prober.errors import Problem
 from prober.study.files import refusal
-from prober.study.grids import HEAD_ROWS, find_header, grid_rows
-from prober.study.rows import Row
+from prober.study.grids import HEAD_ROWS, Header, find_header, grid_rows
+from prober.study.rows import Row, column_key
 from prober.text import suggest
 
 MAX_UNPACKED_BYTES = 2 * 2**30
@@ -33,12 +33,24 @@ def workbook_rows(path: Path, expect: Sequence[str], sheet: str | None) -> Itera
             readings.append((name, frame, header))
     if not readings:
         return
-    _, frame, header = max(readings, key=lambda reading: reading[2].fit[0])
-    alike = [name for name, _, other in readings if other.fit[0] == header.fit[0] > 0]
-    if len(alike) > 1:
-        raise refusal(path, f"the sheets {', '.join(map(repr, alike))} all have these columns; name one with `sheet`")
+    found = max(header.fit[0] for _, _, header in readings)
+    readings = [reading for reading in readings if reading[2].fit[0] == found]
+    if found == 1 and len(readings) > 1:
+        headers = [header.cells for _, frame, header in readings if _recurs(frame, header, expect)]
+        readings = [reading for reading in readings if reading[2].cells in headers] or readings
+    if found and len(readings) > 1:
+        names = ", ".join(repr(name) for name, _, _ in readings)
+        raise refusal(path, f"the sheets {names} all have these columns; name one with `sheet` (to init, --sheet)")
+    _, frame, header = readings[0]
     body = ((None, cells) for cells in frame.slice(header.index + 1).iter_rows())
     yield from grid_rows(path, header, body, expect)
+
+
+def _recurs(frame: Any, header: Header, expect: Sequence[str]) -> bool:
+    """Labels recur in the data. A pivot table or a legend has the same column, but lists each of them once."""
+    wanted = set(map(column_key, expect))
+    columns = (frame[header.index + 1 :, at] for at, name in enumerate(header.cells) if column_key(name) in wanted)
+    return any(cells.filter(cells != "").is_duplicated().any() for cells in columns)
 
 
 def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, Any]]:

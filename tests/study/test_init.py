@@ -84,8 +84,8 @@ def test_columns_that_could_give_the_label_away_stay_out_of_the_state(tmp_path):
 
 
 def test_labels_that_differ_only_in_punctuation_are_pointed_out(tmp_path):
-    _, told = start(tmp_path, [*tickets(), {"text": "One more", "team": "billing."}])
-    assert "4 options; 'billing' and 'billing.' are kept apart" in told
+    _, told = start(tmp_path, [*tickets(), {"text": "One", "team": "billing+"}, {"text": "Two", "team": "Billing."}])
+    assert "4 options; 'billing' and 'billing+' are kept apart" in told
 
 
 def test_the_split_is_stratified_and_keeps_duplicates_on_one_side(tmp_path):
@@ -162,3 +162,23 @@ def test_any_text_can_name_a_label_or_its_column(tmp_path_factory, name):
     study, _ = start(tmp_path_factory.mktemp("any"), rows, [f"{name}!"])
     [question] = study.spec.questions.values()
     assert set(question.criteria) == {f"{name} a".strip(), f"{name} b".strip()}
+
+
+def test_texts_that_differ_only_in_punctuation_stay_on_one_side(tmp_path):
+    study, _ = start(tmp_path, tickets() + [row | {"text": row["text"] + "!!"} for row in tickets()])
+    trained = {example.state["text"].rstrip("!") for example in study.examples["linear"]}
+    assert len(trained) == 30 and trained.isdisjoint(sample.state["text"].rstrip("!") for sample in study.samples)
+
+
+def test_a_label_that_one_row_has_is_pointed_out(tmp_path):
+    _, told = start(tmp_path, [*tickets(), {"text": "One more", "team": "biling"}])
+    assert "in one row only, so perhaps a slip: 'biling'" in told
+
+
+def test_a_source_added_later_needs_no_more_columns_than_the_first_file_had(tmp_path):
+    _, told = start(tmp_path, tickets())
+    save_csv(tmp_path / "real.csv", [{"text": "真的", "team": "billing"}])
+    with (tmp_path / "new" / "study.toml").open("a") as file:
+        file.write('[sources.real]\npath = "../real.csv"\nrole = "anchor"\n')
+    assert load_study(tmp_path / "new").samples.counts["real"] == 1
+    assert "Ids are the rows' positions" in told

@@ -254,3 +254,8 @@ def test_the_schema_accepts_the_bundled_study_and_catches_a_typo():
     validator.validate(study)
     study["targets"]["jev"]["modle"] = "x"
     assert not validator.is_valid(study)
+
+
+def test_a_top_level_key_added_at_the_end_is_told_where_it_belongs(desk):
+    [problem] = desk.problems(sources={"main": {"path": "rows.jsonl", "corrections": "c.csv"}})
+    assert "belongs at the top of the file" in problem

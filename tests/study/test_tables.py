@@ -159,6 +159,14 @@ def test_two_sheets_with_the_columns_need_a_name(tmp_path):
     assert read(path, sheet="June") == CLEAN
 
 
+def test_a_pivot_table_is_not_taken_for_the_data_but_a_short_month_is(tmp_path):
+    data = [["text", "label"], ["one", "a"], ["two", "a"], ["three", "b"]]
+    path = workbook(tmp_path / "a.xlsx", Pivot=[["label", "count"], ["a", 2], ["b", 1]], Data=data)
+    assert [row.get("text") for row in read_rows(path, ["label"])] == ["one", "two", "three"]
+    with pytest.raises(InputError, match="--sheet"):
+        list(read_rows(workbook(tmp_path / "b.xlsx", May=data, June=data[:2]), ["label"]))
+
+
 def test_a_stray_cell_far_out_is_refused_before_it_exhausts_memory(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "text", "stray"

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 from prober.errors import InputError, Problem
 from prober.study.bundled import corpus_path
 from prober.study.files import refusal
-from prober.study.findings import Findings, counted
+from prober.study.findings import Findings, counted, first_few
 from prober.study.load import STUDY_FILE, card_path, load_spec
 from prober.study.lock import lock_path
 from prober.study.privacy import check_kept_from_git
-from prober.study.starter.infer_questions import Inferred, infer_questions, lookalikes, safe_name
+from prober.study.starter.infer_questions import Inferred, infer_questions, lookalikes, rare_labels, safe_name
 from prober.study.starter.infer_state import infer_state
 from prober.study.starter.request import Request
 from prober.study.starter.split import SAMPLES, write_split
-from prober.study.starter.survey import survey_file
+from prober.study.starter.survey import Survey, survey_file
 from prober.study.starter.template import study_text
 from prober.study.tables import guessed_encoding
 from prober.study.targets import LocalTarget
@@ -58,17 +58,24 @@ def create_from_file(folder: Path, request: Request) -> list[str]:
         f"Read {request.file.name}{f' as {encoding}' if encoding else ''}: {counted(samples, 'sample')}, "
         f"and {counted(examples, 'example')} to train the local targets.",
         *findings.notices,
-        *(f"Question {name}: {_described(question)}." for name, question in questions.items()),
+        *(f"Question {name}: {_described(question, survey)}." for name, question in questions.items()),
         f"Targets see: {', '.join(state.columns)}." + (" --state chooses others." if state.left_out else ""),
         *(f"Left out: {column} ({why})." for column, why in state.left_out.items()),
+        *(
+            []
+            if survey.has_ids
+            else ["Ids are the rows' positions, from 1. To match a log's ids, name them with --id."]
+        ),
         f"Your rows are copied to {(folder / SAMPLES).parent}, which git is told to ignore.",
     ]
 
 
-def _described(question: Inferred) -> str:
+def _described(question: Inferred, survey: Survey) -> str:
     if question.type == "noul":
         return "yes or no"
-    doubts = (f"; {' and '.join(map(repr, group))} are kept apart" for group in lookalikes(question))
+    doubts = [f"; {' and '.join(map(repr, group))} are kept apart" for group in lookalikes(question)]
+    if rare := rare_labels(question, survey.labels[str(question.label)]):
+        doubts.append(f"; in one row only, so perhaps a slip: {first_few(map(repr, rare))}")
     return counted(len(question.criteria), "option" if question.type == "choice" else "level") + "".join(doubts)
 
 

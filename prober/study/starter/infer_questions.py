@@ -30,6 +30,16 @@ def lookalikes(question: Inferred) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
+def rare_labels(question: Inferred, counts: Counter[str]) -> list[str]:
+    """Options that a single row has, among others that recur: often typos, or marks such as "?"."""
+    rows: Counter[str] = Counter()
+    for name, count in counts.items():
+        rows[spelling(name)] += count
+    if not isinstance(question, Choice) or rows.total() < 5 * len(rows):
+        return []
+    return [option for option in question.criteria if rows[spelling(option)] == 1]
+
+
 def safe_name(text: str, fallback: str, taken: Collection[str] = ()) -> str:
     name = re.sub(r"\W+", "_", text).strip("_")[:56] or fallback
     return f"{name}_{len(taken) + 1}" if name.casefold() in map(str.casefold, taken) else name

@@ -12,7 +12,9 @@ from prober.study.rows import Row, column_key, overlap
 from prober.study.starter.request import Request
 from prober.study.states import leaves, text_key
 
-_ID = re.compile(r"(.* )?(u?u?id|idx|index|no\.?|key|url|file ?name|path)|#|row|unnamed.*|.*(编号|序号|单号|号码)")
+_ID = re.compile(
+    r"(.* )?(u?u?id|idx|index|no\.?|nr\.?|number|#|key|url|file ?name|path)|row|unnamed.*|.*(编号|序号|单号|号码)"
+)
 _ABOUT_THE_LABEL = re.compile(
     r"\b(label(l?ed|l?er|s)?|annotat\w*|predict\w*|pred|gold|truth|expected|reason|rationale|explanation|notes?)\b"
     r"|标签|标注|备注|理由|预测"

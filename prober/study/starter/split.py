@@ -1,5 +1,6 @@
 """Copying a user's rows into samples, and examples for the local targets."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -23,6 +24,7 @@ SAMPLES = "split/samples.jsonl"
 EXAMPLES = "split/examples.jsonl"
 # More would slow the start of every run, and a floor does not need them.
 MAX_EXAMPLES = 20_000
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 Stratum = tuple[str, ...]  # a row's labels
 
@@ -57,7 +59,8 @@ def write_split(
             findings.problems.append(Problem(request.file, row.place, cause))
             ranks.append(None)
             continue
-        key = f"{request.seed}\0{text_key(sent[state.main])}"
+        text = text_key(sent[state.main])
+        key = f"{request.seed}\0{_PUNCTUATION.sub('', text) or text}"
         ranks.append(rank := int.from_bytes(blake2b(key.encode(), digest_size=8).digest()))
         strata[rank] = min(own := stratum(*cells), strata.get(rank, own))
     findings.raise_problems()

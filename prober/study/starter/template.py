@@ -58,7 +58,8 @@ def study_text(name: str, request: Request, id_: str, state: StateChoice, questi
         "[samples]",
         _pair("state", state.columns) + "  # all that a target sees, in this order",
         *(f"# Left out: {printable(column, 80)} ({printable(why)})" for column, why in state.left_out.items()),
-        _pair("id", id_),
+        # Stated, the column is required of every source, and one that is added later may well lack it.
+        _optional("id", None if id_ == "id" else id_, "by default the column `id`, else the row's position"),
         _optional("stratum", request.stratum, "accuracy is then gated in each of its groups"),
         _optional("cluster", request.cluster, "for samples that share an origin, such as one conversation"),
         "",
