@@ -4,6 +4,7 @@ import errno
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -21,7 +22,7 @@ from prober.targets.cache import PerQuestions
 from prober.targets.claude_stream import Transcript, read_transcript
 from prober.targets.faults import stopped_program
 from prober.targets.identity import settings
-from prober.targets.loose import find_json, read_reply
+from prober.targets.loose import CERTAINTY, find_json, read_reply
 from prober.targets.process import GRACE_S, Child
 from prober.targets.program import Program, ProgramError
 from prober.targets.prompts import PROMPT_KEYS, Prompter, as_text, wire_questions
@@ -30,6 +31,8 @@ from prober.targets.registry import Prepared, spec_of
 _SHORT_OF_RESOURCES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 # What shells and `env` exit with when the program that they were to start is not there.
 _NOT_STARTED = (126, 127)
+_ONE_LINE_EACH = "the command must print exactly one line of answers for each line that it reads"
+_NO_ID = 'a long_lived command must repeat the `id` of each request, as in {"id": request["id"], "answers": ...}'
 
 
 class Command:
@@ -39,6 +42,8 @@ class Command:
         self._argv = program.resolve(self._spec.command)
         self._in_dollars = study.spec.currency.upper() == "USD"
         self._questions = PerQuestions(lambda questions: orjson.dumps(wire_questions(questions)))
+        self._reply_keys = {"id", *study.spec.questions, *CERTAINTY, "error"}
+        self._ids = count(1)
         self._idle: list[Child] = []
         self._folders: dict[Child, Path] = {}
 
@@ -60,7 +65,7 @@ class Command:
     async def _run(self, ask: Ask) -> Reply:
         child = await self._start()
         try:
-            await child.run(self._request(ask) + b"\n")
+            await child.run(self._request(ask, next(self._ids)) + b"\n")
         finally:
             await self._retire(child)
         if self._spec.output == "claude-stream-json" and not child.overflowed:
@@ -76,21 +81,40 @@ class Command:
         while self._idle and self._idle[-1].status is not None:
             await self._retire(self._idle.pop())
         child = self._idle.pop() if self._idle else await self._start()
-        line = None
+        asked = next(self._ids)
         try:
-            line = await child.converse(self._request(ask), _is_reply)
-            if line is None:
+            if (line := await child.converse(self._request(ask, asked), self._is_reply)) is None:
                 raise self._ended(child)
-        finally:
-            if line is None:  # also when cancelled: its late answer must not go to the next sample
-                await self._retire(child)
+            # Order alone proves nothing: a second answer to the last request can come at any time.
+            given = orjson.loads(line)
+            if "id" not in given and given.keys() != {"error"}:
+                raise Failure(Fault.ACCOUNT, "no_id", _NO_ID)
+            if given.get("id", asked) not in (asked, str(asked)):
+                raise broken(f"{_ONE_LINE_EACH}, with that line's `id`")
+        except BaseException:  # also when cancelled
+            await self._retire(child)
+            raise
         self._idle.append(child)
         return self._read(line.decode(errors="replace"), ask.questions)
 
-    def _request(self, ask: Ask) -> bytes:
+    def _is_reply(self, line: bytes) -> bool:
+        """Any other line is the program's own logging."""
+        try:
+            given = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            return False
+        if not isinstance(given, dict):
+            return False
+        return "answers" in given or (given.keys() <= self._reply_keys and bool(given.keys() - {"id"}))
+
+    def _request(self, ask: Ask, number: int) -> bytes:
         if self._spec.input == "prompt":
             return "\n\n".join(filter(None, self._prompter.messages(ask))).encode()
-        return b'{"state":%b,"questions":%b}' % (orjson.dumps(ask.state), self._questions(ask.questions))
+        return b'{"id":%d,"state":%b,"questions":%b}' % (
+            number,
+            orjson.dumps(ask.state),
+            self._questions(ask.questions),
+        )
 
     def _read(self, output: str, questions: Questions) -> Reply:
         given = find_json(output)
@@ -118,7 +142,7 @@ class Command:
         if child.overflowed:
             return too_large()
         if child.status is None:
-            return broken("the command must print exactly one line with `answers` for each line that it reads")
+            return broken(_ONE_LINE_EACH)
         said = (child.stdout[-2000:] + b"\n" + child.stderr).decode(errors="replace")
         failure = stopped_program(f"the command ended with status {child.status}", said, self._program.secrets)
         return Failure(Fault.ACCOUNT, "cannot_start", failure.detail) if child.status in _NOT_STARTED else failure
@@ -138,15 +162,6 @@ class Command:
         await child.close(grace_s)
         if folder := self._folders.pop(child, None):
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _is_reply(line: bytes) -> bool:
-    """Any other line is the program's own logging."""
-    try:
-        given = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return False
-    return isinstance(given, dict) and ("answers" in given or given.keys() == {"error"})
 
 
 def prepare(study: Study, name: str) -> Prepared:

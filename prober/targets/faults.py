@@ -52,6 +52,7 @@ ADVICE = {
     "redirect": "the server redirects, and keys never follow a redirect; put the final address in base_url",
     "proxy": "the proxy wants credentials; check HTTP_PROXY and NO_PROXY",
     "bad_setting": "the server rejects a part of every request; change the target's keys to suit it",
+    "told_to_stop": "the server says that trying again will not help (x-should-retry: false)",
     "firewall": "a firewall rejected this sample's text",
     "too_long": "the sample is too long for the model",
 }
@@ -64,9 +65,21 @@ class _Complaint:
     page: bool = False  # HTML, so from something in front of the API
 
 
-def classify(status: int, body: bytes, secrets: tuple[str, ...], retry_after_s: float | None = None) -> Failure:
+def classify(
+    status: int,
+    body: bytes,
+    secrets: tuple[str, ...],
+    retry_after_s: float | None = None,
+    should_retry: bool | None = None,
+) -> Failure:
     complaint = _read(body, secrets)
     fault, reason = _meaning(status, complaint, retry_after_s is not None)
+    if should_retry and (fault, reason) == (Fault.SAMPLE, f"http_{status}"):
+        fault = Fault.TRANSIENT
+    elif should_retry is False and fault is Fault.TRANSIENT:
+        fault = Fault.SAMPLE
+    elif should_retry is False and fault in (Fault.THROTTLED, Fault.OUTAGE) and retry_after_s is None:
+        fault, reason = Fault.ACCOUNT, "told_to_stop"  # no sample is to blame, so all stay pending
     said = f"HTTP {status}: {quote(complaint.message or complaint.codes, secrets)}".removesuffix(": ")
     detail = f"{ADVICE[reason]} ({said})" if reason in ADVICE else said
     return Failure(fault, reason, detail, retry_after_s=retry_after_s)

@@ -37,8 +37,11 @@ def retry_after_s(headers: Headers) -> float | None:
         return milliseconds / 1e3
     if (hint := headers.get(b"retry-after")) is None:
         return None
-    seconds = _amount(hint)
-    return _until(hint, headers) if seconds is None else seconds
+    return _reset_s(hint, headers)
+
+
+def should_retry(headers: Headers) -> bool | None:
+    return {b"true": True, b"false": False}.get(headers.get(b"x-should-retry", b"").lower())
 
 
 def server_ms(headers: Headers) -> float | None:

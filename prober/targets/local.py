@@ -17,7 +17,7 @@ from prober.baseline.examples import check_trainable, examples_digest, model_nam
 from prober.study.study import Study
 from prober.study.targets import LocalTarget
 from prober.targets.base import Ask, Failure, Fault, Reply, Target
-from prober.targets.registry import Prepared
+from prober.targets.registry import Prepared, spec_of
 from prober.targets.systemone import open_systemone
 
 EXAMPLES_A_WRITE = 200
@@ -70,9 +70,7 @@ class _Local:
 
 
 def _method(study: Study, name: str) -> str:
-    target = study.spec.targets[name]
-    assert isinstance(target, LocalTarget)
-    return target.method
+    return spec_of(study, name, LocalTarget).method
 
 
 async def _train(process: Process, study: Study, name: str) -> str:

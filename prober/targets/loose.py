@@ -16,6 +16,7 @@ from prober.targets.base import Failure, Fault, Reply
 from prober.targets.usage import amount, count
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+CERTAINTY = ("confidence", "probabilities")
 _DECORATION = " .。!！*`'\"“”"  # what a model puts around a bare label
 _FENCED = re.compile(r"(?s)```\w*\n(.*?)```")
 
@@ -49,17 +50,28 @@ def find_json(text: str) -> object:
 def read_reply(questions: Questions, given: object, fields: Mapping[str, str] | None = None) -> Reply:
     """What a command or a function returns: the answers, alone or under `answers` beside what they cost."""
     if not isinstance(given, dict) or not isinstance(given.get("answers"), dict):
-        return Reply(read_answers(questions, given, fields), tool_calls=None)
+        return Reply(read_answers(questions, _with_certainty(questions, given, given), fields), tool_calls=None)
     counts = given["usage"] | given if isinstance(given.get("usage"), dict) else given
     amounts: list[Any] = [*(count(counts.get(field)) for field in TOKEN_FIELDS), amount(counts.get("cost"))]
     usage = Usage(*amounts) if any(value is not None for value in amounts) else None
     try:
-        answers = read_answers(questions, given["answers"], fields)
+        answers = read_answers(questions, _with_certainty(questions, given["answers"], given), fields)
     except Failure as failure:
         failure.usage = usage
         raise
     model, request_id = (given[key] if isinstance(given.get(key), str) else None for key in ("model", "request_id"))
     return Reply(answers, model, usage, request_id, tool_calls=count(given.get("tool_calls")))
+
+
+def _with_certainty(questions: Questions, answers: Any, whole: Any) -> Any:
+    """A confidence beside the only question's bare answer is that answer's. Dropped, it would switch gates off."""
+    name, *others = questions
+    if others or name in CERTAINTY or not isinstance(answers, dict):
+        return answers
+    beside = {key: place[key] for place in (whole, answers) for key in CERTAINTY if key in place}
+    if not beside or (value := find(answers, name)) is ABSENT or isinstance(value, dict):
+        return answers
+    return {name: {"value": value, **beside}}
 
 
 def read_answers(

@@ -49,7 +49,7 @@ class Child:
             tasks.cancel_scope.deadline = anyio.current_time() + GRACE_S
 
     async def converse(self, request: bytes, is_reply: Callable[[bytes], bool]) -> bytes | None:
-        """Send one line and return the line that answers it; None if the process ends or overflows first."""
+        """Send one line and return the line that answers it; None if it ends, overflows or answers twice."""
         replies: list[bytes] = []
         seen = 0
 
@@ -69,7 +69,6 @@ class Child:
             if not replies:
                 await self._process.wait()
         del self.stdout[:seen]
-        # Of two replies to one request, the second would be taken for the next sample's.
         return replies[0] if len(replies) == 1 else None
 
     async def close(self, grace_s: float = 0) -> None:

@@ -27,7 +27,8 @@ class Program:
     def __init__(self, study: Study, spec: CommandTarget) -> None:
         self._spec, self._study_folder = spec, study.path.absolute().parent
         self.folder = spec.cwd or self._study_folder
-        self.env = {**os.environ, **spec.env}
+        # Python would hold an answer back until its buffer is full.
+        self.env = {"PYTHONUNBUFFERED": "1", **os.environ, **spec.env}
         self.secrets = secrets_in(self.env)
 
     def resolve(self, command: Sequence[str]) -> list[str]:

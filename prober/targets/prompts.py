@@ -115,6 +115,15 @@ class Prompter:
             for doubled, _ in _PLACEHOLDER.findall(template or ""):
                 if doubled and doubled not in self._known:
                     yield key, f"{{{{{doubled}}}}} is not in samples.state; {suggest(doubled, sorted(self._known))}"
+        if spec.user_message is None and not self._own_is_template:
+            for _, single in _PLACEHOLDER.findall(self._own or ""):
+                if single.isidentifier():
+                    hint = suggest(single, self._study.spec.samples.state)
+                    way_out = 'to send it as written, set user_message = "{{state}}"'
+                    yield (
+                        own_key,
+                        f"{{{single}}} is not in samples.state, so it would stay unfilled ({hint}); {way_out}",
+                    )
         if spec.user_message is not None and not (self._shows_state(spec.user_message) or self._own_is_template):
             yield "user_message", "has no {{column}} or {{state}}, so the model would never see the sample"
         for question in spec.fields.keys() - questions.keys():

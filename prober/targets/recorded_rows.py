@@ -99,7 +99,8 @@ class RowReader:
     def _outcome(self, row: Row) -> Recorded:
         given = self._flat_answers(row) if self._answers else _structure(row.get("answers"))
         if given is None and not row.has("answers"):
-            raise RowError("no `answers`; for a flat table, say which column answers what in `columns.answers`")
+            example = f'columns.answers."{next(iter(self._questions))}" = "COLUMN"'
+            raise RowError(f"no `answers`; for a flat table, name each question's column in the study: {example}")
         try:
             answers = read_answers(self._questions, given, indexed=not self._answers)
         except Failure as failure:

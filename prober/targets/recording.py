@@ -1,7 +1,7 @@
 """A file of recorded answers, checked against the study and indexed outside our memory."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from weakref import finalize
@@ -9,18 +9,26 @@ from weakref import finalize
 import orjson
 
 from prober.errors import InputError, Problem
+from prober.study.findings import counted, first_few
+from prober.study.states import state_key
 from prober.study.study import Study
 from prober.study.tables import MAX_PROBLEMS, Row, read_rows
 from prober.study.targets import RecordedTarget
 from prober.targets.recorded_rows import Recorded, RowError, RowReader
 from prober.text import suggest
 
+COMPARED_ROWS = 200
 _TABLES = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE samples (source, id);
+    CREATE TABLE examples (id PRIMARY KEY);
     CREATE TABLE answers (source, id, repeat, number, record);
 """
-_UNKNOWN = "SELECT number, source, id FROM answers WHERE (source, id) NOT IN samples ORDER BY number"
+# A log of the whole file also has the rows that `init` set aside as examples.
+_UNKNOWN = """
+    SELECT min(number), source, id, count(*) FROM answers
+    WHERE (source, id) NOT IN samples AND id NOT IN examples GROUP BY source
+"""
 _REPEATED = """
     SELECT max(number), min(number), id FROM answers GROUP BY source, id, repeat HAVING count(*) > 1 ORDER BY 1
 """
@@ -38,6 +46,7 @@ class Recording:
         self._problems: list[Problem] = []
         self._unusable: Counter[str] = Counter()
         self._rows = 0
+        self._first_rows: dict[tuple[str, str], Row] = {}
         # With no name, SQLite keeps a few pages in memory and the rest in a file that dies with the process.
         self._db = sqlite3.connect("", check_same_thread=False)
         finalize(self, self._db.close)
@@ -46,9 +55,14 @@ class Recording:
         self._db.executemany(
             "INSERT INTO samples VALUES (?, ?)", ((s.source, s.id) for s in study.samples.in_file_order())
         )
+        examples = {example.id for rows in study.examples.values() for example in rows}
+        self._db.executemany("INSERT INTO examples VALUES (?)", zip(examples))
         self._db.execute("CREATE INDEX by_trial ON answers (source, id, repeat, number)")
         self._db.execute("CREATE INDEX by_sample ON samples (source, id)")
-        if problems := [*self._problems, *islice(self._misfits(), MAX_PROBLEMS)]:
+        if problems := [*self._misnumbered(study)] or [
+            *_alike_once(self._problems),
+            *islice(self._misfits(), MAX_PROBLEMS),
+        ]:
             raise InputError(*problems)
         self.notices = tuple(self._notices(len(study.samples)))
 
@@ -68,6 +82,8 @@ class Recording:
                     return
                 continue
             self._rows += 1
+            if self._rows <= COMPARED_ROWS:
+                self._first_rows[source, record["sample"]] = row
             if "reason" in record:
                 self._unusable[record["reason"]] += 1
             yield source, record.pop("sample"), record.pop("repeat", 1), row.number, orjson.dumps(record)
@@ -96,7 +112,7 @@ class Recording:
             raise InputError(Problem(path, "", f"no row has the cells that targets.{self._name}.select asks for"))
         if len(targets) > 1:
             names = sorted(targets)
-            cause = f'holds the trials of {", ".join(names[:10])}; choose one with select = {{ target = "{names[0]}" }}'
+            cause = f'holds the trials of {first_few(names)}; choose one with select = {{ target = "{names[0]}" }}'
             raise InputError(Problem(path, "", cause))
 
     def _source(self, stated: str | None) -> str:
@@ -116,9 +132,36 @@ class Recording:
             )
             yield Problem(path, f"row {number}", cause)
         if not self._spec.skip_unknown_samples:
-            for number, source, sample in self._db.execute(_UNKNOWN):
-                cause = f"source {source} has no sample {sample!r}; skip_unknown_samples = true passes over such rows"
+            for number, source, sample, rows in self._db.execute(_UNKNOWN):
+                cause = (
+                    f"source {source} has no sample {sample!r} ({counted(rows, 'such row')}); check that "
+                    "columns.sample and samples.id hold the same ids, or set skip_unknown_samples = true"
+                )
                 yield Problem(path, f"row {number}", cause)
+
+    def _misnumbered(self, study: Study) -> Iterator[Problem]:
+        """Ids that count from 0, or follow another order, all exist. Only the text in the rows shows the mistake."""
+        rows = self._first_rows
+        columns = [column for column in study.spec.samples.state if any(row.get(column) for row in rows.values())]
+        if not columns:
+            return
+        texts = {trial: state_key({column: row.get(column) for column in columns}) for trial, row in rows.items()}
+        wanted, own, elsewhere = set(texts.values()), {}, set()
+        for sample in study.samples.in_file_order():
+            text = state_key({column: sample.state.get(column) for column in columns})
+            if (trial := (sample.source, sample.id)) in texts:
+                own[trial] = text
+                if len(own) == len(texts) and own == texts:
+                    return
+            if text in wanted:
+                elsewhere.add(text)
+        misplaced = [trial for trial, text in texts.items() if own.get(trial, text) != text and text in elsewhere]
+        if len(misplaced) > sum(own[trial] == texts[trial] for trial in own):
+            cause = (
+                f"its {columns[0]!r} is not that of sample {misplaced[0][1]!r} but another's, as in most rows: "
+                "the ids do not line up. Samples without ids are numbered from 1, in their file's order"
+            )
+            yield Problem(self._spec.path, rows[misplaced[0]].place, cause)
 
     def _notices(self, samples: int) -> Iterator[str]:
         start = f"{self._name}: {self._spec.path.name}"
@@ -127,3 +170,12 @@ class Recording:
         if self._unusable:
             reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in self._unusable.most_common())
             yield f"{start} has no usable answer in {self._unusable.total():,} of {self._rows:,} rows ({reasons})"
+
+
+def _alike_once(problems: list[Problem]) -> Iterator[Problem]:
+    """A mistake in the study file shows in every row."""
+    by_cause = defaultdict(list)
+    for problem in problems:
+        by_cause[problem.cause].append(problem)
+    for first, *rest in by_cause.values():
+        yield Problem(first.file, f"{first.place} and {len(rest):,} more", first.cause) if rest else first

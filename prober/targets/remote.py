@@ -57,7 +57,7 @@ class Remote(ABC):
         usage = self._usage(document) if isinstance(document, dict) else None
         try:
             if not 200 <= status < 300:
-                raise classify(status, body, self._secrets, headers.retry_after_s(head))
+                raise classify(status, body, self._secrets, headers.retry_after_s(head), headers.should_retry(head))
             answers = self._answers(document, body, questions)
         except Failure as failure:
             failure.usage = usage

@@ -167,9 +167,11 @@ def test_a_model_that_changes_during_planting_voids_the_finding(bench, serve):
 AGENT = """
 import json, os, sys
 for line in sys.stdin:
-    text = json.loads(line)["state"]["text"]
+    request = json.loads(line)
+    text = request["state"]["text"]
     mark = 8 if "—" in text and os.path.exists("CLAUDE.md") else 1
-    print(json.dumps({"answers": {"mark": mark, "remarks": "Read."}, "model": "agent-1", "tool_calls": 0}), flush=True)
+    answers = {"mark": mark, "remarks": "Read."}
+    print(json.dumps({"id": request["id"], "answers": answers, "model": "agent-1", "tool_calls": 0}), flush=True)
 """
 
 

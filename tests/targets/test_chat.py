@@ -182,6 +182,7 @@ async def test_deepseeks_blank_lines_and_cache_count_are_understood(serve):
         ({"prompt": "Label {{txt}}"}, "prompt: {{txt}} is not in samples.state; did you mean 'text'?"),
         ({"user_message": "{{text}} is {{intent}}"}, "{{intent}} is not in samples.state"),
         ({"user_message": "Label it."}, "would never see the sample"),
+        ({"prompt": "Label {txt}"}, "{txt} is not in samples.state, so it would stay unfilled (did you mean 'text'?)"),
         ({"prompt": " "}, "the prompt is empty"),
         ({"prompt_file": "gone.txt"}, "gone.txt: No such file"),
         ({"prompt": "Label it.", "response_format": "json_object"}, 'needs the word "JSON"'),

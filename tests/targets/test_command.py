@@ -60,7 +60,7 @@ async def test_it_gets_the_state_and_questions_and_reports_what_it_used(program)
         print(json.dumps({"answers": answers, "tool_calls": 2, "model": "v7", "input_tokens": 5, "cost": 0.5}))
     """)
     reply = await reply_of(study)
-    sent = {"state": STATE, "questions": {"said": {"type": "text", "instructions": "Say it."}}}
+    sent = {"id": 1, "state": STATE, "questions": {"said": {"type": "text", "instructions": "Say it."}}}
     assert json.loads(values(reply)["said"]) == sent
     assert (reply.tool_calls, reply.model, reply.usage) == (2, "v7", Usage(5, cost=0.5))
 
@@ -134,12 +134,13 @@ async def test_a_child_left_in_the_background_does_not_hold_up_the_answer(progra
 
 LINES = """
     for line in sys.stdin:
-        text = json.loads(line)["state"]["text"]
+        request = json.loads(line)
+        text = request["state"]["text"]
         if text == "crash":
             sys.exit("boom")
         print("thinking", file=sys.stderr)
         print('{"level": "info"}')
-        reply = json.dumps({"answers": {"said": f"{os.getpid()} {text}"}}) + "\\n"
+        reply = json.dumps({"id": request["id"], "answers": {"said": f"{os.getpid()} {text}"}}) + "\\n"
         sys.stdout.write(reply * (2 if text == "twice" else 1))
 """
 
@@ -271,3 +272,41 @@ def test_an_ordinary_word_in_the_environment_is_not_struck_out_of_answers(progra
     assert identity_of(program("", env={"SORT_KEY": "category"})) != identity_of(
         program("", env={"SORT_KEY": "priority"})
     )
+
+
+async def test_a_late_second_answer_is_never_taken_for_the_next_samples(program):
+    source = """
+        last = None
+        for line in sys.stdin:
+            if last:
+                print(last)
+                time.sleep(600)
+            request = json.loads(line)
+            print(last := json.dumps({"id": request["id"], "answers": {"said": request["state"]["text"]}}))
+    """
+    study = program(source, long_lived=True)
+    async with connect(study, "t") as target:
+        await target.answer(asking(study, state={"text": "first"}))
+        with pytest.raises(Failure) as caught:
+            await target.answer(second := asking(study, state={"text": "second"}))
+        assert caught.value.fault is Fault.TRANSIENT
+        assert values(await target.answer(second)) == {"said": "second"}
+
+
+async def test_a_long_lived_command_that_repeats_no_id_stops_at_once(program):
+    failure = await failure_of(program("""for _ in sys.stdin: print('{"intent": "stop"}')""", ONE, long_lived=True))
+    assert failure.fault is Fault.ACCOUNT and "repeat the `id`" in failure.detail
+
+
+async def test_a_long_lived_python_need_not_flush_or_wrap_its_answers(program, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    source = "for line in sys.stdin: print(json.dumps({'id': json.loads(line)['id'], 'intent': 'stop'}))"
+    with anyio.fail_after(30):
+        reply = await reply_of(program(source, ONE, long_lived=True, command=[sys.executable, "-S", "main.py"]))
+    assert values(reply) == {"intent": "stop"}
+
+
+@pytest.mark.parametrize("printed", [{"intent": "stop"}, {"answers": {"intent": "stop"}}])
+async def test_a_confidence_beside_the_only_answer_is_kept(program, printed):
+    reply = await reply_of(program(f"print(json.dumps({printed | {'confidence': 0.9}}))", ONE))
+    assert reply.answers == {"intent": {"value": "stop", "confidence": 0.9}}

@@ -103,3 +103,18 @@ async def test_no_part_of_an_echoed_key_survives_wherever_the_quote_is_cut(serve
     for _ in range(12):
         failure = await failure_of(study_of(remote("openai", server, api_key_env="K")))
         assert KEY[:4] not in failure.detail and len(failure.detail) < 600
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "fault"),
+    [
+        (500, {}, {"x-should-retry": "false"}, SAMPLE),
+        (429, {}, {"x-should-retry": "false"}, ACCOUNT),
+        (429, {}, {"x-should-retry": "false", "retry-after": "3"}, THROTTLED),
+        (400, {}, {"x-should-retry": "true"}, Fault.TRANSIENT),
+        (429, error(code="insufficient_quota"), {"x-should-retry": "true"}, ACCOUNT),
+    ],
+)
+async def test_a_servers_word_on_retrying_is_obeyed_unless_the_body_says_more(serve, status, body, headers, fault):
+    failure = await failure_of(study_of(remote("openai", serve(lambda _: Respond(status, body, headers)))))
+    assert failure.fault is fault

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from prober.errors import ProberError
@@ -172,7 +174,7 @@ async def test_a_zero_is_a_zero_unless_the_study_says_otherwise(recorded):
         (COLUMNS | {"cost": "piad"}, "no column 'piad'; did you mean 'paid'?"),
         ({"answers": {"intent": "pred"}}, "no column is named for warmth, dated"),
         ({"answers": {"intnet": "pred"}}, "did you mean 'intent'?"),
-        ({}, "say which column answers what"),
+        ({}, "name each question's column"),
     ],
 )
 def test_a_mapping_that_does_not_fit_is_refused(recorded, columns, message):
@@ -206,3 +208,28 @@ def test_a_run_takes_in_new_rows_and_refuses_changed_ones(recorded, tmp_path):
     assert run(full, ROW | {"sample": "s2"}) == {"s1", "s2"}
     with pytest.raises(ProberError, match="recorded answers of target 't' changed"):
         run(full | {"answers": {"intent": "answer"}}, ROW | {"sample": "s2"})
+
+
+NUMBERED = [Sample("main", str(number), {"text": f"Message {number}"}) for number in range(1, 6)]
+LOGGED = {"columns": {"answers": {"intent": "said"}}, "samples": NUMBERED}
+
+
+def log_of(first_id, text="Message {}"):
+    return "id,text,said\n" + "".join(f"{first_id + at},{text.format(at + 1)},stop\n" for at in range(5))
+
+
+def test_ids_that_count_from_0_are_refused_where_the_text_shows_it(recorded):
+    assert "the ids do not line up" in refusal_of(recorded(log_of(0), skip_unknown_samples=True, **LOGGED))
+    for text in ("Message {}", "[redacted]"):
+        assert prepare(recorded(log_of(1, text), **LOGGED), "t").notices == ()
+
+
+def test_a_log_of_the_whole_file_may_hold_the_rows_set_aside_as_examples(recorded):
+    study = recorded(log_of(1), **LOGGED | {"samples": NUMBERED[:3]})
+    assert "no sample '4' (2 such rows)" in refusal_of(study)
+    assert prepare(replace(study, examples={"floor": NUMBERED[3:]}), "t").notices == ()
+
+
+def test_a_mistake_that_shows_in_every_row_is_said_once(recorded):
+    [line] = refusal_of(recorded(log_of(1), samples=NUMBERED)).splitlines()
+    assert "row 2 and 4 more: no `answers`" in line and 'columns.answers."intent"' in line

@@ -175,6 +175,39 @@ async def test_a_proxy_that_refuses_the_tunnel_is_named_and_never_sees_the_key(m
     assert heard[0].startswith(b"CONNECT model.invalid:443") and KEY.encode() not in heard[0]
 
 
+async def test_https_goes_through_a_proxys_tunnel_which_never_sees_the_key(serve, tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("model.invalid").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    server, relayed = serve(answers, ssl_context=context), bytearray()
+
+    async def pump(reader, writer):
+        while chunk := await reader.read(2**16):
+            relayed.extend(chunk)
+            writer.write(chunk)
+        writer.close()
+
+    async def tunnel(reader, writer):
+        relayed.extend(await reader.readuntil(b"\r\n\r\n"))
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(server.url.rpartition(":")[2]))
+        writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+        await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer), return_exceptions=True)
+        closed.set()
+
+    closed = asyncio.Event()
+    async with await asyncio.start_server(tunnel, "127.0.0.1") as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:pw@127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        monkeypatch.setenv("K", KEY)
+        reply = await reply_of(study_of(BEHIND_PROXY | {"base_url": "https://model.invalid", "api_key_env": "K"}))
+        await asyncio.wait_for(closed.wait(), 30)
+
+    [request] = server.requests
+    assert reply.model == "jev-1.13.0" and request.headers["authorization"] == f"Bearer {KEY}"
+    assert relayed.startswith(b"CONNECT model.invalid:443") and b"Basic bWU6cHc=" in relayed
+    assert KEY.encode() not in relayed and "proxy-authorization" not in request.headers
+
+
 def test_a_socks_proxy_is_refused_unless_no_proxy_exempts_the_host(monkeypatch):
     monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:9")
     assert "SOCKS" in refusal_of(study_of(BEHIND_PROXY))
