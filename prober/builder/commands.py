@@ -13,6 +13,7 @@ from prober.builder.tally import STALE, Tally, tally, written_counts
 from prober.records import Rate
 from prober.run.options import RunOptions
 from prober.study.files import replace_file
+from prober.study.findings import first_few
 from prober.study.targets import RecordedTarget
 
 Lines = Iterator[str]
@@ -60,8 +61,7 @@ def _write(build: Build) -> Lines:
     personal = [item for item, why in build.rejected.items() if why.personal]
     target = build.recipe.spec.writer.target
     if personal and isinstance(target, RecordedTarget):
-        shown = ", ".join(personal[:20]) + (", …" if len(personal) > 20 else "")
-        yield f"{target.path.name} holds personal details; before you share it, rewrite or remove {shown}"
+        yield f"{target.path.name} holds personal details; before you share it, rewrite or remove {first_few(personal)}"
 
 
 def _review(build: Build) -> Generator[str, None, Tally]:

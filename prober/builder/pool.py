@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from prober.builder.ids import digest, filled
 from prober.builder.spec import BuildSpec
 from prober.errors import InputError, Problem
-from prober.study.cells import read_list, read_name, read_option, read_structure, spelling
+from prober.study.cells import read_list, read_name, read_option, read_structure, spelling, still_structured
 from prober.study.files import refusal
 from prober.study.questions import Choice
 from prober.study.spec import StudySpec
@@ -74,11 +75,9 @@ def read_pool(spec: BuildSpec, study: StudySpec) -> dict[str, list[Prompt]]:
 
 def _unpack_structures(rows: list[Row]) -> None:
     """In a spreadsheet, a column of nothing but arrays or objects means those, as it does in a source."""
-    text_rows = [row for row in rows if not row.typed]
-    for column in dict.fromkeys(column for row in text_rows for column in row.values):
-        cells = [(row, cell) for row in text_rows if (cell := row.get(column)) is not None]
-        if all(read_structure(cell) is not None for _, cell in cells):
-            for row, cell in cells:
+    for column in reduce(still_structured, rows, list(rows[0].values)):
+        for row in rows:
+            if (cell := row.get(column)) is not None:
                 row.values[column] = read_structure(cell)
 
 

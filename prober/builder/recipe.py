@@ -1,13 +1,13 @@
 """A build file that has been read and checked against its study and its pool."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from prober.builder.pool import Prompt, read_pool
-from prober.builder.spec import BuildSpec
+from prober.builder.spec import BuildSpec, Kind
 from prober.builder.style import Style, measure
 from prober.errors import InputError, Problem
 from prober.records import Value
@@ -20,6 +20,7 @@ from prober.study.spec import StudySpec
 from prober.study.states import state_key
 from prober.study.tables import read_rows
 from prober.study.targets import LocalTarget
+from prober.targets.prompts import as_text
 from prober.text import suggest
 
 MIN_ANCHOR = 30
@@ -81,9 +82,13 @@ class Recipe:
 
 
 def load_recipe(path: Path) -> Recipe:
-    spec = validate(BuildSpec, read_toml(path), path)
+    tables = read_toml(path)
+    if "questions" in tables and "study" not in tables:
+        raise refusal(path, "this is a study; `prober corpus` takes a build file, which names a study in `study`")
+    spec = validate(BuildSpec, tables, path)
     study = load_spec(spec.study)
     questions = {name: question for name, question in study.questions.items() if name in study.label_columns}
+    spec = _with_defaults(spec, study, questions)
     faults = list(_faults(spec, study, questions))
     labels = {}
     for name, kind in spec.kinds.items():
@@ -100,9 +105,31 @@ def load_recipe(path: Path) -> Recipe:
     return recipe
 
 
+def _with_defaults(spec: BuildSpec, study: StudySpec, questions: dict[str, Question]) -> BuildSpec:
+    """What the build file leaves out and the study settles."""
+    kinds, state = spec.kinds, study.samples.state
+    if not kinds and len(questions) == 1:
+        [(name, question)] = questions.items()
+        kinds = {as_text(label): Kind(labels={name: label}) for label in _answers_to(question)}
+    alike = dict.fromkeys(kinds, 1.0)
+    strata = {name: one.model_copy(update={"quotas": one.quotas or alike}) for name, one in spec.strata.items()}
+    text = spec.text or (state[0] if len(state) == 1 else "")
+    return spec.model_copy(update={"text": text, "kinds": kinds, "strata": strata})
+
+
+def _answers_to(question: Question) -> Iterable[Value]:
+    if isinstance(question, Choice):
+        return question.criteria
+    return range(len(question.criteria)) if isinstance(question, Score) else (True, False)
+
+
 def _faults(spec: BuildSpec, study: StudySpec, questions: dict[str, Question]) -> Iterator[tuple[str, str]]:
     state = study.samples.state
-    if spec.text not in state:
+    if not spec.kinds:
+        yield "kinds", "this key is required, unless the study has exactly one labelled question"
+    if not spec.text:
+        yield "text", f"this key is required; name the column to write, of {', '.join(state)}"
+    elif spec.text not in state:
         yield "text", f"{spec.text!r} is not in the study's state; {suggest(spec.text, state)}"
     elif not spec.pool and len(state) > 1:
         yield "pool", "this key is required, since the study's state has more columns than the text"

@@ -61,7 +61,7 @@ class Persona(_Sized):
 class Stratum(Table):
     count: PositiveInt = Field(le=MAX_PLANNED, description="The samples wanted.")
     planned: PositiveInt | None = Field(None, description="The replies to ask for; by default 15% more.")
-    quotas: dict[str, PositiveFloat] = Field(min_length=1, description="Kind to its share, on any scale.")
+    quotas: dict[str, PositiveFloat] = Field({}, description="Kind to its share, on any scale; by default all alike.")
 
     @property
     def size(self) -> int:
@@ -88,7 +88,7 @@ class BuildSpec(Table):
     pool: RelativePath | None = Field(None, description="A row a prompt; not needed when the text is the whole state.")
     output: RelativePath
     disputed: RelativePath | None = Field(None, description="By default disputed.jsonl, beside the output.")
-    text: str = Field(description="The state column that the writer fills.")
+    text: str = Field("", description="The state column that the writer fills; by default the only one.")
     seed: int = 0
     unquoted: list[str] | None = Field(
         None, description="Pool columns that a reply may not quote; by default every state column that holds a list."
@@ -100,8 +100,8 @@ class BuildSpec(Table):
     writer: Writer
     reviewer: Reviewer
     strata: dict[str, Stratum] = Field(min_length=1)
-    kinds: dict[str, Kind] = Field(min_length=1)
-    personas: dict[str, Persona] = Field(min_length=1)
+    kinds: dict[str, Kind] = Field({}, description="By default one for each answer to the only labelled question.")
+    personas: dict[str, Persona] = Field({"plain": Persona(voice="An ordinary person, typing as usual.")}, min_length=1)
 
     @model_validator(mode="after")
     def _stays_in_bounds(self) -> Self:

@@ -134,3 +134,29 @@ def test_a_faulty_build_is_refused_with_its_place_and_cause(project, spoil, mess
 
     with pytest.raises(InputError, match=message):
         project.plan()
+
+
+def test_a_study_of_one_text_and_one_question_needs_only_a_count(project):
+    project.study["samples"] = {"state": ["reply"]}
+    del project.study["questions"]["pace"]
+    for key in ("pool", "text", "kinds", "personas"):
+        del project.build[key]
+    project.build["strata"] = {"all": {"count": 10, "planned": 10}}
+
+    assert Counter((item.kind, item.persona) for item in project.plan()) == {
+        ("accepts", "plain"): 5,
+        ("declines", "plain"): 5,
+    }
+
+
+@pytest.mark.parametrize("key", ["text", "kinds"])
+def test_what_the_study_does_not_settle_is_asked_for(project, key):
+    del project.build[key]
+    with pytest.raises(InputError, match=f"{key}: this key is required"):
+        project.plan()
+
+
+def test_a_study_given_for_a_build_file_is_named_as_such(project):
+    project.build = project.study
+    with pytest.raises(InputError, match="this is a study"):
+        project.plan()
