@@ -7,10 +7,19 @@ from prober.audit.rules import Rule
 
 REACH = 60  # characters on each side of a name in which to look for an all-clear
 
-# "No dashes found" and "Dashes: none" report an absence. "Breaks the no-dash rule" does not.
+# An objection can hold a denial too: "there should be no dashes", "no dashes: violated". So it is looked for first.
+_OBJECTION_BEFORE = regex.compile(
+    r"""(?ix) (?<!not\ |n.t\ )
+    \b(?:should|must|use\ no|rewrite|better|violates|breaks|broke|fails|ignores)\b [^.,;|\n]{0,25}\Z"""
+)
+_OBJECTION_AFTER = regex.compile(
+    r"""(?ix) (?:(?!\b(?:but|not|never)\b)[^.,;|\n]){0,35}?
+    \b(?:violated|broken|ignored|fail(?:s|ed)?|allowed|permitted|please)\b"""
+)
 _DENIED_BEFORE = regex.compile(
     r"""(?ix)
-    (?: \b(?:no|zero|0|without|free\ of|avoids|(?<=(?:not|n.t)\ \w+\ )any|нет|без)\ +
+    (?: \b(?: no|zero|0|without|free\ of|avoids|follows|respects|obeys|нет|без
+            | (?<=(?:not|n.t)\ \w+\ )any | (?:does|did)(?:\ not|n.t)\ (?:use|contain|have|include) )\ +
         (?:[\w ,-]+\ n?or\ )? (?:[\w-]+[ -]){0,2}  # "no em dashes", "no filler or em dashes"
       | \bno\ [\w ,-]+,\                           # inside a list: "no filler, dashes or jargon"
       | (?:没有|未发现|未使用)\w{0,3}
@@ -18,9 +27,12 @@ _DENIED_BEFORE = regex.compile(
 )
 _CONTRAST = regex.compile(r"(?i)\b(?:but|except|only|yet|though|however)\b")
 _DENIED_AFTER = regex.compile(
-    r"(?i)[\w /]{0,25}?[*_]*\s*[:=→|][\s*_]*(?:none|0(?![./]\d)|ok|pass(?:ed)?|clean|✓|✅|нет|无)(?!\w)"
+    r"""(?ix) [\w /"'“”]{0,25}? [*_]*\s*
+    (?: (?:[:=→|(—–-]|\b(?:is|are|was|were|found)\b) [\s*_]*
+        (?:none|0(?![./]\d)|ok|pass(?:ed)?|clean|absent|respected|followed|not\ (?:found|present|used)|✓|✅|нет|无)
+      | \bнет(?=[.;]|$)
+    )(?!\w)"""
 )
-_PROHIBITION = regex.compile(r"(?i)[\w /'\"’”*-]{0,25}?\b(?:rule|check|policy|ban|allowed|permitted|please)\b")
 
 
 class Namer:
@@ -38,8 +50,8 @@ class Namer:
 
 
 def _is_all_clear(remarks: str, start: int, end: int) -> bool:
-    after = remarks[end : end + REACH]
-    if _DENIED_AFTER.match(after):
-        return True
-    denial = _DENIED_BEFORE.search(remarks[max(0, start - REACH) : start])
-    return bool(denial and not _CONTRAST.search(denial[0]) and not _PROHIBITION.match(after))
+    before, after = remarks[max(0, start - REACH) : start], remarks[end : end + REACH]
+    if _OBJECTION_BEFORE.search(before) or _OBJECTION_AFTER.match(after):
+        return False
+    denial = _DENIED_BEFORE.search(before)
+    return bool(_DENIED_AFTER.match(after) or (denial and not _CONTRAST.search(denial[0])))
