@@ -13,7 +13,7 @@ from prober.audit.plan import Draft, Plan, Planting, Repeated
 from prober.audit.planting import pad, plant
 from prober.audit.prose import Prose
 from prober.audit.rules import Rules, listed, load_rules
-from prober.audit.scan import find_blind_spots, reading
+from prober.audit.scan import NO_WORDS, find_blind_spots, mostly_fenced, reading
 from prober.audit.spec import AuditSpec
 from prober.audit.texts import read_texts
 from prober.errors import InputError, Problem
@@ -23,7 +23,6 @@ from prober.study.schema import read_toml, validate
 AUDIT_FILE = "audit.toml"
 BASES_FROM_DRAFTS = 5
 REPEATED_DOSE = 2
-NO_WORDS = "it gives no words, so it cannot be checked; look at its fences and the scope"
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,11 @@ def load_audit(path: Path) -> Audit:
     rules = load_rules(spec.rules, spec.scope)
     instructions = read_text(spec.instructions_file) if spec.instructions_file else spec.instructions
 
-    found = _read_drafts(path, spec.drafts, rules)
+    notices: list[str] = []
+    found = _read_drafts(path, spec.drafts, rules, notices)
     drafts = [draft for draft in found if draft.words]
-    notices = [f"{draft.id} is left out: {NO_WORDS}" for draft in found if not draft.words]
-    bases = _verified(_read_drafts(path, spec.bases, rules))
+    notices += [f"{draft.id} is left out: {NO_WORDS}" for draft in found if not draft.words]
+    bases = _verified(_read_drafts(path, spec.bases, rules, notices))
     bases = bases or [draft for draft in drafts if not draft.hits][:BASES_FROM_DRAFTS]
     if not drafts and not bases:
         raise refusal(path, "no draft gives any words; look at their fences and the scope", "drafts")
@@ -91,12 +91,14 @@ def _named_texts(audit: Path, paths: list[Path]) -> Iterator[tuple[str, str]]:
         yield name.removeprefix(f"{audit.parent}{os.sep}").replace(os.sep, "/"), text
 
 
-def _read_drafts(audit: Path, paths: list[Path], rules: Rules) -> list[Draft]:
+def _read_drafts(audit: Path, paths: list[Path], rules: Rules, notices: list[str]) -> list[Draft]:
     drafts = []
     for name, text in _named_texts(audit, paths):
         with reading(name):
             prose = Prose.of(text, rules.scope)
             drafts.append(Draft(name, prose.judged_text, prose.words, rules.count(prose)))
+        if warning := mostly_fenced(prose.words, prose.fenced_words):
+            notices.append(f"{name}: {warning}")
     problems = [Problem(name, "", "named twice") for name, n in Counter(d.id for d in drafts).items() if n > 1]
     first: dict[str, str] = {}
     for draft in drafts:

@@ -14,7 +14,8 @@ from prober.audit.patterns import LETTER, UNSPACED, compile_pattern, search
 
 FENCED = "fenced"  # the scope that selects what is inside fences; any other scope is a pattern
 
-_FENCE = regex.compile(r"^[ \t]*+(`{3,}+(?=[^`\n]*+$)|~{3,}+)([^\n]*)\n?", regex.MULTILINE)
+_MARGIN = r"[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?"  # a fence may be in a quotation, or open a list's item
+_FENCE = regex.compile(rf"^{_MARGIN}(`{{3,}}+(?=[^`\n]*+$)|~{{3,}}+)([^\n]*)\n?", regex.MULTILINE)
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]{LETTER}*+(?:(?:['’.\-]|(?<=\d)[,:](?=\d)){LETTER}++)*+")
 
 
@@ -47,6 +48,12 @@ class Prose:
     @cached_property
     def words(self) -> int:
         return sum(count_words(self.text[start:end]) for start, end in self.spans)
+
+    @property
+    def fenced_words(self) -> int:
+        """In the judged part, but skipped as code."""
+        inside = (block.inside for span in self.judged for block in _blocks(self.text, span))
+        return sum(count_words(self.text[start:end]) for start, end in inside)
 
     def place(self, offset: int) -> tuple[int, int]:
         """The line and the column, each counted from 1."""

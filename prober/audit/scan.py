@@ -14,6 +14,7 @@ from prober.records import Rate
 from prober.text import normalise
 
 MAX_MATCH_SHOWN = 200
+NO_WORDS = "no words, so nothing was checked; look at its fences and the scope"
 Texts = Iterable[tuple[str, str]]
 
 
@@ -31,6 +32,7 @@ class ScannedFile:
     # With no words nothing was checked, so the counts are None and the file is not clean.
     status: Literal["clean", "hits", "no_words"]
     words: int
+    fenced_words: int  # skipped as code
     hits: dict[str, int | None]
     total: int | None
     per_1000_words: float | None
@@ -89,6 +91,13 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(Problem(name, "", str(error))) from None
 
 
+def mostly_fenced(words: int, fenced_words: int) -> str | None:
+    """A draft that follows "Here is your post:" in a fence would otherwise pass as four clean words."""
+    if not 0 < words < fenced_words:
+        return None
+    return f'{fenced_words:,} words in fences were skipped and only {words:,} read; the scope "fenced" reads those'
+
+
 def per_1000(hits: int, words: int) -> float | None:
     return 1000 * hits / words if words else None
 
@@ -109,14 +118,21 @@ def _scan_file(rules: Rules, name: str, text: str) -> ScannedFile:
     with reading(name):
         prose = Prose.of(text, rules.scope)
         if not prose.words:
-            return ScannedFile(name, "no_words", 0, dict.fromkeys(rules.rules), None, None, [])
+            return ScannedFile(name, "no_words", 0, prose.fenced_words, dict.fromkeys(rules.rules), None, None, [])
         found = rules.find(prose)
     in_order = sorted((span, rule) for rule, spans in found.items() for span in spans)
     positions = [Position(rule, *prose.place(span.start), _quoted(prose, span)) for span, rule in in_order]
     counts: dict[str, int | None] = {rule: len(spans) for rule, spans in found.items()}
     total = len(positions)
     return ScannedFile(
-        name, "hits" if total else "clean", prose.words, counts, total, per_1000(total, prose.words), positions
+        name,
+        "hits" if total else "clean",
+        prose.words,
+        prose.fenced_words,
+        counts,
+        total,
+        per_1000(total, prose.words),
+        positions,
     )
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from prober.audit import patterns
 from prober.audit.patterns import words_pattern
 from prober.audit.prose import Prose, count_words
+from prober.audit.report.listing import scan_lines
 from prober.audit.rules import load_rules
 from prober.audit.scan import find_blind_spots, scan
 from prober.audit.texts import read_texts
@@ -61,6 +62,8 @@ def test_without_words_the_counts_are_unknown_and_not_zero(rules, text):
         ("a, and\n```py\nb, and\n```\nc, and", 2),
         ("a, and\n~~~\nb, and\n```\nb, and\n~~~\n", 1),
         ("- a, and\n    ```\n    b, and\n    ```\n", 1),
+        ("1. ```sh\n   b, and\n   ```\na, and c, and\n```\nb, and\n```\n", 2),
+        ("a, and\n> ```\n> b, and\n> ```\n", 1),
         ("```\na, and b, and\n```", 2),
         ("\n```markdown\r\na, and\r\n```\r\n\r\n", 1),
         ("````md\na, and\n```py\nb, and\n```\nc, and\n````", 2),
@@ -73,6 +76,13 @@ def test_without_words_the_counts_are_unknown_and_not_zero(rules, text):
 )
 def test_code_is_skipped_but_a_draft_wrapped_in_a_fence_is_read(rules, text, hits):
     assert scanned(rules(), text).hits == {"comma": hits}
+
+
+def test_a_text_that_is_mostly_in_fences_is_not_called_clean_without_a_warning(rules):
+    found = scan(rules(), [("post.md", "Here it is:\n```\nWe ran, and we ran on.\n```\n")])
+
+    assert (found.files[0].words, found.files[0].fenced_words) == (3, 6)
+    assert "post.md: warning: 6 words in fences were skipped" in "\n".join(scan_lines(found, positions=False))
 
 
 @pytest.mark.parametrize("scope", ["fenced", r"(?s)^## Post\n(.*?)^## "])

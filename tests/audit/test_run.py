@@ -232,7 +232,7 @@ def test_an_optional_critic_without_its_key_is_shown_as_blocked(bench):
         ({"drafts": ["drafts.jsonl", "drafts.jsonl"]}, "named twice"),
         ({"drafts": "nowhere"}, "nowhere: No such file"),
         ({"drafts": None, "bases": None}, "name some texts"),
-        ({"scope": "fenced"}, "base.md: it gives no words"),
+        ({"scope": "fenced"}, "base.md: no words"),
         ({"scale": {"minimum": 0, "maximum": 10, "better": "lower", "pass_at": 10}}, "leave some mark that fails"),
         ({"writers": {"w": {"kind": "local", "examples": "x"}}}, "cannot write text"),
         ({"writers": {"w": {"kind": "command", "command": ["no-such-program"]}}}, "writers.w.command"),

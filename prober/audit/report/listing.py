@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from prober.audit.rules import listed
-from prober.audit.scan import Coverage, Scan
+from prober.audit.scan import NO_WORDS, Coverage, Scan, mostly_fenced
 from prober.text import printable
 
 if TYPE_CHECKING:
     from prober.audit.plan import Plan
-
-NOT_CHECKED = "no words, so nothing was checked; look at its fences and the scope"
 
 
 def scan_lines(scan: Scan, *, positions: bool) -> Iterator[str]:
@@ -19,12 +17,14 @@ def scan_lines(scan: Scan, *, positions: bool) -> Iterator[str]:
         for hit in file.positions if positions else ():
             yield f"{path}:{hit.line}:{hit.column}: {printable(hit.rule)}: {printable(hit.match, 80)}"
         if file.status == "no_words":
-            yield f"{path}: {NOT_CHECKED}"
+            yield f"{path}: {NO_WORDS}"
         elif file.status == "clean":
             yield f"{path}: clean, {file.words:,} words"
         else:
             fired = printable(listed({rule: count for rule, count in file.hits.items() if count}), 1000)
             yield f"{path}: {file.words:,} words, {file.per_1000_words:.1f} hits per 1,000 ({fired})"
+        if warning := mostly_fenced(file.words, file.fenced_words):
+            yield f"{path}: warning: {warning}"
     unread = sum(file.status == "no_words" for file in scan.files)
     yield ""
     if scan.words:
@@ -37,7 +37,7 @@ def scan_lines(scan: Scan, *, positions: bool) -> Iterator[str]:
 
 
 def coverage_lines(coverage: Coverage) -> Iterator[str]:
-    yield from (f"{printable(name, 1000)}: {NOT_CHECKED}" for name in coverage.unread)
+    yield from (f"{printable(name, 1000)}: {NO_WORDS}" for name in coverage.unread)
     for spots in coverage.rules:
         caught = [
             f"{rate.hits:,} of {rate.total:,} {rate.of}" for rate in (spots.listed, spots.occurrences) if rate.total

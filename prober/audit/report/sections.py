@@ -14,17 +14,12 @@ from prober.report.charts import Tone
 from prober.report.grid import Cell, Grid, Row, group
 
 MAX_MISSES_SHOWN = 30
-FINDINGS: dict[Kind, tuple[str, Tone]] = {
-    "gates": ("the critic gates it", "good"),
-    "sees_but_passes": ("the critic sees it but lets it pass", "warn"),
-    "blind": ("the critic is blind to it", "bad"),
-    "insufficient_data": ("insufficient data", "muted"),
-}
-BADGES = {
-    "gates": "gates it",
-    "sees_but_passes": "sees, but passes",
-    "blind": "blind",
-    "insufficient_data": "insufficient data",
+# In full, on a badge, and its tone.
+FINDINGS: dict[Kind, tuple[str, str, Tone]] = {
+    "gates": ("the critic gates it", "gates it", "good"),
+    "sees_but_passes": ("the critic sees it but lets it pass", "sees, but passes", "warn"),
+    "blind": ("the critic is blind to it", "blind", "bad"),
+    "insufficient_data": ("insufficient data", "insufficient data", "muted"),
 }
 GUARD_TONES: dict[str, Tone] = {"clear": "good", "void": "bad", "unchecked": "warn"}
 BASES = {
@@ -86,8 +81,8 @@ def overview(result: AuditResult) -> Grid:
 
 
 def _badge(finding: Finding) -> Cell:
-    _, tone = FINDINGS[finding.kind]
-    return Cell(BADGES[finding.kind], "thin evidence" if finding.thin else "", tone=tone, style="badge")
+    _, badge, tone = FINDINGS[finding.kind]
+    return Cell(badge, "thin evidence" if finding.thin else "", tone=tone, style="badge")
 
 
 def explanation(finding: Finding) -> str:
@@ -104,7 +99,7 @@ def _findings(result: AuditResult) -> Iterator[Block]:
             yield Line(description, "note")
         for name, critic in result.critics.items():
             finding = critic.findings[rule]
-            text, tone = FINDINGS[finding.kind]
+            text, _, tone = FINDINGS[finding.kind]
             who = f"{name} ({critic.record.label})" if critic.record.label else name
             yield Line(explanation(finding), tone, lead=f"{who}: {text}.")
 

@@ -29,7 +29,7 @@ def _blocks(result: AuditResult) -> Iterator[list[RenderableType]]:
     for name, critic in result.critics.items():
         lines = []
         for rule, finding in critic.findings.items():
-            said, tone = FINDINGS[finding.kind]
+            said, _, tone = FINDINGS[finding.kind]
             lines += [(text(rule), text(said, f"bold {STYLES[tone]}")), (text(""), text(explanation(finding), "dim"))]
         yield [text(f"Findings for {name}", "bold"), hanging(lines)]
     yield [text(result.limits)]
