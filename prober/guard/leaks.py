@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prober.guard.documents import Document
 from prober.guard.identity import DISTINCTIVE_LENGTH, Identity, fields_of, is_stock_phrase, length_of
-from prober.guard.matching import Places, find_all, fold, needle, sift
+from prober.guard.matching import Places, find_all, needle, sift
 from prober.guard.quotations import Quotations
 from prober.records import Sample
 from prober.study.questions import Questions, Text
@@ -63,7 +63,7 @@ def find_in_examples(
     """The samples that a local target was trained on, under the same label. One shared turn is not the sample."""
 
     def key(sample: Sample) -> str:
-        return "\0".join(fold(identity.anchor(sample.state.get(column))) for column in identity.columns)
+        return "\0".join(needle(identity.anchor(sample.state.get(column))) for column in identity.columns)
 
     known = defaultdict(list)
     for example in examples:

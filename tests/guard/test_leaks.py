@@ -139,7 +139,7 @@ def test_a_fact_leaks_by_itself_from_context_but_needs_its_sample_in_a_prompt():
 
 def test_a_training_example_leaks_only_the_same_sample_under_the_same_label():
     examples = [
-        Sample("e", "1", {"asked": "Yes?", "text": "I WAS charged twice  this month"}, {"team": "billing"}),
+        Sample("e", "1", {"asked": "Yes?", "text": "I WAS charged twice this month."}, {"team": "billing"}),
         Sample("e", "2", {"asked": ASKED, "text": "应用一打开就闪退了"}, {"team": "other"}),
         Sample("e", "3", {"asked": "Anything else?", "text": "没有"}, {"team": "other"}),
     ]
