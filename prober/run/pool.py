@@ -188,7 +188,8 @@ class Pool:
         if ruling is Ruling.CONTROL and not self.stop:
             ruling = blame.after_control(answered=await self._control_is_answered(worker, job))
         elif ruling is Ruling.RETRY and not self.stop and self._in_doubt(failure):
-            if await self._control_is_answered(worker, job) and failure.fault is Fault.THROTTLED:
+            answered = await self._control_is_answered(worker, job)
+            if answered and failure.fault is Fault.THROTTLED:
                 self._gate.pacer.limit.forget()  # there was allowance left, so these 429s measured no limit
         if ruling is Ruling.GIVE_UP:
             self._rejections += failure.fault is Fault.SAMPLE and failure.usage is None and self.control is None

@@ -104,7 +104,7 @@ class Desk:
 
     def simulate(self, targets, **options):
         """Run in simulated time. Each target is a table whose `script(number, now)` may return an HTTP status."""
-        tables = {name: self._simulated(name, **table) for name, table in targets.items()}
+        tables = {name: t if "kind" in t else self._simulated(name, **t) for name, t in targets.items()}
         study = load_study(write_toml(self.write(), self.tables | {"targets": {}}), tables)
         self.sent.clear()
         self.times = []

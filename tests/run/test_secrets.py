@@ -1,0 +1,113 @@
+"""Keys are written nowhere, and a private source's text stays out of the folder, the log and the output."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.commands import prober, write_jsonl
+from tests.support.runs import reply
+from tests.support.server import Respond
+
+PRIVATE = "我的病历 confidential"
+
+
+def spellings(key):
+    once = json.dumps(key)[1:-1]
+    return {key, once, json.dumps(once)[1:-1], once.replace("/", "\\/")}
+
+
+@pytest.mark.parametrize("key", ["sk-made-up-0123456789", "k3y9z", 'sk-"made\\up/0123456789'])
+def test_a_key_that_the_server_echoes_is_written_nowhere(desk, monkeypatch, capsys, key):
+    monkeypatch.setenv("DESK_KEY", key)
+    desk.target |= {"api_key_env": "DESK_KEY", "concurrency": 1}
+    escaped = json.dumps({"key": key}).replace("/", "\\/")
+    echoes = [
+        Respond(200, reply(0, model=f"m-1 for {key}"), {"x-request-id": f"r-{key}"}),
+        Respond(422, {"error": f"no good: {key}"}),
+        Respond(400, f"upstream said {escaped}".encode()),
+        Respond(401, {"error": f"{key} is wrong: {escaped}"}),
+    ]
+    desk.script = lambda *_: echoes.pop(0)
+
+    result = desk.run(display="auto")
+
+    assert len(desk.trials()) == 3 and "is wrong" in result.stops["a"].message
+    printed = "".join(capsys.readouterr()) + result.stops["a"].message
+    for spelling in spellings(key):
+        assert spelling not in printed and desk.files_holding(spelling) == []
+
+
+@pytest.mark.parametrize("key", ["12345678", "delivery", "m-1"])
+def test_a_placeholder_key_damages_no_id_answer_or_figure(desk, monkeypatch, key):
+    monkeypatch.setenv("DESK_KEY", key)
+    desk.target["api_key_env"], desk.rows[0]["id"] = "DESK_KEY", "12345678"
+
+    def script(number, _):
+        (answer := reply(number))["answers"]["topic"]["confidence"] = 0.912345678
+        return answer
+
+    desk.script = script
+    desk.run()
+    score = desk.score().targets["a"]
+    assert score.accuracy["topic"].hits == 12 and list(score.models) == ["m-1"]
+
+
+def add_private_source(desk, **more):
+    rows = [
+        {"id": f"patient-{n}", "number": n, "text": f"{PRIVATE} {n}", "topic": "login", "who": PRIVATE, **more}
+        for n in range(100, 106)
+    ]
+    desk.tables["sources"]["real"] = {"path": write_jsonl(desk.home / "real.jsonl", rows).name, "private": True}
+
+
+def assert_no_private_text(desk, printed=""):
+    for text in (*PRIVATE.split(), json.dumps(PRIVATE)[1:13]):
+        assert text not in printed and desk.files_holding(text) == []
+
+
+def test_private_text_is_nowhere_even_when_errors_echo_it(desk):
+    add_private_source(desk)
+    desk.resize(3)
+    desk.tables["samples"] |= {"cluster": "who", "tags": "who"}
+    desk.target["concurrency"] = 1
+    for row in desk.rows:
+        row["who"] = "someone"
+    outside = reply(0)
+    outside["answers"]["topic"] |= {"choice": PRIVATE, "probabilities": {PRIVATE: 1}}
+    *others, last = [number for number in desk.order() if number >= 100]
+    errors = [Respond(422, {"detail": PRIVATE}), Respond(400, PRIVATE.encode()), Respond(403, b"<p>confidential")]
+    script = dict(zip(others, errors, strict=False)) | {last: Respond(402, {"error": PRIVATE})}
+    desk.script = lambda n, _: script.get(n)
+
+    stopped = prober("run", desk.write(), "--out", desk.out, expect=3)
+    script[last] = outside
+    desk.run()
+
+    assert sum(trial["status"] != "ok" for trial in desk.trials()) == 4 and "top it up" in stopped.stdout
+    assert_no_private_text(desk, stopped.stdout + stopped.stderr)
+    assert "patient" not in stopped.stdout + stopped.stderr
+    assert set(desk.files_holding("patient")) == {"labels.jsonl", "trials.jsonl"}
+
+
+def test_private_free_text_is_graded_without_being_kept(desk):
+    add_private_source(desk, quote=PRIVATE)
+    del desk.tables["sources"]["main"]
+    desk.tables["questions"] = {"quote": {"type": "text", "instructions": "Quote it."}}
+    desk.target["kind"] = "openai"
+    message = {"choices": [{"finish_reason": "stop", "message": {"content": PRIVATE.upper()}}]}
+    desk.server.handler = lambda _: message
+    desk.run()
+    assert desk.score().targets["a"].accuracy["quote"].hits == 6
+    assert_no_private_text(desk)
+    assert desk.files_holding("CONFIDENTIAL") == []
+
+
+def test_a_programs_last_words_about_a_private_sample_are_not_kept_with_a_public_one(desk):
+    add_private_source(desk)
+    desk.resize(2)
+    program = f"import sys; sys.exit('the one before was ' + {PRIVATE[::-1]!r}[::-1])"
+    desk.tables["targets"] = {"a": {"kind": "command", "command": [sys.executable, "-Sc", program], "attempts": 1}}
+    desk.run(limit=1 + min(desk.order().index(number) for number in (0, 1)))
+    assert "main" in {trial["source"] for trial in desk.trials()}
+    assert_no_private_text(desk)
