@@ -38,12 +38,13 @@ def tables(grid: Grid, width: int) -> Iterator[Table]:
     figures = [row.cells for row in grid.rows if row.style != "group"]
     widths = {n: max(cell_len(str(cells[n])) for cells in figures) for n in range(1, len(grid.head) if figures else 0)}
     batches: list[list[int]] = []
+    labels = min(LABEL_WIDTH, GAP + max((cell_len(row.cells[0].text) for row in grid.rows), default=0))
     room = 0
     for column, widest in widths.items():
         needed = GAP + max(widest, min(cell_len(grid.head[column].text), LABEL_WIDTH))
         if needed > room:
             batches.append([])
-            room = width - LABEL_WIDTH
+            room = width - labels
         batches[-1].append(column)
         room -= needed
     for shown in batches:

@@ -1,5 +1,6 @@
 """The record of a run: what was asked of whom and when, and what the guard made of it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -115,7 +116,10 @@ class RecordTables:
         found += [
             (f"{name} / {c.incumbent}", finding) for name, c in guard.comparisons.items() for finding in c.findings
         ]
-        return [self._finding(about, finding) for about, finding in found]
+        alike = defaultdict(list)
+        for about, finding in found:
+            alike[finding].append(about)
+        return [self._finding(self.words.list(names), finding) for finding, names in alike.items()]
 
     def context_files(self) -> Grid:
         rows = [
@@ -130,7 +134,7 @@ class RecordTables:
         # The guard's own sentence has the particulars, in English; other languages lead with what its code means.
         meaning = "" if self.words.language == "en" else self.words(f"finding.{finding.code}")
         reason = " ".join(filter(None, (meaning, finding.reason.rstrip(".") + ".", touched)))
-        evidence = [_place(each) for each in finding.evidence]
+        evidence = [place for place in map(_place, finding.evidence) if place not in finding.reason]
         return ShownFinding(about, self._status(finding.status), reason, _sentence(finding.next_step), evidence)
 
     def _status(self, status: str) -> Cell:

@@ -57,6 +57,13 @@ def test_it_gives_the_guards_findings_and_tells_declared_from_observed(tmp_path)
     assert "declared, not observed" in flat(folder)
 
 
+def test_what_the_guard_finds_of_both_sides_is_said_once(tmp_path):
+    targets = {"new": {"replaces": "old", "kind": "recorded"}, "old": {"kind": "recorded"}}
+    guard, verdict = flat(pair(tmp_path, targets=targets)).split("Verdict:")
+    assert "new, old unchecked: what was loaded" in guard and "measurement of new, old: what was loaded" in verdict
+    assert guard.count("the context of old is unknown") == 1
+
+
 def test_the_frozen_score_comes_first_and_the_corrected_one_beside_it(tmp_path):
     text = flat(reports.corrected(tmp_path))
     assert re.search(r"Frozen Corrected ─+ new topic 90.0% \(270/300\) 100.0% \(300/300\)", text)
