@@ -5,7 +5,7 @@ from typing import Literal
 
 from prober.audit.marks import Review, Runs, read_runs
 from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, Plan, review_stage, rewrite_stage
-from prober.audit.prose import Prose, shared_words
+from prober.audit.prose import FENCED, Prose, shared_words
 from prober.audit.rules import Rules
 from prober.audit.scan import reading
 
@@ -72,9 +72,17 @@ def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> lis
 
 def _version(cell: Cell, reply: str, rules: Rules, runs: Runs) -> Version:
     draft, prose = cell.versions[0], Prose.of(reply)
-    gutted = prose.words < LEAST_LENGTH * draft.words or shared_words(draft.text, reply) < LEAST_SHARED * draft.words
+    # "Here is the rewrite:" and then a fence. Where the draft has code of its own, the fence may hold only that.
+    if _loses(draft, prose) and not Prose.of(draft.text).fenced_words:
+        fenced = Prose.of(reply, FENCED)
+        prose = prose if _loses(draft, fenced) else fenced
     with reading(cell.id):
-        return Version(prose.judged_text, prose.words, rules.count(prose), runs, gutted)
+        return Version(prose.judged_text, prose.words, rules.count(prose), runs, _loses(draft, prose))
+
+
+def _loses(draft: Version, rewrite: Prose) -> bool:
+    shared = shared_words(draft.text, rewrite.judged_text)
+    return rewrite.words < LEAST_LENGTH * draft.words or shared < LEAST_SHARED * draft.words
 
 
 def _needs_round(cell: Cell) -> bool:

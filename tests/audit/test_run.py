@@ -98,6 +98,15 @@ def test_a_writer_that_loses_the_draft_has_not_brought_it_to_zero(bench, reply):
     assert {(arm.to_zero.hits, arm.gutted.hits, arm.hits_by_round[-1]) for arm in arms} == {(0, 2, 3)}
 
 
+def test_a_rewrite_in_a_fence_under_a_preamble_is_still_the_rewrite(bench):
+    writer = bench.chat(lambda message: f"Rewritten:\n```\n{obeys_the_report(message)}\n```")
+    bench.write(critics={"c": bench.critic(strict)}, writers={"w": writer}, bases=None)
+
+    arms = bench.run().critics["c"].rewrites["w"].arms
+
+    assert [(arm.to_zero.hits, arm.gutted.hits) for arm in arms] == [(0, 0), (2, 0), (2, 0)]
+
+
 def test_cells_lost_to_a_spend_limit_stay_in_the_denominator_and_resume(bench):
     credit = [3]
 
