@@ -42,7 +42,8 @@ def print_saved(saved: Saved) -> None:
     # All of them, since the old set is gone after this.
     for change in saved.changes:
         why = f": {change.reason}" if change.reason else ""
-        print(printable(f"  {change.id}: {change.before or 'new'} -> {change.after or 'not scanned'}{why}", 1000))
+        before = (change.before or "new") + (f" ({change.code_before})" if change.code_before else "")
+        print(printable(f"  {change.id}: {before} -> {change.after or 'not scanned'}{why}", 1000))
 
 
 def print_self_test(result: SelfTest) -> None:

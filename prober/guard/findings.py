@@ -90,7 +90,6 @@ class Symmetry:
 class RunFindings:
     targets: dict[str, TargetFindings]  # every target of the manifest
     comparisons: dict[str, Symmetry]  # by candidate; left out where either side has no plan
-    labels_intact: bool  # labels.jsonl still has its hash; if not, every target has a "labels_changed" finding
 
     @property
     def status(self) -> Status:

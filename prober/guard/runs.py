@@ -70,9 +70,7 @@ def judge_run(
         if record.passes and record.replaces in targets and manifest.targets[record.replaces].passes
     }
     tampering = [] if labels_intact else [finding("labels_changed", [Evidence("labels.jsonl")])]
-    return RunFindings(
-        {name: target.findings(tampering) for name, target in targets.items()}, comparisons, labels_intact
-    )
+    return RunFindings({name: target.findings(tampering) for name, target in targets.items()}, comparisons)
 
 
 class _Search:

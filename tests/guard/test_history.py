@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from prober.errors import InputError
 from prober.guard import display, series
 from prober.guard.archive import Archive
+from prober.guard.display import print_saved
 from prober.guard.history import COLUMNS
 from prober.guard.ledger import save_verdicts
 from prober.guard.scan import scan
@@ -239,3 +240,15 @@ def test_the_self_test_fails_for_a_blind_or_an_eager_guard(monkeypatch, fault, f
 
     assert not result.passed
     assert 0 < getattr(result, failing).hits <= getattr(result, failing).total - (failing == "caught")
+
+
+def test_a_verdict_that_stays_void_for_another_reason_shows_both_and_who_lacked_what(tmp_path, capsys):
+    folder = shutil.copytree(BUNDLED, tmp_path / "history")
+    save_verdicts(tmp_path / "verdicts.json", scan(Archive.read([folder])).findings)
+    (folder / "context/seal-notes.md").write_text("Nothing of use.")
+
+    print_saved(save_verdicts(tmp_path / "verdicts.json", scan(Archive.read([folder])).findings))
+
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if "niche-1" in line)
+    assert "void (leak) -> void: asymmetric conditions" in line
+    assert "seal-notes.md and outside-a did not" in line

@@ -222,7 +222,7 @@ def test_an_edited_label_voids_every_target(tmp_path):
 
     findings = run.inspect()
 
-    assert not findings.labels_intact
+    assert run.codes() == ["labels_changed"]
     assert [target.void.hits for target in findings.targets.values()] == [3, 3]
 
 
