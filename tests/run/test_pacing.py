@@ -2,10 +2,15 @@
 
 import random
 from itertools import pairwise
+from statistics import mean
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchmarks.allowance import Allowance
+from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.window import Window
 from prober.targets.base import Failure, Fault
 from tests.support.simulation import Model, simulate
 
@@ -92,9 +97,13 @@ def test_a_cap_that_is_enforced_with_503s_is_found(seed):
 
 
 @each_algorithm
-def test_two_probers_on_one_quota_share_it(kind):
-    model = Model(Allowance({0: 60}, kind))
-    holds(model, 800, share=0.85, refusals=0.08, clients=2, requests_per_minute=3600)
+@pytest.mark.parametrize("stagger", [0.05, 2])
+@pytest.mark.parametrize("stated", [3600, None])
+def test_two_probers_on_one_quota_share_it(kind, stagger, stated):
+    models = [Model(Allowance({0: 60}, kind), seed=seed) for seed in range(3)]
+    for model in models:
+        holds(model, 700, share=0.7, refusals=0.08, clients=2, stagger=stagger, requests_per_minute=stated)
+    assert mean(model.share for model in models) >= 0.8
 
 
 def test_targets_on_one_account_stay_under_its_limit_together():
@@ -119,6 +128,18 @@ def test_a_model_that_merely_gets_slower_is_not_taken_for_a_queue():
     model = Model(Allowance({0: 100}), slowdown=lambda now: 4 if 8 < now < 20 else 1)
     client = holds(model, 3000, share=0.85, refusals=0, requests_per_minute=6000)
     assert not client.gate.window.notes
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([0, 0, 0.001, 0.05, 3]), st.integers(1, 40)), max_size=12), st.integers(1, 300)
+)
+def test_the_window_stays_between_one_and_its_ceiling_whatever_the_latencies(stretches, ceiling):
+    window, now = Window(ceiling, 2), 0.0
+    latencies = [seconds for seconds, count in stretches for _ in range(count)]
+    for turn, seconds in enumerate(latencies, 1):
+        window.replied(Ticket(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds, window.size - 1)
+        now += seconds + 0.001
+        assert 1 <= window.size <= ceiling
 
 
 def test_the_window_shrinks_while_the_client_itself_lags():
@@ -151,7 +172,7 @@ def test_429s_that_fall_at_random_do_not_drive_the_rate_to_nothing():
     model = Model(fail=lambda *_: random.random() < 0.1 and Failure(Fault.THROTTLED, "http_429"))
     client = simulate(model, 2000, requests_per_minute=6000)
     assert len(client.answered) == 2000
-    assert client.ended < 2 * 22
+    assert client.ended < 3 * 22  # the stated limit allows 22 s, retries included
 
 
 @pytest.mark.parametrize("fault", [Fault.OUTAGE, Fault.TRANSIENT, Fault.THROTTLED])

@@ -137,13 +137,15 @@ class Client:
     ended: float = 0
 
 
-def simulate(model, samples, *, clients=1, shared=False, tokens=lambda sample: 500, **settings):
+def simulate(model, samples, *, clients=1, shared=False, stagger=0, tokens=lambda sample: 500, **settings):
     spec = SystemOneTarget(**settings)
 
     def new_pacer():
         return Pacer((spec.requests_per_minute or math.inf) / 60, spec.tokens_per_second or math.inf)
 
-    async def client(pacer):
+    async def client(pacer, starts_at):
+        await asyncio.sleep(starts_at)
+
         def deliver(job, outcome):
             if isinstance(outcome, Reply):
                 me.answered.append(int(job.ask.sample))
@@ -160,7 +162,7 @@ def simulate(model, samples, *, clients=1, shared=False, tokens=lambda sample: 5
 
     async def main():
         common = new_pacer()
-        return await asyncio.gather(*(client(common if shared else new_pacer()) for _ in range(clients)))
+        return await asyncio.gather(*(client(common if shared else new_pacer(), n * stagger) for n in range(clients)))
 
     random.seed(model.seed)  # the backoff's jitter
     with asyncio.Runner(loop_factory=JumpingLoop) as runner:

@@ -31,7 +31,7 @@ class Gate:
         self._crowding = Crowding()
         self._line, self._now = asyncio.Lock(), asyncio.get_running_loop().time
         self._tokens_per_guess = 1.0
-        self._usage_reports = 0
+        self._usage_reports = self._fresh_refusal = 0
         self._logged_estimate = math.inf
 
     def expected_tokens(self, size: int) -> float:
@@ -101,8 +101,14 @@ class Gate:
         else:
             if failure.fault is Fault.THROTTLED:
                 limit.refused(
-                    ticket, now, failure.retry_after_s, retry=retry, suspect=suspect, crowded=crowded is Crowded.PERHAPS
+                    ticket,
+                    now,
+                    failure.retry_after_s,
+                    retry=retry and not self._fresh_refusal_lately(ticket),
+                    suspect=suspect,
+                    crowded=crowded is Crowded.PERHAPS,
                 )
+                self._fresh_refusal = self._fresh_refusal if retry else ticket.turn
             was_up = self.health.down_since is None
             self.health.failed(ticket, now, failure, suspect=suspect)
             if was_up and self.health.down_since is not None:
@@ -111,6 +117,9 @@ class Gate:
         if failure.reason == "timeout" and self.health.answers:
             self.window.replied(ticket, now, self.in_flight)
         return self._resize()
+
+    def _fresh_refusal_lately(self, ticket: Ticket) -> bool:
+        return ticket.turn - self._fresh_refusal < 8
 
     def _enter(self, ticket: Ticket) -> Ticket:
         self.sent += 1

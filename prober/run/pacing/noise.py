@@ -7,7 +7,7 @@ requests are refused, then slowing down is not what thins the refusals out.
 import math
 
 FALLS_TO_BE_SURE = 3
-MAX_SHARE = 0.16
+MAX_SHARE = 0.13
 BURST = 5  # refusals beyond the tolerated share that still pass for chance
 
 
@@ -17,7 +17,7 @@ class Noise:
         self._excess = 0.0
         self._looked_at = -math.inf
         self._sinking: list[float] = []  # the estimate, looked at once a window
-        self._refusals = self._requests = 0
+        self._refusals = self._requests = self._mistakes = 0
 
     def sent(self) -> None:
         self._requests += 1
@@ -27,7 +27,12 @@ class Noise:
 
     def explains_refusal(self) -> bool:
         self._refusals += 1
-        if self._tolerated < 0.005 or self._excess > BURST:
+        if (
+            self._excess > BURST
+        ):  # they did grow with the rate, so it was a limit after all; be slower to think otherwise
+            self._tolerated = self._excess = 0
+            self._mistakes += 1
+        if self._tolerated < 0.005:
             return False
         self._excess += 1
         return True
@@ -41,7 +46,7 @@ class Noise:
             self._sinking, self._refusals, self._requests = [], 0, 0
         self._sinking.append(measured)
         share = self._refusals / max(1, self._requests)
-        if len(self._sinking) <= FALLS_TO_BE_SURE or share > MAX_SHARE:
+        if len(self._sinking) <= FALLS_TO_BE_SURE + self._mistakes or share > MAX_SHARE:
             return measured
-        measured, self._sinking, self._tolerated = self._sinking[0], [], 1.6 * share
+        measured, self._sinking, self._tolerated = self._sinking[0], [], 2 * share
         return measured

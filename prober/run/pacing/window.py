@@ -93,7 +93,9 @@ class Window:
 
     def _make_cut(self, now: float, latency_s: float, in_use: int, *, queue_seen: bool) -> None:
         self._cut, self._round_began = _Cut(now, self.size, queue_seen), now
-        self.size = max(1, int(in_use * min(0.5, max(0.25, (self._unloaded_s + TOLERANCE_S) / latency_s))))
+        self.size = max(
+            1, int(in_use * min(0.5, max(0.25, (self._unloaded_s + TOLERANCE_S) / (latency_s + TOLERANCE_S))))
+        )
 
     def _judge(self, cut: _Cut, now: float, replies: list[tuple[float, float]]) -> None:
         # Compared by when they were sent: those that happen to finish first are the quick ones.
