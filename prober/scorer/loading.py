@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import polars as pl
+
+from prober.guard.dossier import Dossier, dossier_path, questions_path
 from prober.guard.findings import RunFindings
 from prober.guard.runs import inspect_run
 from prober.scorer.corrections import corrected_labels
@@ -11,7 +14,7 @@ from prober.scorer.ledger import Ledger
 from prober.scorer.population import Population
 from prober.scorer.sheet import Sheet
 from prober.store.folder import RunFolder
-from prober.store.frames import read_labels, read_superseded, read_trials
+from prober.store.frames import packed, read_labels, read_superseded, read_trials
 from prober.store.manifest import Manifest
 
 
@@ -32,24 +35,35 @@ class MarkedRun:
     def read(cls, path: Path) -> Self:
         folder = RunFolder(path)
         manifest = folder.manifest()
-        labels = read_labels(folder, manifest)
+        named = read_labels(folder, manifest)
+        labels = packed(named)
+        relabelled = corrected_labels(named, manifest.corrections).select(pl.selectors.starts_with("label:"))
+        if not _may_have_leaks(folder, manifest):
+            named = labels  # frees the ids before the trials take their room
+        population = Population.of(manifest, labels)
         trials = read_trials(folder, manifest, labels)
-        guard = inspect_run(folder, manifest, labels, trials)
-        trials = trials.drop("source", "sample", "context", "tool_calls")
+        guard = inspect_run(folder, manifest, named, trials)
+        trials = trials.drop("source", "context", "tool_calls")
         superseded = read_superseded(folder, manifest, labels)
-        relabelled = corrected_labels(labels, manifest.corrections)
+        ledgers = {name: Ledger.of(name, record, trials, superseded) for name, record in manifest.targets.items()}
         return cls(
             folder=folder,
             manifest=manifest,
-            population=Population.of(manifest, labels),
+            population=population,
             guard=guard,
             sheets={name: Sheet.of(name, manifest, labels, trials) for name in manifest.targets},
             corrected_sheets={
                 name: Sheet.of(name, manifest, relabelled, trials) for name in manifest.targets if manifest.corrections
             },
-            ledgers={name: Ledger.of(name, record, trials, superseded) for name, record in manifest.targets.items()},
+            ledgers=ledgers,
             trials_on_disk=dict(trials["target"].value_counts().rows()),
         )
 
     def sources(self, *roles: str) -> list[str]:
         return [name for name, source in self.manifest.sources.items() if source.role in roles]
+
+
+def _may_have_leaks(folder: RunFolder, manifest: Manifest) -> bool:
+    """The guard needs a sample's id only to place a leak."""
+    dossiers = map(Dossier.read, [questions_path(folder), *(dossier_path(folder, name) for name in manifest.targets)])
+    return any(dossier.own_leaks or dossier.hidden_leaks or dossier.documents for dossier in dossiers)

@@ -14,7 +14,7 @@ from prober.store.manifest import Manifest
 
 @dataclass(frozen=True)
 class Population:
-    labels: pl.DataFrame
+    labels: pl.DataFrame  # packed
     source: Ints  # an index into the manifest's sources
     stratum: Ints  # an index into `strata`
     strata: list[str]
@@ -27,7 +27,7 @@ class Population:
     def of(cls, manifest: Manifest, labels: pl.DataFrame) -> Self:
         source = labels["source"].to_physical().to_numpy()
         records = list(manifest.sources.values())
-        named = labels["stratum"].fill_null(NO_STRATUM)
+        named = labels["stratum"].cast(pl.String).fill_null(NO_STRATUM)
         strata = named.unique().sort().to_list()
         return cls(
             labels=labels,
@@ -54,16 +54,16 @@ class Population:
 
 def grouped(codes: Ints, among: Flags) -> Iterator[tuple[int, Ints]]:
     """Each code with its rows in ascending order. One sort serves any number of groups."""
-    rows = np.flatnonzero(among)
+    rows = np.flatnonzero(among).astype(np.int32)
     rows = rows[np.argsort(codes[rows], kind="stable")]
     for group in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1):
         if len(group):
             yield int(codes[group[0]]), group
 
 
-def _clusters(names: pl.Series) -> Ints | None:
-    if names.null_count() == len(names):
+def _clusters(hashes: pl.Series) -> Ints | None:
+    if hashes.null_count() == len(hashes):
         return None
-    codes = np.unique(names.hash().to_numpy(), return_inverse=True)[1]
+    codes = np.unique(hashes.fill_null(0).to_numpy(), return_inverse=True)[1]
     # A sample that names no cluster is one of its own.
-    return np.where(names.is_null().to_numpy(), len(names) + np.arange(len(names)), codes).astype(np.int32)
+    return np.where(hashes.is_null().to_numpy(), len(hashes) + np.arange(len(hashes)), codes).astype(np.int32)

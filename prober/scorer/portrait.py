@@ -1,7 +1,8 @@
 """The samples behind the figures. This is the only place where one enters a result, and a private one never does."""
 
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice, pairwise
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -13,6 +14,7 @@ from prober.scorer.results import OTHER_CAUSE, Cause, Example, Portrait, Reading
 from prober.scorer.sheet import Sheet
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate
 from prober.store.folder import RunFolder
+from prober.store.frames import tags_of
 
 MAX_EXAMPLES = 200
 MAX_CONSISTENTLY_WRONG = 20
@@ -38,7 +40,7 @@ class Gallery:
         picks = {name: rows[flags][:EXAMPLES_PER_CAUSE] for name, flags in members.items()}
         shown = rows[:MAX_EXAMPLES]
         examples = self._examples(np.concatenate([shown, *picks.values()]), candidate, incumbent)
-        tags = self.population.labels["tags"].gather(rows).explode().drop_nulls().value_counts()
+        tags = self._tags(rows).explode().drop_nulls().value_counts()
         return Portrait(
             total=count(lost),
             private=count(lost) - len(rows),
@@ -65,9 +67,12 @@ class Gallery:
         examples = self._examples(rows, after, before, positions)
         return [examples[row] for row in rows]
 
+    def _tags(self, rows: Ints) -> pl.Series:
+        return tags_of(self.population.labels["tags"].gather(rows))
+
     def _causes_of(self, rows: Ints) -> np.ndarray:
         """The first cause that shares a tag with each sample."""
-        tags = self.population.labels.select(pl.col("tags").gather(rows))
+        tags = self._tags(rows).to_frame()
         matches = [
             pl.when(pl.col("tags").list.eval(pl.element().is_in(wanted)).list.any()).then(pl.lit(name))
             for name, wanted in self.causes.items()
@@ -80,7 +85,8 @@ class Gallery:
     ) -> dict[int, Example]:
         rows = np.unique(rows)
         places = rows if positions is None else positions[rows]
-        samples = self.population.labels.select("source", "sample", "stratum", "tags")[places].rows()
+        stored = map(orjson.loads, _lines(self.folder.labels_path, (places + 1).tolist()))
+        samples = [(row["source"], str(row["sample"]), row.get("stratum"), row.get("tags")) for row in stored]
         states = self._states(places, [sample[:2] for sample in samples])
         found = zip(rows.tolist(), samples, states, self._causes_of(places), strict=True)
         return {
@@ -104,18 +110,24 @@ class Gallery:
             return [{} for _ in rows]
         numbers = np.cumsum(~self.population.private)[rows].tolist()
         states = []
-        with path.open("rb") as file:
-            for number, before, key in zip(numbers, [0, *numbers], keys, strict=False):
-                try:
-                    stored = orjson.loads(next(islice(file, number - before - 1, None), b""))
-                    state = _shown(stored["state"]) if (stored["source"], stored["sample"]) == key else None
-                except (ValueError, KeyError, TypeError, AttributeError):
-                    state = None
-                if state is None:
-                    cause = "damaged: it does not match labels.jsonl; restore or remove the file"
-                    raise InputError(Problem(path, f"line {number}", cause))
-                states.append(state)
+        for number, line, key in zip(numbers, _lines(path, numbers), keys, strict=True):
+            try:
+                stored = orjson.loads(line)
+                state = _shown(stored["state"]) if (stored["source"], stored["sample"]) == key else None
+            except (ValueError, KeyError, TypeError, AttributeError):
+                state = None
+            if state is None:
+                cause = "damaged: it does not match labels.jsonl; restore or remove the file"
+                raise InputError(Problem(path, f"line {number}", cause))
+            states.append(state)
         return states
+
+
+def _lines(path: Path, numbers: list[int]) -> list[bytes]:
+    """The lines with these ascending numbers, blank ones not counted. One past the end is empty."""
+    with path.open("rb", buffering=2**18) as file:
+        lines = filterfalse(bytes.isspace, file)
+        return [next(islice(lines, number - before - 1, None), b"") for before, number in pairwise([0, *numbers])]
 
 
 def _most_confident_first(sheet: Sheet, among: Flags) -> Ints:

@@ -11,7 +11,7 @@ from prober.errors import InputError, Problem
 
 # Parsed as JSON arrays small enough to stay in the processor's cache, lines take a third of read_ndjson's time.
 PIECE_BYTES = 2**19
-PIECES_PER_BATCH = 24
+PIECES_PER_BATCH = 16
 
 Lines = list[bytes]
 
@@ -30,7 +30,9 @@ def read_batches(
         lines = list(chain.from_iterable(pieces))
         if batch.height != len(lines):
             raise DamageError("not a JSON object")
-        return convert(batch, lines)
+        # Columns made as nulls share one block of zeros; parsed as nulls, they take as much room as full ones.
+        columns = convert(batch, lines)
+        return pl.DataFrame([column if column.count() else column.clear(len(column)) for column in columns])
 
     batches: list[pl.DataFrame] = []
     remaining = _pieces(path, growing)

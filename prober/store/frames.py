@@ -22,7 +22,7 @@ Fields = Mapping[str, pl.DataType | type[pl.DataType]]
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 _COUNTS = ("repeat", "tool_calls", *TOKENS)
 _AMOUNTS = ("latency_ms", "cost", *_COUNTS)
-_KEY = pl.struct(pl.col("source").cast(pl.String), "sample").hash()
+_TAG_SEPARATOR = "\0"
 
 
 def options_of(question: Question) -> list[str]:
@@ -38,13 +38,8 @@ def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
     """A row a sample, in the seeded order: source, sample, stratum, cluster, tags, and label:Q for every question."""
     questions = manifest.study.questions
     fields = {name: pl.List(pl.String) if isinstance(q, Text) else pl.String() for name, q in questions.items()}
-    schema = pl.Schema(
-        {
-            **dict.fromkeys(("source", "sample", "stratum", "cluster"), pl.String),
-            "tags": pl.List(pl.String),
-            "labels": pl.Struct(fields),
-        }
-    )
+    texts: Fields = dict.fromkeys(("source", "sample", "stratum", "cluster"), pl.String)
+    schema = pl.Schema({**texts, "tags": pl.List(pl.String), "labels": pl.Struct(fields)})
 
     def convert(batch: pl.DataFrame, _: Lines) -> pl.DataFrame:
         _require(batch, "source", "sample")
@@ -58,14 +53,30 @@ def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
     if labels.height != manifest.sample_count:
         cause = f"damaged: it has {labels.height} samples, and the run began with {manifest.sample_count}"
         raise InputError(Problem(folder.labels_path, "", cause))
-    _refuse_repeats(folder.labels_path, labels.select(_KEY).to_series(), "sample")
+    _refuse_repeats(folder.labels_path, _keys(labels), "sample")
     return labels
+
+
+def packed(labels: pl.DataFrame) -> pl.DataFrame:
+    """The labels in a quarter of the memory: `sample` and `cluster` become hashes, and `tags` are for `tags_of`."""
+    return labels.with_columns(
+        pl.col("sample").hash(),
+        pl.col("stratum").cast(pl.Categorical),
+        pl.when(pl.col("cluster").is_not_null()).then(pl.col("cluster").hash()),
+        pl.col("tags").list.join(_TAG_SEPARATOR).cast(pl.Categorical),
+    )
+
+
+def tags_of(packed_tags: pl.Series) -> pl.Series:
+    return packed_tags.cast(pl.String).fill_null("").str.split(_TAG_SEPARATOR).list.filter(pl.element() != "")
 
 
 def read_trials(
     folder: RunFolder, manifest: Manifest, labels: pl.DataFrame | None = None, extra: Fields | None = None
 ) -> pl.DataFrame:
     """A row a finished trial, in file order. Pass `labels` if they are at hand, and `extra` for more fields.
+
+    With `packed` labels there is no column `sample`.
 
     Columns: target, source, sample, position (its row in `labels`), repeat, status, model, reason, context,
     latency_ms, cost, tool_calls and TOKENS; for each question value:Q, raw:Q (what `only_if` nulled) and
@@ -91,15 +102,16 @@ def _read(
     amounts = dict.fromkeys(_AMOUNTS, pl.Float64)  # read as integers, 1.5 would pass as 1
     schema = pl.Schema({**texts, "context": pl.List(pl.String), **amounts, **extra, **answers})
     # Sorted hashes find a sample's row in a tenth of the memory of a dict, and with no join to build for each batch.
-    keys = labels.select(_KEY).to_series().to_numpy() if path.exists() else np.empty(0, np.uint64)
+    keys = _keys(labels).to_numpy() if path.exists() else np.empty(0, np.uint64)
     order = np.argsort(keys).astype(np.uint32)
     keys = keys[order]
+    unwanted = [] if labels["sample"].dtype == pl.String else ["sample"]
 
     def convert(batch: pl.DataFrame, lines: Lines) -> pl.DataFrame:
         _require(batch, "target", "source", "sample", "repeat", "status")
         for name in _AMOUNTS:
             _check_range(batch[name], name, low=1 if name == "repeat" else 0)
-        wanted = batch.select(_KEY).to_series().to_numpy()
+        wanted = _keys(batch).to_numpy()
         found = np.searchsorted(keys, wanted)
         if (found == len(keys)).any() or (keys[found] != wanted).any():
             raise DamageError("its sample is not in labels.jsonl")
@@ -123,9 +135,14 @@ def _read(
                 blank = ok & truth.is_not_null() & parts["value"].is_null() & parts["raw_value"].is_null()
                 _require_value(name, (lines[row] for row in blank.arg_true()))
                 columns += _answer_columns(parts, name, question, truth)
-        return batch.drop(*answers).with_columns(columns)
+        return batch.drop(*answers, *unwanted).with_columns(columns)
 
     return read_batches(path, schema, convert, growing=True)
+
+
+def _keys(frame: pl.DataFrame) -> pl.Series:
+    sample = frame["sample"].hash() if frame["sample"].dtype == pl.String else frame["sample"]
+    return pl.DataFrame([frame["source"].cast(pl.String).hash(), sample]).hash_rows()
 
 
 def _answer_type(question: Question) -> pl.Struct:
