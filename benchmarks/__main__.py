@@ -1,0 +1,62 @@
+"""Measure prober against a loopback stand-in, and print a Markdown table for each part."""
+
+import argparse
+import os
+import platform
+import signal
+import sys
+import time
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+
+from benchmarks.commands import commands, million, repeats, wide
+from benchmarks.pacing import pacing, speed
+
+PAGE = Path(__file__).parent.parent / "docs/benchmarks.md"
+PARTS = {part.__name__: part for part in (pacing, speed, commands, wide, million, repeats)}
+USUAL = ("pacing", "speed", "commands", "wide")
+
+
+def markdown(rows: Iterable[list[str]]) -> str:
+    header, *body = rows
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
+
+
+def filled(page: str, part: str, table: str) -> str:
+    opening, closing = f"<!-- {part} -->\n", f"<!-- /{part} -->"
+    return f"{page[: page.index(opening)]}{opening}{table}\n{page[page.index(closing) :]}"
+
+
+def _measured(part: str) -> str:
+    started, load = time.monotonic(), os.getloadavg()[0]
+    table = markdown(PARTS[part]())
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {load:.1f} at the start"
+    setting = f"on {date.today()}: {machine}, Python {platform.python_version()}"
+    return f"{table}\n\n`make bench ARGS={part}` took {time.monotonic() - started:.0f} s {setting}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    choices = f"{', '.join(PARTS)}, or all; by default {', '.join(USUAL)}"
+    parser.add_argument("parts", nargs="*", default=USUAL, metavar="PART", help=choices)
+    parser.add_argument("--write", action="store_true", help="also put each table into docs/benchmarks.md")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {*PARTS, "all"}:
+        parser.error(f"no part {min(unknown)!r}; choose from {choices}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and scratch folders go too
+    for part in PARTS if "all" in options.parts else options.parts:
+        print(f"## {part}\n", flush=True)
+        table = _measured(part)
+        print(f"{table}\n", flush=True)
+        if options.write:
+            PAGE.write_text(filled(PAGE.read_text("utf-8"), part, table), "utf-8")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RuntimeError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,100 @@
+"""The time and memory of every command and API call, on inputs of several sizes and widths."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.inputs import Workload, intent, made_up, unlimited, write_audit, write_build, write_history
+from benchmarks.process import Measured, measure, scratch
+from benchmarks.server import Conditions, serving
+
+Cells = Iterator[tuple[str, str]]  # a row's name, and its figure for one input
+WIDE_SAMPLES = 5000
+
+
+def commands() -> Iterator[list[str]]:
+    bundled = dict(_as_shipped()) | dict(_study(intent(1))) | dict(_other_jobs(1)) | dict(_corpus(1))
+    tenfold = dict(_study(intent(10))) | dict(_other_jobs(10)) | dict(_corpus(10))
+    return _side_by_side({"Bundled": bundled, "10 times": tenfold})
+
+
+def wide() -> Iterator[list[str]]:
+    workloads = {
+        "77 options": made_up(WIDE_SAMPLES, questions=1, options=77),
+        "50 questions": made_up(WIDE_SAMPLES, questions=50),
+        "Long texts": made_up(WIDE_SAMPLES, words=(2000, 5000)),
+    }
+    return _side_by_side({name: dict(_study(workload)) for name, workload in workloads.items()})
+
+
+def million() -> Iterator[list[str]]:
+    return _side_by_side({"1,000 times": dict(_study(intent(1000), paired=False)) | dict(_other_jobs(1000))})
+
+
+def repeats() -> Iterator[list[str]]:
+    return _side_by_side({"100 times, 2 targets, 5 repeats": dict(_study(intent(100), repeats=5))})
+
+
+def _side_by_side(columns: dict[str, dict[str, str]]) -> Iterator[list[str]]:
+    yield ["Wall time (CPU time), peak memory", *columns]
+    for name in dict.fromkeys(name for cells in columns.values() for name in cells):
+        yield [name, *(cells.get(name, "") for cells in columns.values())]
+
+
+def _as_shipped() -> Cells:
+    with scratch() as folder:
+        yield "`--help`", _prober(folder, "--help")
+        yield "`init`", _prober(folder, "init demo")
+        yield "`run`, training the two local targets", _prober(folder, "run demo")
+
+
+def _study(workload: Workload, *, paired: bool = True, repeats: int = 1) -> Cells:
+    """A study's whole life. A `paired` one has a candidate and its incumbent, and so a verdict."""
+    with scratch() as folder, serving(Conditions()) as server:
+        candidate = {"new": unlimited(server.url, replaces="old")} if paired else {}
+        workload.write(folder, {"old": unlimited(server.url)} | candidate)
+        label, state = next(iter(workload.settings["questions"])), workload.settings["samples"]["state"]
+        columns = f"--label {label} --state {' --state '.join(state)}"
+        yield "`init --from`", _prober(folder, f"init mine --from samples.jsonl {columns}")
+        yield "`check`", _prober(folder, "check study.toml")
+        yield "`freeze`", _prober(folder, "freeze study.toml")
+
+        run = f"run study.toml --out run --repeats {repeats}"
+        ran, tally = measure(folder, "prober", *run.split()), server.tally()
+        assert tally.first_request
+        yield "`run`, to its first request", f"{tally.first_request - ran.started:.2f} s"
+        yield "`run`, with its score and report", _cell(ran)
+        yield "Trials in that run", f"{tally.answered:,}"
+        yield "`run` again, with nothing to send", _prober(folder, run)
+        if server.tally().first_request:
+            raise RuntimeError("a finished run sent requests when it was resumed")
+
+        for command in ("status run", "score run", "report run", "export run", "compare run run", "guard run"):
+            yield f"`{command.split()[0]}`", _prober(folder, command)
+        yield "Size of report.html", f"{(folder / 'run/report.html').stat().st_size / 1e6:.2f} MB"
+        for function, argument in (("load_study", "study.toml"), ("trials", "run")):
+            call = f"import prober; prober.{function}({argument!r})"
+            yield f"`prober.{function}()`", _cell(measure(folder, "python", "-c", call))
+
+
+def _other_jobs(times: int) -> Cells:
+    with scratch() as folder:
+        write_history(folder, times)
+        write_audit(folder, times)
+        yield "`guard`, on a history", _prober(folder, "guard history")
+        yield "`audit rules`", _prober(folder, "audit rules audit/rules.toml audit/drafts")
+        yield "`audit run`", _prober(folder, "audit run audit/audit.toml")
+
+
+def _corpus(times: int) -> Cells:
+    with scratch() as folder, serving(Conditions()) as server:
+        write_build(folder, times, server.url)
+        yield "`corpus build`", _prober(folder, "corpus build build/build.toml --accept-disputes")
+
+
+def _prober(folder: Path, arguments: str) -> str:
+    return _cell(measure(folder, "prober", *arguments.split()))
+
+
+def _cell(measured: Measured) -> str:
+    digits = 2 if measured.wall_s < 10 else 0
+    return f"{measured.wall_s:.{digits}f} s ({measured.cpu_s:.{digits}f}), {measured.peak_mb:,.0f} MB"
