@@ -132,8 +132,8 @@ class LimitFinder:
 
     def _open(self, began: float) -> _Episode:
         lately = self._accepted_between(began - 1, began)
-        sustained = self.ceiling if self.ceiling < math.inf else self._accepted_between(began - 2, began - 1)
-        self._best = max(self._best, min(lately, sustained))
+        if self.ceiling < math.inf:  # with none stated, this may have been only a burst
+            self._best = max(self._best, min(lately, self.ceiling))
         self._shared |= not self._accepted
         first_gap = max(1 / min(self.rate, max(1, lately)), self._last_block_s / 5)
         if self.estimate < math.inf and self._accepted_between(self._cycle_began, began) < 6:
@@ -156,7 +156,7 @@ class LimitFinder:
         episode.probe, episode.next_probe_at = None, now + gap
 
     def _measure(self, episode: _Episode) -> float | None:
-        """None if the episode says nothing about rate: an outage, a daily quota, or an allowance that others used up."""
+        """None if the episode says nothing about rate: an outage, a daily quota, or a neighbour's use."""
         end, blocked_s = episode.blocked_until, episode.blocked_until - episode.began
         self._last_block_s = 0
         if blocked_s <= LONG_BLOCK_S:
