@@ -87,6 +87,8 @@ class Table(BaseModel):
             return _detail("expected", context["expected"].replace("False", "false"), place)
         elif kind.endswith(("_type", "_parsing")) and (name := _TYPE_NAMES.get(kind.partition("_")[0])):
             return _detail("expected", name, place)
+        elif kind == "string_pattern_mismatch" and str(place[-1]).endswith("_env"):
+            cause = "should be the name of an environment variable, such as MY_API_KEY, and not its value"
         elif kind == "string_pattern_mismatch":
             cause = f"it is blank or has a character that is not allowed; the pattern is {context['pattern']}"
         elif kind in ("too_short", "too_long"):

@@ -42,7 +42,7 @@ class Command:
         self._argv = program.resolve(self._spec.command)
         self._in_dollars = study.spec.currency.upper() == "USD"
         self._questions = PerQuestions(lambda questions: orjson.dumps(wire_questions(questions)))
-        self._reply_keys = {"id", *study.spec.questions, *CERTAINTY, "error"}
+        self._bare_keys = {"id", *study.spec.questions}
         self._ids = count(1)
         self._idle: list[Child] = []
         self._folders: dict[Child, Path] = {}
@@ -75,7 +75,10 @@ class Command:
                 raise broken("no result line in the output; pass --output-format stream-json --verbose")
         if child.status or child.overflowed:
             raise self._ended(child)
-        return self._read(child.stdout.decode(errors="replace"), ask.questions)
+        output = bytes(child.stdout)
+        if self._spec.input == "json" and len(replies := [*filter(self._is_reply, output.splitlines())]) == 1:
+            output = replies[0]  # its own log may be JSON too
+        return self._read(output.decode(errors="replace"), ask.questions)
 
     async def _converse(self, ask: Ask) -> Reply:
         while self._idle and self._idle[-1].status is not None:
@@ -103,9 +106,11 @@ class Command:
             given = orjson.loads(line)
         except orjson.JSONDecodeError:
             return False
-        if not isinstance(given, dict):
+        if not line.startswith(b"{"):  # an indented line is a part of something larger
             return False
-        return "answers" in given or (given.keys() <= self._reply_keys and bool(given.keys() - {"id"}))
+        if "answers" in given or given.keys() >= self._bare_keys:
+            return True
+        return bool(others := given.keys() - {"id"}) and others <= {*self._bare_keys, *CERTAINTY, "error"}
 
     def _request(self, ask: Ask, number: int) -> bytes:
         if self._spec.input == "prompt":

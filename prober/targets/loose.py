@@ -50,12 +50,12 @@ def find_json(text: str) -> object:
 def read_reply(questions: Questions, given: object, fields: Mapping[str, str] | None = None) -> Reply:
     """What a command or a function returns: the answers, alone or under `answers` beside what they cost."""
     if not isinstance(given, dict) or not isinstance(given.get("answers"), dict):
-        return Reply(read_answers(questions, _with_certainty(questions, given, given), fields), tool_calls=None)
+        return Reply(read_answers(questions, with_certainty(questions, given, given), fields), tool_calls=None)
     counts = given["usage"] | given if isinstance(given.get("usage"), dict) else given
     amounts: list[Any] = [*(count(counts.get(field)) for field in TOKEN_FIELDS), amount(counts.get("cost"))]
     usage = Usage(*amounts) if any(value is not None for value in amounts) else None
     try:
-        answers = read_answers(questions, _with_certainty(questions, given["answers"], given), fields)
+        answers = read_answers(questions, with_certainty(questions, given["answers"], given), fields)
     except Failure as failure:
         failure.usage = usage
         raise
@@ -63,7 +63,7 @@ def read_reply(questions: Questions, given: object, fields: Mapping[str, str] | 
     return Reply(answers, model, usage, request_id, tool_calls=count(given.get("tool_calls")))
 
 
-def _with_certainty(questions: Questions, answers: Any, whole: Any) -> Any:
+def with_certainty(questions: Questions, answers: Any, whole: Any) -> Any:
     """A confidence beside the only question's bare answer is that answer's. Dropped, it would switch gates off."""
     name, *others = questions
     if others or name in CERTAINTY or not isinstance(answers, dict):

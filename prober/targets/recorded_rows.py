@@ -13,7 +13,7 @@ from prober.study.questions import Noul, Question, Questions, Score
 from prober.study.rows import ABSENT, Row, find
 from prober.study.targets import AnswerColumns, RecordedColumns, RecordedTarget
 from prober.targets.base import Failure, Fault
-from prober.targets.loose import TOKEN_FIELDS, levels_are_figures, read_answers
+from prober.targets.loose import TOKEN_FIELDS, levels_are_figures, read_answers, with_certainty
 from prober.text import normalise
 
 # A trial's own fields, as far as the row has them, and `reason` and `detail` in place of `answers` if it failed.
@@ -102,7 +102,8 @@ class RowReader:
             example = f'columns.answers."{next(iter(self._questions))}" = "COLUMN"'
             raise RowError(f"no `answers`; for a flat table, name each question's column in the study: {example}")
         try:
-            answers = read_answers(self._questions, given, indexed=not self._answers)
+            entries = given if self._answers else with_certainty(self._questions, given, row.values)
+            answers = read_answers(self._questions, entries, indexed=entries is given and not self._answers)
         except Failure as failure:
             if failure.fault is Fault.TRANSIENT:
                 raise RowError(quote(failure.detail, ())) from None

@@ -259,3 +259,8 @@ def test_the_schema_accepts_the_bundled_study_and_catches_a_typo():
 def test_a_top_level_key_added_at_the_end_is_told_where_it_belongs(desk):
     [problem] = desk.problems(sources={"main": {"path": "rows.jsonl", "corrections": "c.csv"}})
     assert "belongs at the top of the file" in problem
+
+
+def test_a_key_in_place_of_its_variable_is_explained_and_not_repeated(desk):
+    [problem] = desk.problems(targets={"jev": {"kind": "systemone", "api_key_env": "sk-made-up"}})
+    assert "name of an environment variable" in problem and "sk-made-up" not in problem

@@ -300,7 +300,7 @@ async def test_a_long_lived_command_that_repeats_no_id_stops_at_once(program):
 
 async def test_a_long_lived_python_need_not_flush_or_wrap_its_answers(program, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
-    source = "for line in sys.stdin: print(json.dumps({'id': json.loads(line)['id'], 'intent': 'stop'}))"
+    source = "for line in sys.stdin: print(json.dumps({'id': json.loads(line)['id'], 'intent': 'stop', 'why': '-'}))"
     with anyio.fail_after(30):
         reply = await reply_of(program(source, ONE, long_lived=True, command=[sys.executable, "-S", "main.py"]))
     assert values(reply) == {"intent": "stop"}
@@ -310,3 +310,8 @@ async def test_a_long_lived_python_need_not_flush_or_wrap_its_answers(program, m
 async def test_a_confidence_beside_the_only_answer_is_kept(program, printed):
     reply = await reply_of(program(f"print(json.dumps({printed | {'confidence': 0.9}}))", ONE))
     assert reply.answers == {"intent": {"value": "stop", "confidence": 0.9}}
+
+
+async def test_json_log_lines_around_the_answer_are_passed_over(program):
+    lines = [{"level": "info"}, {"answers": {"intent": "stop"}}, {"level": "info"}]
+    assert values(await reply_of(program(f"for line in {lines}: print(json.dumps(line))", ONE))) == {"intent": "stop"}

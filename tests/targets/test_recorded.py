@@ -233,3 +233,8 @@ def test_a_log_of_the_whole_file_may_hold_the_rows_set_aside_as_examples(recorde
 def test_a_mistake_that_shows_in_every_row_is_said_once(recorded):
     [line] = refusal_of(recorded(log_of(1), samples=NUMBERED)).splitlines()
     assert "row 2 and 4 more: no `answers`" in line and 'columns.answers."intent"' in line
+
+
+async def test_a_confidence_beside_the_only_answer_is_kept(recorded):
+    reply = await reply_of(recorded([ROW | {"confidence": 0.9}]))
+    assert reply.answers == {"intent": {"value": "stop", "confidence": 0.9}}
