@@ -27,13 +27,21 @@ from prober.study.states import over_limit
 from prober.study.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 
 T = TypeVar("T")
+_NESTED = frozenset((list, dict))
 EMPTY_STATE = "with an empty state, sent as it is"
 
 
 def _remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
     """A file has few distinct labels and many rows."""
-    remembered = lru_cache(maxsize=4096, typed=True)(read)
-    return lambda cell: read(cell) if type(cell) in (list, dict) else remembered(cell)
+    single = lru_cache(maxsize=4096, typed=True)(read)
+    several = lru_cache(maxsize=4096, typed=True)(lambda *items: read(list(items)))
+
+    def remembered(cell: Any) -> T:
+        if type(cell) is list and _NESTED.isdisjoint(map(type, cell)):
+            return several(*cell)
+        return read(cell) if type(cell) in _NESTED else single(cell)
+
+    return remembered
 
 
 def _read_options(question: Choice, cell: Any) -> list[str]:
@@ -61,6 +69,7 @@ class SampleReader:
         ]
         self._id_column = self._columns.id or "id"
         self._read_stratum = _remembering(self._stratum)
+        self._read_tags = _remembering(read_list)
         self._strata: dict[str, str] = {}
         self._problems: list[Problem] = []
         self._gaps: dict[str, array[int]] = defaultdict(partial(array, "L"))
@@ -150,7 +159,7 @@ class SampleReader:
                 self._options(row, labels) if self._narrowed else {},
                 self._cell(row, columns.stratum, self._read_stratum) if columns.stratum else None,
                 self._cell(row, columns.cluster, read_name) if columns.cluster else None,
-                (self._cell(row, columns.tags, read_list) if columns.tags else None) or [],
+                (self._cell(row, columns.tags, self._read_tags) if columns.tags else None) or [],
             )
             if columns.stratum and sample.stratum is None and columns.stratum not in self._missing:
                 self._note(row, "without a stratum, counted only in the totals")
