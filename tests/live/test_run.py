@@ -1,12 +1,12 @@
 """A study with default settings against real servers. The model is tiny, so this checks the protocol, not accuracy."""
 
-import json
 from statistics import median
 
 import pytest
 from uv import find_uv_bin
 
-from tests.support.commands import prober, read_jsonl, write_jsonl, write_toml
+import prober
+from tests.support.commands import read_jsonl, write_jsonl, write_toml
 from tests.support.llama import listening, llama_server
 from tests.support.tickets import QUESTIONS, tickets
 
@@ -22,7 +22,7 @@ def probe(folder, target, samples=SAMPLES):
     tables = {"samples": {"state": ["text"]}, "sources": {"main": {"path": "samples.jsonl"}}, "questions": QUESTIONS}
     write_toml(folder / "study.toml", {"name": "live", **tables, "targets": {"smol": target | {"model": "smol"}}})
 
-    prober("run", "study.toml", "--out", "out", cwd=folder)
+    assert prober.probe_blocking(folder / "study.toml", folder / "out").stops == {}
 
     trials = read_jsonl(folder / "out/trials.jsonl")
     assert [(trial.get("reason"), trial["attempts"]) for trial in trials] == [(None, 1)] * samples
@@ -33,9 +33,9 @@ def probe(folder, target, samples=SAMPLES):
 def test_a_chat_model_answers_every_sample(tmp_path, llama_url):
     trials = probe(tmp_path, {"kind": "openai", "base_url": llama_url})
 
-    scored = json.loads(prober("score", tmp_path / "out", "--json").stdout)["targets"]["smol"]
-    assert scored["answered"] == SAMPLES
-    assert scored["input_tokens"] == sum(trial["input_tokens"] for trial in trials) > 0
+    scored = prober.score(tmp_path / "out").targets["smol"]
+    assert scored.answered == SAMPLES
+    assert scored.input_tokens == sum(trial["input_tokens"] for trial in trials) > 0
 
 
 def test_a_server_with_one_slot_is_not_queued_into_timeouts(tmp_path):
