@@ -23,6 +23,7 @@ def check(
     """
     import orjson
 
+    from prober.guard.forecast import forecast
     from prober.report.figures import money
     from prober.run.bars import clock
     from prober.run.estimate import estimate_run
@@ -34,13 +35,15 @@ def check(
     loaded = load_study(study)
     options = RunOptions(targets=tuple(target or ()), repeats=repeats, repeat_share=repeat_share, limit=limit)
     prepared = prepare_targets(loaded, options)
-    estimates, notes = estimate_run(loaded, prepared, options), notices_of(loaded, prepared) + size_notes(loaded)
+    estimates = estimate_run(loaded, prepared, options)
+    notes = [*notices_of(loaded, prepared), *forecast(loaded, prepared), *size_notes(loaded)]
     if as_json:
         summary = {"study": loaded.spec.name, "samples": loaded.samples.counts, "currency": loaded.spec.currency}
         typer.echo(orjson.dumps(summary | {"targets": estimates, "notes": notes}, option=orjson.OPT_INDENT_2))
         return
 
-    sources = ", ".join(f"{name} {count:,}" for name, count in loaded.samples.counts.items())
+    roles = {name: source.role for name, source in loaded.spec.sources.items()}
+    sources = ", ".join(f"{count:,} in {name!r} ({roles[name]})" for name, count in loaded.samples.counts.items())
     lines = [f"{loaded.spec.name} is valid{' and frozen' * loaded.frozen}. Samples: {sources}.", ""]
     for name, estimate in estimates.items():
         parts = [f"{estimate.calls:,} calls" if estimate.calls else "replayed from its file"]
@@ -48,11 +51,11 @@ def check(
             parts.append(f"about {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens")
             cost = money(estimate.cost, loaded.spec.currency)
             parts.append("cost unknown (no price)" if estimate.cost is None else f"cost about {cost}")
-        if estimate.calls:
-            seconds = estimate.seconds
-            parts.append(
-                "time unknown (no limit stated)" if seconds is None else f"time {clock(seconds)} at its limits"
-            )
+        if estimate.seconds is not None:
+            parts.append(f"time {clock(estimate.seconds)} at its limits")
+        elif estimate.calls:
+            local = loaded.spec.targets[name].kind == "local"
+            parts.append("free, on this machine" if local else "time unknown (no limit stated)")
         lines.append(f"{name}: {', '.join(parts)}")
         if estimate.blocked:
             lines.append(f"  blocked: {estimate.blocked}")

@@ -81,10 +81,12 @@ def _summarise(folder: Path, require: Decision | None) -> bool:
     from prober.scorer.score import score_run
 
     score = score_run(folder)
-    print_summary(score)
     try:
-        report = write_report(folder, score)
+        report = write_report(folder, score)  # first, since printing ends at a closed pipe
     except OSError as error:
-        raise StoppedError(f"{folder}: the trials are kept, but there is no report: {error.strerror}") from None
+        raise StoppedError(
+            f"{folder}: the trials are kept, but the report cannot be written: {error.strerror}"
+        ) from None
+    print_summary(score)
     typer.echo(f"Report: {printable(str(report))}")
     return require is None or score.reaches(require)

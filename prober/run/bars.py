@@ -39,7 +39,9 @@ def progress_bars(*, shown: bool) -> Iterator[ShowProgress]:
         TextColumn("{task.fields[figures]}", markup=False),
     )
     tasks: dict[str, TaskID] = {}
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bars:
+    console = Console(stderr=True)
+    console.width -= 3  # room for an echoed ^C, which would wrap the line and leave a stale bar behind
+    with Progress(*columns, console=console, auto_refresh=False) as bars:
 
         def show(name: str, progress: dict[str, Any]) -> None:
             if name not in tasks:

@@ -33,6 +33,7 @@ def open_log(journal: Journal, *, echo: bool) -> FilteringBoundLogger:
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso", utc=True),
+            lambda _, __, event: {"timestamp": None, "event": None, **event},  # these two first, for the eye
             structlog.processors.JSONRenderer(orjson.dumps, option=LINE),
         ],
         wrapper_class=structlog.make_filtering_bound_logger("info"),

@@ -77,6 +77,7 @@ class Sitting:
         self._record_evidence(lane, target)
         lane.log.info("target.started", model=lane.prepared.model, done=lane.done, planned=lane.planned)
         self._active.append(lane)
+        show(lane.name, lane.progress())
         try:
             await lane.drive(target)
         finally:
