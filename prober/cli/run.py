@@ -42,7 +42,7 @@ def run(
       prober run study.toml --repeats 2 --max-cost 5
     """
     from prober.run.options import RunOptions
-    from prober.run.signals import interrupt, on_stop_signals
+    from prober.run.signals import exit_at_once, on_stop_signals
 
     options = RunOptions(
         out=out,
@@ -58,7 +58,7 @@ def run(
         link_latest=True,
         display="auto",
     )
-    with on_stop_signals(interrupt):
+    with on_stop_signals(exit_at_once):
         from prober.run.launch import run_blocking
         from prober.study.load import load_study
 

@@ -1,13 +1,15 @@
 """Ctrl-C, SIGTERM and a closed terminal all ask for the same thing."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-def interrupt() -> None:
-    raise KeyboardInterrupt
+def exit_at_once() -> None:
+    """For when nothing needs unwinding. A KeyboardInterrupt inside an import can be swallowed, with its lock held."""
+    os._exit(130)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def test_a_signal_loses_nothing_that_finished_and_waits_for_no_stuck_request(des
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_before_the_first_request_ends_quietly(desk, number):
     started = desk.home / "started"
-    slow = [sys.executable, "-Sc", f"import time; open({str(started)!r}, 'w'); time.sleep(20)"]
+    slow = [sys.executable, "-Sc", f"import time; open({str(started)!r}, 'w'); time.sleep(2)"]
     desk.tables["targets"]["a"] = {"kind": "command", "command": [sys.executable], "version_command": slow}
     with desk.started() as process:
         wait_until(started.exists)
