@@ -8,6 +8,7 @@ from pathlib import Path
 
 from prober.errors import InputError, Problem, StoppedError
 from prober.guard.evidence import record_evidence
+from prober.guard.forecast import forecast
 from prober.records import Trial
 from prober.run.descriptors import fit_open_files
 from prober.run.keys import Keys
@@ -22,6 +23,7 @@ from prober.study.study import Study
 from prober.targets.registry import Prepared
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+MAX_FORECAST_SAMPLES = 20_000  # it takes a second pass over them; `prober check` makes it at any size
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def open_run(study: Study, options: RunOptions) -> Iterator[OpenRun]:
     ready = [name for name, target in prepared.items() if not target.blocked]
     folder, notices = _choose_folder(study, options, prepared)
     notices += notices_of(study, prepared)
+    if len(study.samples) <= MAX_FORECAST_SAMPLES and any(spec.replaces for spec in study.spec.targets.values()):
+        notices += forecast(study, ready)
     with ExitStack() as stack:
         try:
             stack.enter_context(claimed(folder))

@@ -160,11 +160,13 @@ def test_a_terminal_gets_bars_and_no_json(desk):
     assert b"/12" in shown and b'"event"' not in shown
 
 
-def test_check_warns_of_a_study_that_the_guard_would_void(desk):
+def test_check_and_run_warn_of_a_study_that_the_guard_would_void(desk):
     desk.rows[0]["text"] = "my parcel from Tuesday never turned up at all"
     desk.tables["questions"]["topic"]["instructions"] = f"For example, '{desk.rows[0]['text']}' is refund."
     shown = prober("check", desk.write()).stdout
     assert "12 in 'main' (test)" in shown and "s0" in shown
+    desk.add("b", replaces="a")
+    assert any("s0" in notice for notice in desk.run().notices)
 
 
 def test_check_estimates_calls_cost_and_time_and_sends_nothing(desk):
