@@ -1,5 +1,7 @@
 """A run folder, read once, guarded and marked."""
 
+import ctypes
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -36,31 +38,39 @@ class MarkedRun:
         folder = RunFolder(path)
         manifest = folder.manifest()
         named = read_labels(folder, manifest)
-        labels = packed(named)
+        population = Population.of(manifest, packed(named))
+        labels = population.labels
         relabelled = corrected_labels(named, manifest.corrections).select(pl.selectors.starts_with("label:"))
         if not _may_have_leaks(folder, manifest):
             named = labels  # frees the ids before the trials take their room
-        population = Population.of(manifest, labels)
         trials = read_trials(folder, manifest, labels)
         guard = inspect_run(folder, manifest, named, trials)
         trials = trials.drop("source", "context", "tool_calls")
+        _release_freed_memory()
+        sheets = {name: Sheet.of(name, manifest, labels, trials) for name in manifest.targets}
+        corrected = {name: Sheet.of(name, manifest, relabelled, trials) for name in sheets if manifest.corrections}
+        trials = trials.drop(pl.selectors.contains(":"))  # the answers
+        _release_freed_memory()
         superseded = read_superseded(folder, manifest, labels)
-        ledgers = {name: Ledger.of(name, record, trials, superseded) for name, record in manifest.targets.items()}
         return cls(
             folder=folder,
             manifest=manifest,
             population=population,
             guard=guard,
-            sheets={name: Sheet.of(name, manifest, labels, trials) for name in manifest.targets},
-            corrected_sheets={
-                name: Sheet.of(name, manifest, relabelled, trials) for name in manifest.targets if manifest.corrections
-            },
-            ledgers=ledgers,
+            sheets=sheets,
+            corrected_sheets=corrected,
+            ledgers={name: Ledger.of(name, record, trials, superseded) for name, record in manifest.targets.items()},
             trials_on_disk=dict(trials["target"].value_counts().rows()),
         )
 
     def sources(self, *roles: str) -> list[str]:
         return [name for name, source in self.manifest.sources.items() if source.role in roles]
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what Python and numpy have freed, and polars, with its own allocator, cannot use it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _may_have_leaks(folder: RunFolder, manifest: Manifest) -> bool:

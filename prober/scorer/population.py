@@ -27,14 +27,15 @@ class Population:
     def of(cls, manifest: Manifest, labels: pl.DataFrame) -> Self:
         source = labels["source"].to_physical().to_numpy()
         records = list(manifest.sources.values())
-        named = labels["stratum"].cast(pl.String).fill_null(NO_STRATUM)
-        strata = named.unique().sort().to_list()
+        named = labels["stratum"].fill_null(NO_STRATUM)
+        strata = sorted(named.unique())
+        cluster = _clusters(labels["cluster"])
         return cls(
-            labels=labels,
+            labels=labels if cluster is None else labels.with_columns(cluster=pl.Series(cluster)),
             source=source,
             stratum=named.cast(pl.Enum(strata)).to_physical().to_numpy(),
             strata=strata,
-            cluster=_clusters(labels["cluster"]),
+            cluster=cluster,
             test=np.array([record.role == "test" for record in records], bool)[source],
             anchor=np.array([record.role == "anchor" for record in records], bool)[source],
             private=np.array([record.private for record in records], bool)[source],
@@ -52,9 +53,13 @@ class Population:
         return None if self.cluster is None else self.cluster[rows]
 
 
+def rows_of(among: Flags) -> Ints:
+    return np.flatnonzero(among).astype(np.int32)
+
+
 def grouped(codes: Ints, among: Flags) -> Iterator[tuple[int, Ints]]:
     """Each code with its rows in ascending order. One sort serves any number of groups."""
-    rows = np.flatnonzero(among).astype(np.int32)
+    rows = rows_of(among)
     rows = rows[np.argsort(codes[rows], kind="stable")]
     for group in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1):
         if len(group):

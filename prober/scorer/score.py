@@ -10,7 +10,7 @@ from prober.scorer.ledger import Ledger, histograms, total
 from prober.scorer.loading import MarkedRun
 from prober.scorer.marking import graded
 from prober.scorer.metrics import accuracy, confidence_rates, metrics
-from prober.scorer.population import grouped
+from prober.scorer.population import grouped, rows_of
 from prober.scorer.portrait import Gallery
 from prober.scorer.results import Bar, Corrected, Metrics, Record, RunScore, TargetScore, Tick
 from prober.scorer.sheet import Sheet
@@ -80,10 +80,12 @@ def _target(
         own = _within(ledger, among)
         codes = population.stratum[own.rows["position"].to_numpy()]
         trials = {population.strata[code]: rows for code, rows in grouped(codes, np.ones(len(codes), bool))}
-        return metrics(sheet, own, np.flatnonzero(among), gates), {
+        parts = {
             stratum: metrics(sheet, Ledger(own.rows[trials.get(stratum, np.empty(0, int))]), rows, gates)
             for stratum, rows in population.by_stratum(among).items()
         }
+        del codes, trials  # the whole comes last and alone, because it takes the most memory
+        return metrics(sheet, own, rows_of(among), gates), parts
 
     sources = {name: measure(population.source == code) for code, name in enumerate(run.manifest.sources)}
     tested = run.sources("test")

@@ -11,7 +11,7 @@ from prober.errors import InputError, Problem
 
 # Parsed as JSON arrays small enough to stay in the processor's cache, lines take a third of read_ndjson's time.
 PIECE_BYTES = 2**19
-PIECES_PER_BATCH = 16
+PIECES_PER_BATCH = 12
 
 Lines = list[bytes]
 

@@ -118,6 +118,7 @@ def _read(
         positions = pl.Series("position", order[found])
         columns = [
             positions,
+            _in_numpy(batch["latency_ms"]),
             *(_whole(batch[name]) for name in _COUNTS),
             _one_of(batch["target"], list(manifest.targets), "its target is not in manifest.json"),
             batch["source"].cast(labels["source"].dtype),
@@ -168,10 +169,15 @@ def _answer_columns(parts: pl.DataFrame, name: str, question: Question, labels: 
     return [
         _typed(parts["value"], name, question).alias(f"value:{name}"),
         _typed(parts["raw_value"], name, question).alias(f"raw:{name}"),
-        parts["confidence"].alias(f"confidence:{name}"),
+        _in_numpy(parts["confidence"]).alias(f"confidence:{name}"),
         pl.Series(f"top:{name}", top, nan_to_null=True),
         pl.Series(f"brier:{name}", brier.astype(np.float32), nan_to_null=True),
     ]
+
+
+def _in_numpy(figures: pl.Series) -> pl.Series:
+    """Memory that numpy owns can be used again as soon as it is freed; polars keeps its own for over a second."""
+    return pl.Series(figures.name, figures.to_numpy(writable=True), nan_to_null=True)
 
 
 def _typed(values: pl.Series, name: str, question: Question) -> pl.Series:
