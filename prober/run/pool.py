@@ -27,6 +27,7 @@ BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
 REJECTIONS_BEFORE_ANY_ANSWER = 25
 FAILURES_A_CONTROL = 4  # lone requests that fail in a row, before asking whether only bad samples are left
 FRESH_BEFORE_RETRIES = 8
+OUTSIZED_ATTEMPTS = 60
 WAIT_POLL_S = 0.01
 
 
@@ -52,7 +53,7 @@ class Pool:
         private: set[str],
     ) -> None:
         self.stop: Stop | None = None
-        self.control: Job | None = None  # a sample that the target has answered
+        self.control: Job | None = None  # the longest sample that the target has answered
         self.must_wait: Callable[[], bool] | None = None  # before it takes another job
         self._spec, self._gate, self._meter, self._log = spec, gate, meter, log
         self._deliver, self._private = deliver, private
@@ -146,7 +147,6 @@ class Pool:
         answers_before = self._gate.health.answers
         outcome = await self._attempt(worker, job, suspect=False)
         if isinstance(outcome, Reply):
-            self.control = job
             return outcome
         return await self._retry(worker, job, outcome, Blame(self._spec.attempts, answers_before))
 
@@ -185,7 +185,9 @@ class Pool:
             self.halt("account", cause)
             raise _Stopped
         ruling = blame.rule(failure.fault, health.answers, target_down=health.down_since is not None)
-        if ruling is Ruling.CONTROL and not self.stop:
+        if ruling is Ruling.CONTROL and self._may_be_crowded_out(job, failure):
+            ruling = Ruling.RETRY
+        elif ruling is Ruling.CONTROL and not self.stop:
             ruling = blame.after_control(answered=await self._control_is_answered(worker, job))
         elif ruling is Ruling.RETRY and not self.stop and self._in_doubt(failure):
             answered = await self._control_is_answered(worker, job)
@@ -205,6 +207,12 @@ class Pool:
         if self.stop:
             raise _Stopped
         return Ruling.RETRY
+
+    def _may_be_crowded_out(self, job: Job, failure: Failure) -> bool:
+        """Under a token limit a short control fits where a long sample does not, and so proves nothing."""
+        outsized = self.control is not None and job.size > 2 * self.control.size
+        busy = not self._exhausted and job.attempts < OUTSIZED_ATTEMPTS
+        return failure.fault is Fault.THROTTLED and outsized and busy
 
     def _in_doubt(self, failure: Failure) -> bool:
         """Whether what looks like an outage has to be told from having only bad samples left."""
@@ -261,6 +269,8 @@ class Pool:
         meter.settle(reserved, outcome.usage, answered=isinstance(outcome, Reply))
         if isinstance(outcome, Reply):
             self._lone_failures = 0
+            if self.control is None or job.size > self.control.size:
+                self.control = job
             gate.answered(ticket, outcome)
         else:
             gate.failed(ticket, outcome, retry=job.attempts > 1, suspect=suspect)

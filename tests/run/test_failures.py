@@ -6,9 +6,11 @@ from collections import Counter
 
 import pytest
 
+from benchmarks.allowance import Allowance
 from prober.errors import InputError
 from prober.targets.systemone import SystemOne
 from tests.support.server import Respond
+from tests.support.simulation import Model, simulate
 
 
 def failing(bad, status):
@@ -64,6 +66,12 @@ def test_a_sample_that_always_times_out_does_not_stop_its_target(desk, where):
     target = {"script": failing({bad}, "hang"), "concurrency": 1, "timeout_s": 5, "patience_s": 20}
     assert desk.simulate({"a": target}).exit_status == 0
     assert desk.unavailable()[bad]["reason"] == "timeout"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_sample_under_an_unstated_token_limit_is_not_blamed_for_its_429s(seed):
+    model = Model(tokens=Allowance({0: 30_000}, "sliding"), hint=None, seed=seed)
+    assert len(simulate(model, 500, tokens=lambda n: 20_000 if n % 50 == 25 else 500).answered) == 500
 
 
 def test_a_control_request_makes_no_trial_but_its_tokens_count(desk):
