@@ -16,7 +16,7 @@ from prober.store.folder import RunFolder, read_lines
 from prober.store.frames import TOKENS, read_labels, read_trials
 from prober.store.manifest import Manifest
 
-BATCH_ROWS = 20_000
+BATCH_ROWS, BATCH_BYTES = 20_000, 16 * 2**20
 # Excel spills a cell of over 32,767 UTF-16 units into the next row, where the rest could start a formula.
 MAX_CELL_UNITS = 32_000
 _FORMULA = r"^[\t\r\n]|^\s*[=+\-@＝＋－＠]"
@@ -36,9 +36,15 @@ class Export:
         self._trials = trials.filter(pl.col("source").is_in(public))
         self.rows, self.private_rows = self._trials.height, trials.height - self._trials.height
         self._about = labels.select("stratum", "cluster", "tags")
+        self._batch_rows = BATCH_ROWS
         if text and folder.states_path.exists():
+            self._batch_rows = min(
+                BATCH_ROWS, 1 + BATCH_BYTES * labels.height // (1 + folder.states_path.stat().st_size)
+            )
             keys = labels.select(pl.col("source").cast(pl.String), "sample")
-            states = keys.join(_states(folder, manifest), on=["source", "sample"], how="left", maintain_order="left")
+            states = keys.join(
+                _states(folder, manifest, self._batch_rows), on=["source", "sample"], how="left", maintain_order="left"
+            )
             self._about = self._about.hstack(states.drop("source", "sample"))
 
     def frame(self) -> pl.DataFrame:
@@ -47,9 +53,9 @@ class Export:
     def chunks(self, separator: str = ",") -> Iterator[bytes]:
         # Without the mark, Excel reads UTF-8 in the system's code page.
         yield codecs.BOM_UTF8
-        for start in range(0, max(self.rows, 1), BATCH_ROWS):
+        for start in range(0, max(self.rows, 1), self._batch_rows):
             written = BytesIO()
-            rows = _inert(self._rows(self._trials.slice(start, BATCH_ROWS)))
+            rows = _inert(self._rows(self._trials.slice(start, self._batch_rows)))
             rows.write_csv(written, include_header=not start, separator=separator, line_terminator="\r\n")
             yield written.getvalue()
 
@@ -74,12 +80,12 @@ class Export:
         )
 
 
-def _states(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
+def _states(folder: RunFolder, manifest: Manifest, batch_rows: int) -> pl.DataFrame:
     columns = manifest.study.samples.state
     schema = dict.fromkeys(["source", "sample", *(f"state:{column}" for column in columns)], pl.String)
     lines, batches = read_lines(folder.states_path), [pl.DataFrame(schema=schema)]
     try:
-        while batch := list(islice(lines, BATCH_ROWS)):
+        while batch := list(islice(lines, batch_rows)):
             keys = [[line[key] for line in batch] for key in ("source", "sample")]
             texts = [[_as_text(line["state"].get(column)) for line in batch] for column in columns]
             batches.append(pl.DataFrame([*keys, *texts], schema=schema, orient="col"))

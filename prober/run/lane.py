@@ -43,7 +43,7 @@ class Lane:
         self._private = {name for name, source in study.spec.sources.items() if source.private}
         self._plain_api = isinstance(spec, HttpTarget) or spec.kind == "local"
         self._missing = finished.missing(passes)
-        self.gate = Gate(spec, pacer, self.log)
+        self.gate = Gate(spec, pacer, self.log, hosted=self.prepared.hosted)
         self.meter = Meter(spec.price, budget, free=spec.kind == "local")
         # A program's last words may be about an earlier sample, which was private.
         unquoted = set(study.spec.sources) if self._private and spec.kind == "command" else self._private

@@ -216,7 +216,7 @@ class Pool:
 
     def _in_doubt(self, failure: Failure) -> bool:
         """Whether what looks like an outage has to be told from having only bad samples left."""
-        if failure.fault is Fault.INVALID:
+        if failure.fault is Fault.INVALID or (failure.retry_after_s or 0) > 1:
             return False
         if not failure.retry_after_s and self._gate.health.out_of_patience(anyio.current_time(), failure):
             return True

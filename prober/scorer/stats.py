@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from math import ceil, floor, hypot, inf, sqrt
+from statistics import NormalDist
 
 import numpy as np
+import scipy  # its submodules load on first use, after the reading that takes the most memory
 from numpy.typing import NDArray
-from scipy import special  # scipy.stats would add half a second to every command that scores
-from scipy.optimize import brentq
 
 from prober.scorer.results import Estimate, Mean, Paired
 
 ALPHA = 0.05
-Z = float(special.ndtri(1 - ALPHA))
-Z_POWER = float(special.ndtri(0.8))
+Z = NormalDist().inv_cdf(1 - ALPHA)
+Z_POWER = NormalDist().inv_cdf(0.8)
 MAX_USEFUL_SAMPLES = 10_000_000
 
 Floats = NDArray[np.float64]
@@ -38,14 +38,14 @@ def count(flags: Flags) -> int:
 
 
 def exact_interval(hits: float, total: float) -> tuple[float, float]:
-    low = special.betaincinv(hits, total - hits + 1, ALPHA) if hits > 0 else 0
-    high = special.betaincinv(hits + 1, total - hits, 1 - ALPHA) if hits < total else 1
+    low = scipy.special.betaincinv(hits, total - hits + 1, ALPHA) if hits > 0 else 0
+    high = scipy.special.betaincinv(hits + 1, total - hits, 1 - ALPHA) if hits < total else 1
     return float(low), float(high)
 
 
 def at_most(hits: float, total: float, chance: float) -> float:
     """The binomial P(X ≤ hits). Counts may be fractional, as they are once divided by a design effect."""
-    return float(special.betainc(total - hits, hits + 1, 1 - chance)) if hits < total else 1.0
+    return float(scipy.special.betainc(total - hits, hits + 1, 1 - chance)) if hits < total else 1.0
 
 
 def at_least(hits: float, total: float, chance: float) -> float:
@@ -58,7 +58,7 @@ def mean(values: Floats) -> Mean | None:
     centre = float(values.mean())
     if total == 1:
         return Mean(centre, 1, None, None)
-    reach = float(special.stdtrit(total - 1, 1 - ALPHA) * values.std(ddof=1)) / sqrt(total)
+    reach = float(scipy.special.stdtrit(total - 1, 1 - ALPHA) * values.std(ddof=1)) / sqrt(total)
     return Mean(centre, total, max(centre - reach, 0), centre + reach)
 
 
@@ -69,7 +69,7 @@ def quantile_interval(ordered: Floats, level: float) -> tuple[float | None, floa
     def rank(chance: float) -> int:  # the largest k with P(X < k) ≤ ALPHA
         if at_most(0, total, chance) > ALPHA:
             return 0
-        return floor(special.bdtrik(ALPHA, total, chance)) + 1
+        return floor(scipy.special.bdtrik(ALPHA, total, chance)) + 1
 
     below, above = rank(level), rank(1 - level)
     return float(ordered[below - 1]) if below else None, float(ordered[-above]) if above else None
@@ -91,7 +91,9 @@ def tango_interval(wins: float, losses: float, total: float, critical: float = Z
         edge, centre = -1 + 1e-12, (w - l) / total
         if l >= total or tango_z(w, l, total, edge) <= critical:
             return -1.0
-        return float(brentq(lambda delta: tango_z(w, l, total, delta) - critical, edge, min(centre, -edge)))
+        return float(
+            scipy.optimize.brentq(lambda delta: tango_z(w, l, total, delta) - critical, edge, min(centre, -edge))
+        )
 
     return lower(wins, losses), -lower(losses, wins)
 
@@ -116,7 +118,7 @@ def design_effect(values: NDArray[np.generic], clusters: Ints | None) -> tuple[f
 def critical_value(clusters: int | None) -> float:
     if clusters is None:
         return Z
-    return float(special.stdtrit(clusters - 1, 1 - ALPHA)) if clusters > 1 else inf
+    return float(scipy.special.stdtrit(clusters - 1, 1 - ALPHA)) if clusters > 1 else inf
 
 
 def paired(candidate: Flags, incumbent: Flags, clusters: Ints | None = None) -> Paired | None:
@@ -138,8 +140,8 @@ def p_below(pair: Paired, delta: float) -> float:
     """The p-value for the true difference being below `delta`."""
     z = paired_z(pair, delta)
     if pair.clusters is None:
-        return float(special.ndtr(z))
-    return float(special.stdtr(pair.clusters - 1, z)) if pair.clusters > 1 else 1.0
+        return float(scipy.special.ndtr(z))
+    return float(scipy.special.stdtr(pair.clusters - 1, z)) if pair.clusters > 1 else 1.0
 
 
 def gap_interval(hits: int, total: int, other_hits: int, other_total: int) -> tuple[float, float]:
@@ -166,5 +168,5 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def samples_to_settle(total: int, z: float, alpha: float = ALPHA) -> int | None:
     """How many samples give an 80% chance of significance, when `total` of them gave the statistic `z`."""
-    needed = total * ((Z_POWER - float(special.ndtri(alpha))) / z) ** 2 if z else inf
+    needed = total * ((Z_POWER - float(scipy.special.ndtri(alpha))) / z) ** 2 if z else inf
     return max(ceil(needed), total + 1) if needed <= MAX_USEFUL_SAMPLES else None

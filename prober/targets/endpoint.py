@@ -115,6 +115,7 @@ def describe(
         blocked=_unset(endpoint.missing),
         secrets=endpoint.secrets,
         overhead_tokens=overhead_tokens,
+        hosted=not is_loopback(endpoint.host),
         notices=tuple(notices),
     )
 

@@ -24,6 +24,7 @@ class Prepared:
     blocked: str | None = None  # such as "TYPESAFE_API_KEY is not set"
     secrets: tuple[str, ...] = ()
     overhead_tokens: int = 0  # what a request costs beyond its state and questions
+    hosted: bool = False  # it answers from another machine
     replayed: bool = False  # answers come from a file, so there is nothing to pace or to time
     notices: tuple[str, ...] = ()  # for the user, before anything is sent
     # Whether a file of answers still says what an earlier sitting took from it. The file may grow, so no digest in

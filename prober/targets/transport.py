@@ -1,6 +1,7 @@
 """One POST and its reply. httpx's own pool collapses under concurrency, so this drives the aiohttp transport."""
 
 import os
+import re
 import ssl
 import zlib
 from collections.abc import Mapping
@@ -90,6 +91,7 @@ class Transport:
         fault, reason, advice = _meaning(error)
         # A response error's own text ends with the URL, query included.
         said = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        said = re.sub(r" ssl:(<[^>]*>|default|True)", "", said)
         return Failure(fault, reason, f"{advice} ({quote(said, self._secrets)})")
 
 

@@ -124,6 +124,21 @@ def test_a_one_slot_server_is_not_piled_on_and_the_result_says_that_it_queued(se
     assert client.gate.window.notes == {"server_queue"}
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_slow_local_server_that_starts_cold_is_not_driven_into_timeouts(seed):
+    model = Model(slots=1, latency=6, cold_start=20, seed=seed)
+    simulate(model, 60)
+    assert len(model.arrivals) == 60
+    assert model.p50 <= 4 * model.latency
+
+
+def test_a_hosted_model_that_thinks_for_twenty_seconds_is_asked_many_things_at_once():
+    model = Model(latency=20, spread=0.5)
+    client = simulate(model, 1000, hosted=True)
+    assert model.peak == 256
+    assert client.ended < 15 * model.latency
+
+
 def test_a_model_that_merely_gets_slower_is_not_taken_for_a_queue():
     model = Model(Allowance({0: 100}), slowdown=lambda now: 4 if 8 < now < 20 else 1)
     client = holds(model, 3000, share=0.85, refusals=0, requests_per_minute=6000)
@@ -134,7 +149,7 @@ def test_a_model_that_merely_gets_slower_is_not_taken_for_a_queue():
     st.lists(st.tuples(st.sampled_from([0, 0, 0.001, 0.05, 3]), st.integers(1, 40)), max_size=12), st.integers(1, 300)
 )
 def test_the_window_stays_between_one_and_its_ceiling_whatever_the_latencies(stretches, ceiling):
-    window, now = Window(ceiling, 2), 0.0
+    window, now = Window(ceiling, 2, timeout_s=10, hosted=False), 0.0
     latencies = [seconds for seconds, count in stretches for _ in range(count)]
     for turn, seconds in enumerate(latencies, 1):
         window.replied(Ticket(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds, window.size - 1)

@@ -137,7 +137,9 @@ class Client:
     ended: float = 0
 
 
-def simulate(model, samples, *, clients=1, shared=False, stagger=0, tokens=lambda sample: 500, **settings):
+def simulate(
+    model, samples, *, clients=1, shared=False, stagger=0, hosted=False, tokens=lambda sample: 500, **settings
+):
     spec = SystemOneTarget(**settings)
 
     def new_pacer():
@@ -152,7 +154,7 @@ def simulate(model, samples, *, clients=1, shared=False, stagger=0, tokens=lambd
             else:
                 me.unavailable[int(job.ask.sample)] = job
 
-        gate, meter = Gate(spec, pacer, SILENT), Meter(None, Budget(RunOptions()), free=True)
+        gate, meter = Gate(spec, pacer, SILENT, hosted=hosted), Meter(None, Budget(RunOptions()), free=True)
         me = Client(Pool(spec, gate, meter, SILENT, deliver, set()), gate, [], {})
         # The client's guess at a sample's size is 30% short.
         jobs = (Job(Ask("s", str(n), 1, {"tokens": tokens(n)}, {}), int(tokens(n) * 0.7)) for n in range(samples))

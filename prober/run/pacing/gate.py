@@ -18,13 +18,12 @@ DEFAULT_CONCURRENCY = 256
 
 
 class Gate:
-    def __init__(self, spec: TargetSpec, pacer: Pacer, log: FilteringBoundLogger) -> None:
+    def __init__(self, spec: TargetSpec, pacer: Pacer, log: FilteringBoundLogger, *, hosted: bool) -> None:
         self.pacer, self._log = pacer, log
         # With no stated rate this may be a one-slot server, so open gently; a stated rate is trusted for a second.
         stated = pacer.limit.ceiling
-        self.window = Window(
-            spec.concurrency or DEFAULT_CONCURRENCY, 2 if stated == math.inf else max(2, min(32, math.ceil(stated)))
-        )
+        opening = 2 if stated == math.inf else max(2, min(32, math.ceil(stated)))
+        self.window = Window(spec.concurrency or DEFAULT_CONCURRENCY, opening, spec.timeout_s, hosted=hosted)
         self.health = Health(spec.patience_s)
         self.slots = anyio.CapacityLimiter(self.window.size)
         self.sent = self.in_flight = self.throttled = self.retries_waiting = 0

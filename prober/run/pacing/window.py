@@ -13,7 +13,8 @@ from typing import Literal
 
 from prober.run.pacing.ticket import Ticket
 
-QUEUEING, ROOMY = 2.5, 1.5  # times the unloaded latency
+QUEUEING, WARY, ROOMY = 2.5, 1.4, 1.5  # times the unloaded latency
+SLOW_S = 5
 TOLERANCE_S = 0.005  # below this, a delay distorts nothing that anyone would read
 MIN_ROUND, MAX_ROUND = 5, 64  # replies
 WARM_UP = 6  # requests
@@ -28,12 +29,13 @@ class _Cut:
 
 
 class Window:
-    def __init__(self, ceiling: int, opening: int) -> None:
+    def __init__(self, ceiling: int, opening: int, timeout_s: float, *, hosted: bool) -> None:
         self.ceiling = ceiling
         self.size = min(ceiling, opening)
         self.notes: set[Literal["client_lag", "server_queue"]] = set()
-        self._roof = ceiling
+        self._roof, self._timeout_s = ceiling, timeout_s
         self._unloaded_s = math.inf
+        self._trusted = hosted  # whether a slow unloaded figure is taken at its word
         self._replies: deque[tuple[float, float]] = deque(maxlen=1024)  # when each was sent, and its latency
         self._round: list[tuple[float, float]] = []
         self._round_began = -math.inf
@@ -46,7 +48,7 @@ class Window:
         latency_s = now - ticket.sent_at
         if ticket.turn <= WARM_UP or self._unloaded_s == math.inf:
             self._warm_up(ticket, latency_s, in_flight)
-        if self._cut is None and 4 * in_flight + 4 >= 3 * self.size and not self._above(latency_s, QUEUEING):
+        if self._cut is None and 4 * in_flight + 4 >= 3 * self.size and not self._queueing(latency_s):
             self.size = min(self.size + (1 if self.size < 6 else 2), self._roof)
         self._replies.append((ticket.sent_at, latency_s))
         if ticket.sent_at >= self._round_began and ticket.company < self.size:
@@ -65,6 +67,11 @@ class Window:
             self.size = self._roof = max(LAG_FLOOR, self.size * 4 // 5)
             self.notes.add("client_lag")
 
+    @property
+    def _perhaps_cold(self) -> bool:
+        """A local server's slow opening may have been a cold start, and a wrong guess ends in timeouts."""
+        return self._unloaded_s > SLOW_S and not self._trusted
+
     def _warm_up(self, ticket: Ticket, latency_s: float, in_flight: int) -> None:
         if self._unloaded_s == math.inf:
             self._unloaded_s = latency_s
@@ -72,18 +79,22 @@ class Window:
         elif ticket.turn == 1:
             # The first reply is the luckiest of the opening; the first request is a fairer draw.
             self._unloaded_s = min(latency_s, (1 + min(in_flight, 10) / 10) * self._unloaded_s)
-        elif latency_s < self._unloaded_s / 2:
+        elif latency_s < self._unloaded_s * (0.75 if self._perhaps_cold else 0.5):
             self._unloaded_s = latency_s / (ticket.company + 1)  # a cold start; assume a queue until a cut disproves it
 
     def _above(self, latency_s: float, factor: float) -> bool:
         return latency_s > factor * self._unloaded_s + TOLERANCE_S
+
+    def _queueing(self, latency_s: float) -> bool:
+        wary = self._perhaps_cold or latency_s > self._timeout_s / 3
+        return self._above(latency_s, WARY if wary else QUEUEING)
 
     def _end_round(self, now: float, in_use: int) -> None:
         replies, self._round = self._round, []
         latency_s = median(seconds for _, seconds in replies)
         if self._cut:
             self._judge(self._cut, now, replies)
-        elif self._above(latency_s, QUEUEING):
+        elif self._queueing(latency_s):
             self._make_cut(now, latency_s, min(self.size, in_use), queue_seen=False)
         elif self._roof < self.ceiling and self.size == self._roof:
             self._rounds_held += 1
@@ -113,3 +124,4 @@ class Window:
         self.size = min(self.ceiling, max(2, self.size if helped else cut.size_before))
         self._roof = min(self.ceiling, self.size * (1 if helped else 2)) if queue_seen else self.ceiling
         self._unloaded_s, self._cut, self._round_began = after_s, None, now
+        self._trusted = True
