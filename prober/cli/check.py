@@ -13,6 +13,9 @@ def check(
     target: Targets = None,
     limit: Limit = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the estimates as JSON.")] = False,
+    show_request: Annotated[
+        bool, typer.Option("--show-request", help="Print each API's first request instead, as JSON.")
+    ] = False,
 ) -> None:
     """Validate a study, and estimate its calls, cost and time. Nothing is sent.
 
@@ -20,6 +23,7 @@ def check(
     Examples:
       prober check study.toml
       prober check study.toml --repeats 2 --json
+      prober check study.toml --target llm --show-request
     """
     import orjson
 
@@ -35,6 +39,11 @@ def check(
     loaded = load_study(study)
     options = RunOptions(targets=tuple(target or ()), repeats=repeats, repeat_share=repeat_share, limit=limit)
     prepared = prepare_targets(loaded, options)
+    if show_request:
+        from prober.run.preview import first_requests
+
+        typer.echo(orjson.dumps(first_requests(loaded, prepared), option=orjson.OPT_INDENT_2))
+        return
     estimates = estimate_run(loaded, prepared, options)
     notes = [*notices_of(loaded, prepared), *forecast(loaded, prepared), *size_notes(loaded)]
     if as_json:

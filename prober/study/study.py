@@ -29,9 +29,9 @@ class Study:
     spec: StudySpec
     samples: SampleSet
     path: Path  # the file that it came from; commands run in its folder
-    examples: Mapping[str, list[Sample]] = field(default_factory=dict)  # each local target's training rows
+    examples: Mapping[str, list[Sample]] = field(default_factory=dict, repr=False)  # by local target
     frozen: bool = False  # a lock file vouches for the labels and gates
-    corrections: list[Correction] = field(default_factory=list)
+    corrections: list[Correction] = field(default_factory=list, repr=False)
     deviations: list[str] = field(default_factory=list)  # kept in the run's record
     notices: list[str] = field(default_factory=list)  # told to the user once, before the run
 

@@ -174,3 +174,13 @@ def test_check_estimates_calls_cost_and_time_and_sends_nothing(desk):
     estimate = json.loads(prober("check", desk.write(), "--repeats", 2, "--json").stdout)["targets"]["a"]
     assert (estimate["calls"], estimate["seconds"], desk.sent) == (24, 120, [])
     assert estimate["cost"] == pytest.approx(estimate["input_tokens"] * 2e-6)
+
+
+def test_check_shows_the_very_request_that_a_run_sends_but_none_of_a_private_source(desk):
+    shown = json.loads(prober("check", desk.write(), "--show-request").stdout)
+    assert not desk.server.requests
+    desk.run(limit=1)
+    assert shown == {"a": desk.server.requests[0].json}
+
+    desk.tables["sources"]["main"]["private"] = True
+    assert json.loads(prober("check", desk.write(), "--show-request").stdout) == {}
