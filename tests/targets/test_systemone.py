@@ -1,8 +1,8 @@
 import pytest
 from jevcompat.mock import MockConfig, Running
-from prober.run.launch import run_blocking
 
 from prober.records import Sample, Usage
+from prober.run.launch import run_blocking
 from prober.run.options import RunOptions
 from prober.study.questions import Choice, Score, Text
 from prober.targets.base import Fault
