@@ -52,7 +52,13 @@ class Blame:
 
     def after_control(self, *, answered: bool) -> Ruling:
         if not answered:
-            self._own = self._unexplained = self._controls_passed = self._strikes = 0
+            # A flaky target fails a control now and then, so failures that were not push-back are only partly forgiven.
+            self._unexplained = self._own = max(0, min(self._own, self._attempts) - 3)
+            if not self._own:
+                self._controls_passed = 0
+            if not self._controls_passed:
+                self._strikes = 0
             return Ruling.RETRY
         self._controls_passed += 1
-        return Ruling.GIVE_UP if self._controls_passed >= CONTROLS_TO_BE_SURE else Ruling.RETRY
+        sure = self._controls_passed >= CONTROLS_TO_BE_SURE or self._own >= self._attempts
+        return Ruling.GIVE_UP if sure else Ruling.RETRY

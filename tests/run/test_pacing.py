@@ -177,6 +177,15 @@ def test_an_outage_is_probed_gently_and_costs_no_sample(fault, seconds):
     assert client.ended < 1.15 * seconds + 17
 
 
+def test_a_flaky_target_that_also_fails_a_control_does_not_drag_the_last_bad_samples_out():
+    def fail(_, sample):
+        return (sample >= 97 or random.random() < 0.15) and Failure(Fault.TRANSIENT, "http_500")
+
+    clients = [simulate(Model(latency=0.02, fail=fail, seed=seed), 100, requests_per_minute=6000) for seed in range(40)]
+    assert all(sorted(client.unavailable) == [97, 98, 99] for client in clients)
+    assert max(client.ended for client in clients) < 40
+
+
 def test_a_long_retry_after_holds_the_whole_target():
     model = Model(fail=lambda now, _: 1 < now < 1.02 and Failure(Fault.THROTTLED, "http_429", retry_after_s=5))
     simulate(model, 200, requests_per_minute=6000)
