@@ -132,6 +132,13 @@ def test_a_slow_local_server_that_starts_cold_is_not_driven_into_timeouts(seed):
     assert model.p50 <= 4 * model.latency
 
 
+def test_a_run_that_ends_while_requests_are_still_queued_says_so():
+    model = Model(slots=1, latency=0.3, spread=0)
+    client = simulate(model, 30, requests_per_minute=6000)
+    assert model.p50 > 4 * model.latency
+    assert client.gate.window.notes == {"server_queue"}
+
+
 def test_a_hosted_model_that_thinks_for_twenty_seconds_is_asked_many_things_at_once():
     model = Model(latency=20, spread=0.5)
     client = simulate(model, 1000, hosted=True)

@@ -20,6 +20,8 @@ MIN_ROUND, MAX_ROUND = 5, 64  # replies
 WARM_UP = 6  # requests
 LAG_FLOOR = 16  # a busy machine lags whatever we do, so lag alone never cuts further
 
+Note = Literal["client_lag", "server_queue"]
+
 
 @dataclass(frozen=True, slots=True)
 class _Cut:
@@ -32,7 +34,7 @@ class Window:
     def __init__(self, ceiling: int, opening: int, timeout_s: float, *, hosted: bool) -> None:
         self.ceiling = ceiling
         self.size = min(ceiling, opening)
-        self.notes: set[Literal["client_lag", "server_queue"]] = set()
+        self._notes: set[Note] = set()
         self._roof, self._timeout_s = ceiling, timeout_s
         self._unloaded_s = math.inf
         self._trusted = hosted  # whether a slow unloaded figure is taken at its word
@@ -42,6 +44,17 @@ class Window:
         self._rounds_held = 0
         self._cut: _Cut | None = None
         self._lagging = False
+
+    @property
+    def notes(self) -> set[Note]:
+        """What has distorted latency. A short run can end before a cut is judged, and must still say so."""
+        latest = [seconds for _, seconds in sorted(self._replies)[-MIN_ROUND:]]
+        unjudged = self._cut is not None and self._above(median(latest), 1.5 * QUEUEING)
+        return self._notes | {self._cause} if unjudged else self._notes
+
+    @property
+    def _cause(self) -> Note:
+        return "client_lag" if self._lagging else "server_queue"
 
     def replied(self, ticket: Ticket, now: float, in_flight: int) -> None:
         """A reply, or a timeout, with `in_flight` other requests still open."""
@@ -65,7 +78,7 @@ class Window:
         self._lagging = lag_s > TOLERANCE_S / 2
         if lag_s > max(4 * TOLERANCE_S, self._unloaded_s / 10) and self.size > LAG_FLOOR:
             self.size = self._roof = max(LAG_FLOOR, self.size * 4 // 5)
-            self.notes.add("client_lag")
+            self._notes.add("client_lag")
 
     @property
     def _perhaps_cold(self) -> bool:
@@ -117,7 +130,7 @@ class Window:
         helped = after_s < 0.65 * before_s - TOLERANCE_S
         queue_seen = cut.queue_seen or (helped and after_s < 0.45 * before_s)
         if queue_seen:
-            self.notes.add("client_lag" if self._lagging else "server_queue")
+            self._notes.add(self._cause)
         if helped and self.size > 1:  # the bottom is where cutting stops helping
             self._make_cut(now, after_s, self.size, queue_seen=queue_seen)
             return
