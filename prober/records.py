@@ -8,6 +8,7 @@ from typing import Any, Literal, NotRequired, Required, TypedDict
 Value = str | int | float | bool
 # A free-text question's label is the list of accepted answers.
 Label = Value | list[str]
+Decision = Literal["adopt", "reject", "insufficient_data"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Running an audit's stages through the engine, one run folder each, under one set of caps."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -11,9 +10,9 @@ from prober.audit.load import Audit
 from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Participant, Plan, review_stage, rewrite_stage
 from prober.audit.studies import gives_remarks, review_study, rewrite_state, rewrite_study
 from prober.errors import InputError, Problem
-from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
 from prober.run.readiness import prepare_targets
+from prober.run.series import Series
 from prober.store.folder import RunFolder
 from prober.store.manifest import Stop
 from prober.study.files import refusal
@@ -75,12 +74,12 @@ def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None]
     else:
         folder.save_plan(plan)
 
-    sitting = _Sitting(audit, plan, folder, options, announce)
+    sitting = _Sitting(audit, plan, folder, Series(options), announce)
     for critic in plan.critics:
         sitting.run_critic(critic)
     blocked = {name: one.blocked for name, one in (plan.writers | plan.critics).items() if one.blocked}
     stops = {name: stop for (_, name), stop in sitting.stops.items()}
-    return RunResult(folder.path, stops, blocked, plan.notices, sitting.cost, sitting.tokens)
+    return RunResult(folder.path, stops, blocked, plan.notices, sitting.series.cost, sitting.series.tokens)
 
 
 def _default_folder(plan: Plan, results: Path) -> AuditFolder:
@@ -101,12 +100,9 @@ class _Sitting:
     audit: Audit
     plan: Plan
     folder: AuditFolder
-    options: RunOptions
+    series: Series
     announce: Callable[[str], None]
     stops: dict[tuple[str, str], Stop] = field(default_factory=dict)  # by role and name
-    cost: float = 0
-    tokens: int = 0
-    started: float = field(default_factory=time.monotonic)
 
     def run_critic(self, critic: str) -> None:
         if self.plan.critics[critic].blocked:
@@ -145,27 +141,10 @@ class _Sitting:
     def _run(self, who: tuple[str, str], study: Study, stage: RunFolder, repeats: int) -> None:
         if who in self.stops or any(stop.cause in ENDS_THE_SITTING for stop in self.stops.values()):
             return
-        caps = self.options
-        cost = None if caps.max_cost is None else caps.max_cost - self.cost
-        tokens = None if caps.max_tokens is None else caps.max_tokens - self.tokens
-        seconds = None if caps.max_seconds is None else caps.max_seconds - (time.monotonic() - self.started)
-        if any(left is not None and left <= 0 for left in (cost, tokens, seconds)):
+        if self.series.used_up():
             self.stops[who] = Stop(cause="cap", message=f"a cap was reached before the stage {stage.path.name}")
             return
         self.announce(f"{stage.path.parent.name}: {stage.path.name}, {len(study.samples)} texts × {repeats}")
-        result = run_blocking(
-            study,
-            replace(
-                caps,
-                out=stage.path,
-                repeats=repeats,
-                extend=True,
-                max_cost=cost,
-                max_tokens=tokens,
-                max_seconds=seconds,
-            ),
-        )
-        self.cost += result.spent_cost
-        self.tokens += result.spent_tokens
+        result = self.series.run(study, out=stage.path, repeats=repeats, extend=True)
         if stop := result.stops.get(who[1]):
             self.stops[who] = stop

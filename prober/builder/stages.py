@@ -1,7 +1,6 @@
 """One stage of a build as a run of the engine, which paces it, resumes it and counts its cost."""
 
 import shutil
-import time
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -13,6 +12,7 @@ from prober.errors import ProberError, StoppedError
 from prober.records import Sample, Usage, Value
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
+from prober.run.series import Series
 from prober.store.folder import RunFolder, read_lines
 from prober.study.files import refusal
 from prober.study.questions import Questions
@@ -40,8 +40,7 @@ class Runner:
     """Runs the stages of one sitting under one set of caps."""
 
     def __init__(self, recipe: Recipe, options: RunOptions) -> None:
-        self._recipe, self._options = recipe, options
-        self._cost, self._tokens, self._started = 0.0, 0, time.monotonic()
+        self._recipe, self._series = recipe, Series(options)
         self.folder = options.out or options.results / f"corpus-{recipe.study.name}-{recipe.spec.output.stem}"
         self.notices: list[str] = []
 
@@ -60,16 +59,16 @@ class Runner:
             if folder.exists():
                 shutil.rmtree(folder.path)
             study = self._study(role, target, questions, samples)
-            self._sit(role, study, RunOptions(out=folder.path))
+            self._heed(role, run_blocking(study, RunOptions(out=folder.path)))
         else:
             # Another model or wording is another measurement, so it gets a folder of its own.
             identity = self.check(role, target, questions, samples).identity
             asked = {name: question.model_dump_json() for name, question in questions.items()}
             folder = RunFolder(self.folder / f"{role}-{digest(identity, asked, wording)[:10]}")
             study = self._study(role, target, questions, _with_earlier(samples, folder))
-            result = self._sit(role, study, self._within_caps(replace(self._options, out=folder.path, extend=True)))
-            self._cost += result.spent_cost
-            self._tokens += result.spent_tokens
+            if cap := self._series.used_up():
+                raise _stopped(StoppedError.exit_status, f"--{cap.replace('_', '-')} is used up")
+            self._heed(role, self._series.run(study, out=folder.path, extend=True))
 
         wanted = {sample.id for sample in samples}
         answers, models = {}, set()
@@ -80,30 +79,16 @@ class Runner:
         prompt = Prompter(study, role).wording if isinstance(target, Prompted) else describe_questions(questions)
         return Stage(sorted(filter(None, models)), prompt, answers, _usage(folder, target.price))
 
-    def _sit(self, role: str, study: Study, options: RunOptions) -> RunResult:
-        result = run_blocking(study, options)
+    def _heed(self, role: str, result: RunResult) -> None:
         self.notices += result.notices
         if result.exit_status:
             raise _stopped(result.exit_status, f"the {role} stopped: {result.stops[role].message}")
-        return result
 
     def _study(self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample]) -> Study:
         study = self._recipe.study
         return Study.assemble(
             role, self._recipe.path.absolute(), questions, {role: target}, samples, currency=study.currency
         )
-
-    def _within_caps(self, options: RunOptions) -> RunOptions:
-        spent = {
-            "max_cost": self._cost,
-            "max_tokens": self._tokens,
-            "max_seconds": time.monotonic() - self._started,
-        }
-        left = {name: cap - used for name, used in spent.items() if (cap := getattr(options, name)) is not None}
-        for name, amount in left.items():
-            if amount <= 0:
-                raise _stopped(StoppedError.exit_status, f"--{name.replace('_', '-')} is used up")
-        return replace(options, **left)
 
 
 def _with_earlier(samples: list[Sample], folder: RunFolder) -> list[Sample]:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from prober.cli.stage_options import MaxCost, MaxSeconds, MaxTokens, Retry, run_options
 from prober.text import printable
 
 app = typer.Typer(
@@ -132,12 +133,10 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default the newest under results/ that it can resume.")
     ] = None,
-    retry_unavailable: Annotated[
-        bool, typer.Option("--retry-unavailable", help="Ask again where a call brought no answer.")
-    ] = False,
-    max_cost: Annotated[float | None, typer.Option(min=0, help="Stop, resumably, once this much is spent.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=0, help="Stop, resumably, after this many tokens.")] = None,
-    max_seconds: Annotated[float | None, typer.Option(min=0, help="Stop, resumably, after this long.")] = None,
+    retry_unavailable: Retry = False,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    max_seconds: MaxSeconds = None,
 ) -> None:
     """Run or resume the experiments, then print the findings and write the report.
 
@@ -148,16 +147,8 @@ def run(
     """
     from prober.audit.load import load_audit
     from prober.audit.runner import run_audit
-    from prober.run.options import RunOptions
 
-    options = RunOptions(
-        out=out,
-        retry_unavailable=retry_unavailable,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-        max_seconds=max_seconds,
-        display="auto",
-    )
+    options = run_options(out, retry_unavailable, max_cost, max_tokens, max_seconds)
 
     def announce(stage: str) -> None:
         if sys.stderr.isatty():  # on a pipe, every line there is JSON

@@ -1,7 +1,9 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from prober.records import Decision
 
 
 def compare(
@@ -13,7 +15,7 @@ def compare(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON.")] = False,
     require: Annotated[
-        Literal["adopt", "reject", "insufficient_data"] | None,
+        Decision | None,
         typer.Option(help="Exit with status 1 unless every target gets this verdict."),
     ] = None,
 ) -> None:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from prober.cli.stage_options import MaxCost, MaxSeconds, MaxTokens, Retry, run_options
 from prober.text import printable
-
-if TYPE_CHECKING:
-    from prober.run.options import RunOptions
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -27,25 +25,11 @@ Parts = Annotated[int, typer.Option(min=1, max=1000, help="Split the export into
 Out = Annotated[
     Path | None, typer.Option(help="The folder for the writer's and reviewer's runs; by default under results/.")
 ]
-Retry = Annotated[bool, typer.Option("--retry-unavailable", help="Ask again where a call brought no answer.")]
-MaxCost = Annotated[float | None, typer.Option(min=0, help="Stop, resumably, once this much is spent.")]
-MaxTokens = Annotated[int | None, typer.Option(min=0, help="Stop, resumably, after this many tokens.")]
-MaxSeconds = Annotated[float | None, typer.Option(min=0, help="Stop, resumably, after this long.")]
 
 
 def _say(lines: Iterable[str]) -> None:
     for line in lines:
         typer.echo(printable(line, 2000))
-
-
-def _options(
-    out: Path | None, retry: bool, cost: float | None, tokens: int | None, seconds: float | None
-) -> "RunOptions":
-    from prober.run.options import RunOptions
-
-    return RunOptions(
-        out=out, retry_unavailable=retry, max_cost=cost, max_tokens=tokens, max_seconds=seconds, display="auto"
-    )
 
 
 @app.command()
@@ -84,7 +68,11 @@ def write(
     """
     from prober.builder import commands
 
-    _say(commands.write(build_file, _options(out, retry_unavailable, max_cost, max_tokens, max_seconds), export, parts))
+    _say(
+        commands.write(
+            build_file, run_options(out, retry_unavailable, max_cost, max_tokens, max_seconds), export, parts
+        )
+    )
 
 
 @app.command()
@@ -110,7 +98,9 @@ def review(
     from prober.builder import commands
 
     _say(
-        commands.review(build_file, _options(out, retry_unavailable, max_cost, max_tokens, max_seconds), export, parts)
+        commands.review(
+            build_file, run_options(out, retry_unavailable, max_cost, max_tokens, max_seconds), export, parts
+        )
     )
 
 
@@ -143,7 +133,7 @@ def build(
     """
     from prober.builder import commands
 
-    options = _options(out, retry_unavailable, max_cost, max_tokens, max_seconds)
+    options = run_options(out, retry_unavailable, max_cost, max_tokens, max_seconds)
     _say(
         commands.finish(
             build_file, options, accept_disputes=accept_disputes, accept_quotas=accept_quotas, replace=replace

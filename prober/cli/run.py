@@ -1,12 +1,12 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from prober.errors import StoppedError
+from prober.records import Decision
 from prober.text import printable
 
-Decision = Literal["adopt", "reject", "insufficient_data"]
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")]
 Repeats = Annotated[int, typer.Option(min=1, max=1000, help="Ask each sample this many times.")]
 RepeatShare = Annotated[float, typer.Option(help="Repeat only this share of the samples, such as 0.33.")]

@@ -1,7 +1,9 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from prober.records import Decision
 
 
 def score(
@@ -11,7 +13,7 @@ def score(
         Path | None, typer.Option(metavar="STUDY", help="Judge by this study file's gates; marked as post hoc.")
     ] = None,
     require: Annotated[
-        Literal["adopt", "reject", "insufficient_data"] | None,
+        Decision | None,
         typer.Option(help="Exit with status 1 unless every candidate gets this verdict."),
     ] = None,
 ) -> None:

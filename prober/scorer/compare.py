@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from prober.errors import InputError, Problem
+from prober.records import Decision
 from prober.scorer.decision import decide
 from prober.scorer.gates import Contest
 from prober.scorer.loading import MarkedRun
@@ -14,7 +15,7 @@ from prober.scorer.marking import graded
 from prober.scorer.metrics import accuracy
 from prober.scorer.population import Population
 from prober.scorer.portrait import Gallery
-from prober.scorer.results import UNNAMED, Decision, Estimate, Example, Gate, Paired, Statement
+from prober.scorer.results import UNNAMED, Estimate, Example, Gate, Paired, Statement
 from prober.scorer.stats import Ints, count
 from prober.text import suggest
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from prober.guard.findings import Finding
+from prober.records import Decision
 from prober.scorer.betting import BettingTest
 from prober.scorer.gates import Contest, judge_gates
-from prober.scorer.results import AnchorCheck, Decision, EarlyStop, Gate, Statement
+from prober.scorer.results import AnchorCheck, EarlyStop, Gate, Statement
 from prober.scorer.sheet import Sheet
 from prober.scorer.stats import Flags, count, estimate
 from prober.scorer.wording import say

@@ -11,14 +11,13 @@ import orjson
 from pydantic import BaseModel
 
 from prober.guard.findings import RunFindings
-from prober.records import Label, Rate
+from prober.records import Decision, Label, Rate
 from prober.store.manifest import Sitting, SourceRecord, TargetRecord
 from prober.study.gates import Gates
 from prober.study.questions import Question
 from prober.study.study import Correction
 from prober.text import printable
 
-Decision = Literal["adopt", "reject", "insufficient_data"]
 Progress = Literal["complete", "unfinished", "early_stop", "blocked", "not_run"]
 Recommendation = Literal["cascade", "replace", "shadow", "do_not_adopt"]
 NoThreshold = Literal["no_confidence", "too_few_samples", "too_risky", "unfinished", "voided"]

@@ -36,7 +36,7 @@ class Pacer:
         self._tokens_per_s = tokens_per_s * HEADROOM
         # First come, first served: left to itself the limiter would let short samples starve long ones.
         self._line = asyncio.Lock()
-        self._now = asyncio.get_running_loop().time  # asyncio's own clock and lock cost a fifth of anyio's wrappers
+        self._now = asyncio.get_running_loop().time  # asyncio's clock and lock: this runs for every request
         self._requests, self._tokens = _Bucket(slack_s=0.008), _Bucket(slack_s=0.05)
         self._sent = 0
         self._tokens_sent = self._tokens_owed = 0.0
