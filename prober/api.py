@@ -84,7 +84,7 @@ def write_report(run: RunResult | Place, language: Literal["en", "zh"] | None = 
 
 def trials(run: RunResult | Place, *, text: bool = True) -> "pl.DataFrame":
     """A row for each finished trial, with its labels and marks, as in `prober export`. Private sources are left out."""
-    from prober.report.export import Export
+    from prober.report.csv import Export
 
     return Export(RunFolder(_folder(run)), text=text).frame()
 

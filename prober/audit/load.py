@@ -17,8 +17,8 @@ from prober.audit.scan import NO_WORDS, find_blind_spots, mostly_fenced, reading
 from prober.audit.spec import AuditSpec
 from prober.audit.texts import read_texts
 from prober.errors import InputError, Problem
-from prober.study.files import read_text, refusal
-from prober.study.schema import read_toml, validate
+from prober.files.text import read_text, refusal
+from prober.files.toml import read_toml, validate
 
 AUDIT_FILE = "audit.toml"
 BASES_FROM_DRAFTS = 5

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 from prober.audit.rules import Rules
 from prober.audit.scan import Coverage
 from prober.audit.spec import Experiments, Scale
+from prober.files.text import refusal, replace_file
 from prober.store.folder import RunFolder
-from prober.study.files import refusal, replace_file
 
 SOURCE = "texts"
 MARK, REMARKS, REWRITTEN = "mark", "remarks", "rewrite"  # the questions

@@ -8,7 +8,7 @@ from prober.audit.plan import Participant
 from prober.guard.findings import Basis, ContextFile, Status, worst
 from prober.guard.runs import inspect_run
 from prober.records import Rate
-from prober.scorer.ledger import Ledger
+from prober.scorer.metrics.usage import Ledger
 from prober.store.folder import RunFolder
 from prober.store.frames import read_labels, read_superseded, read_trials
 

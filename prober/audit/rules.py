@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from prober.audit.patterns import Pattern, Phrase, RunawayError, Source, compile_pattern, search, words_pattern
 from prober.audit.prose import Prose, Span
 from prober.errors import InputError, Problem
-from prober.study.schema import Table, read_toml, validate
+from prober.files.toml import Table, read_toml, validate
 
 MAX_RULES = 1000
 MAX_WORDS = 50_000

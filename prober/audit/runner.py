@@ -10,12 +10,12 @@ from prober.audit.load import Audit
 from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Participant, Plan, review_stage, rewrite_stage
 from prober.audit.studies import gives_remarks, review_study, rewrite_state, rewrite_study
 from prober.errors import InputError, Problem
+from prober.files.text import refusal
 from prober.run.options import RunOptions, RunResult
-from prober.run.readiness import prepare_targets
-from prober.run.series import Series
+from prober.run.setup.readiness import prepare_targets
+from prober.run.stages import Series
 from prober.store.folder import RunFolder
 from prober.store.manifest import Stop
-from prober.study.files import refusal
 from prober.study.study import Study
 from prober.study.targets import CommandTarget, Prompted
 

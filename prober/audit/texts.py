@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from prober.study.files import read_text, refusal
-from prober.study.tables import Row, read_rows
+from prober.files.tables import Row, read_rows
+from prober.files.text import read_text, refusal
 
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst")
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods")

@@ -4,16 +4,16 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from prober.builder.card import show_rate
-from prober.builder.export import export_plan, export_review
 from prober.builder.pipeline import Build
+from prober.builder.prompt_sheets import export_plan, export_review
 from prober.builder.publish import publish
 from prober.builder.recipe import load_recipe
 from prober.builder.rows import dispute_lines, rejection_lines
 from prober.builder.tally import STALE, Tally, tally, written_counts
+from prober.files.problems import first_few
+from prober.files.text import replace_file
 from prober.records import Rate
 from prober.run.options import RunOptions
-from prober.study.files import replace_file
-from prober.study.findings import first_few
 from prober.study.targets import RecordedTarget
 
 Lines = Iterator[str]

@@ -8,10 +8,10 @@ from prober.builder.recipe import Recipe
 from prober.builder.requests import reviewer_sample, writer_questions, writer_sample
 from prober.builder.screen import Rejection, screen
 from prober.builder.stages import Runner, Stage
+from prober.files.tables import read_rows
 from prober.records import Rate, Sample, Value
 from prober.run.options import RunOptions
-from prober.scorer.grading import is_right
-from prober.study.tables import read_rows
+from prober.scorer.grading.values import is_right
 from prober.study.targets import RecordedTarget
 
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|「([^「」]*)」|«([^«»]*)»')

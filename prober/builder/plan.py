@@ -7,7 +7,7 @@ from itertools import count, cycle
 from math import fsum
 
 from prober.builder.ids import digest
-from prober.builder.pool import Prompt
+from prober.builder.prompt_pool import Prompt
 from prober.builder.recipe import Recipe
 from prober.errors import InputError, Problem
 

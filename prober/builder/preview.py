@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from prober.builder.export import export_plan
 from prober.builder.plan import make_plan
+from prober.builder.prompt_sheets import export_plan
 from prober.builder.recipe import MIN_ANCHOR, load_recipe
-from prober.study.findings import counted
+from prober.files.problems import counted
 
 
 def preview(path: Path, export: Path | None, parts: int) -> Iterator[str]:

@@ -9,7 +9,7 @@ from prober.builder.recipe import Recipe
 from prober.builder.rows import corpus_lines, dispute_lines
 from prober.builder.tally import Tally
 from prober.errors import ProberError
-from prober.study.files import read_text, refusal, replace_file
+from prober.files.text import read_text, refusal, replace_file
 from prober.study.lock import read_lock
 
 

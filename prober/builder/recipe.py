@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prober.builder.pool import Prompt, read_pool
+from prober.builder.prompt_pool import Prompt, read_pool
 from prober.builder.spec import BuildSpec, Kind
 from prober.builder.style import Style, measure
 from prober.errors import InputError, Problem
+from prober.files.tables import read_rows
+from prober.files.text import read_text, refusal
+from prober.files.toml import read_toml, validate
 from prober.records import Value
 from prober.study.cells import read_value
-from prober.study.files import read_text, refusal
 from prober.study.load import STUDY_FILE, load_examples, load_spec
 from prober.study.questions import Choice, Noul, Question, Score
-from prober.study.schema import read_toml, validate
 from prober.study.spec import StudySpec
 from prober.study.states import state_key
-from prober.study.tables import read_rows
 from prober.study.targets import LocalTarget
 from prober.targets.prompts import as_text
 from prober.text import suggest

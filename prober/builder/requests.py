@@ -2,7 +2,7 @@
 
 from prober.builder.ids import digest
 from prober.builder.plan import Item
-from prober.builder.pool import Prompt
+from prober.builder.prompt_pool import Prompt
 from prober.builder.recipe import Recipe
 from prober.records import Sample
 from prober.study.questions import Noul, Question, Questions, Text

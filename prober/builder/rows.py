@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from prober.builder.pipeline import Build, Candidate
-from prober.study.rows import column_key
+from prober.files.rows import column_key
 
 PROMPT_COLUMN, PERSONA_COLUMN = "prompt_id", "persona"
 

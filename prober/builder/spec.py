@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from prober.files.toml import RelativePath, Table
 from prober.records import Value
-from prober.study.schema import RelativePath, Table
 from prober.study.targets import TargetSpec
 
 MAX_PLANNED = 1_000_000

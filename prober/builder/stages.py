@@ -9,12 +9,12 @@ from prober.builder.ids import digest
 from prober.builder.recipe import Recipe
 from prober.builder.requests import SOURCE, describe_questions
 from prober.errors import ProberError, StoppedError
+from prober.files.text import refusal
 from prober.records import Sample, Usage, Value
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
-from prober.run.series import Series
+from prober.run.stages import Series
 from prober.store.folder import RunFolder, read_lines
-from prober.study.files import refusal
 from prober.study.questions import Questions
 from prober.study.study import Study
 from prober.study.targets import Price, Prompted, RecordedTarget, TargetSpec

@@ -81,7 +81,7 @@ def blind_spots(
     from prober.audit.rules import load_rules
     from prober.audit.scan import find_blind_spots
     from prober.audit.texts import read_texts
-    from prober.study.files import refusal
+    from prober.files.text import refusal
 
     coverage = find_blind_spots(load_rules(rules_file, scope), read_texts(files or ()))
     if not coverage.rules:
@@ -102,8 +102,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or em
     """
     import shutil
 
+    from prober.files.text import refusal
     from prober.study.bundled import corpus_path
-    from prober.study.files import refusal
 
     if folder.exists() and any(folder.iterdir()):
         raise refusal(folder, "this folder is not empty, and init never overwrites; choose another")

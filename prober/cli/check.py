@@ -28,19 +28,19 @@ def check(
     import orjson
 
     from prober.guard.forecast import forecast
-    from prober.report.figures import money
-    from prober.run.bars import clock
-    from prober.run.estimate import estimate_run
+    from prober.report.render.figures import money
     from prober.run.options import RunOptions
-    from prober.run.readiness import notices_of, prepare_targets
-    from prober.scorer.power import size_notes
+    from prober.run.progress.bars import clock
+    from prober.run.setup.estimate import estimate_run
+    from prober.run.setup.readiness import notices_of, prepare_targets
+    from prober.scorer.verdict.power import size_notes
     from prober.study.load import load_study
 
     loaded = load_study(study)
     options = RunOptions(targets=tuple(target or ()), repeats=repeats, repeat_share=repeat_share, limit=limit)
     prepared = prepare_targets(loaded, options)
     if show_request:
-        from prober.run.preview import first_requests
+        from prober.run.setup.preview import first_requests
 
         typer.echo(orjson.dumps(first_requests(loaded, prepared), option=orjson.OPT_INDENT_2))
         return

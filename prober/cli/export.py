@@ -27,9 +27,9 @@ def export(
       prober export results/latest
       prober export results/latest --out - --no-text | head
     """
-    from prober.report.export import Export
+    from prober.files.text import replace_file
+    from prober.report.csv import Export
     from prober.store.folder import RunFolder
-    from prober.study.files import replace_file
 
     out = out or folder / "trials.csv"
     if str(out) != "-" and out.suffix.lower() not in (".csv", ".tsv", ".txt"):

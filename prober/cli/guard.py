@@ -30,10 +30,11 @@ def guard(
     """
     import orjson
 
-    from prober.guard import display, selftest
-    from prober.guard.archive import Archive
-    from prober.guard.ledger import save_verdicts
-    from prober.guard.scan import scan
+    from prober.guard.history import display
+    from prober.guard.history.archive import Archive
+    from prober.guard.history.saved_scans import save_verdicts
+    from prober.guard.history.scan import scan
+    from prober.guard.selftest import history as selftest
 
     if self_test and save:
         raise typer.BadParameter("the self-test gives no verdicts to save", param_hint="--save")

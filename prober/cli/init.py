@@ -37,9 +37,9 @@ def init(
       prober init mine --from chats.jsonl --label meta.intent --state text --private
     """
     from prober.errors import ProberError
+    from prober.init.create import copy_bundled, create_from_file
+    from prober.init.options import Request
     from prober.study.load import STUDY_FILE
-    from prober.study.starter.create import copy_bundled, create_from_file
-    from prober.study.starter.request import Request
     from prober.text import printable
 
     labels = list(dict.fromkeys([*(label or ()), *(ordered or ())]))

@@ -19,8 +19,8 @@ def status(
     """
     import orjson
 
-    from prober.run.bars import describe
-    from prober.run.status import read_status
+    from prober.run.progress.bars import describe
+    from prober.run.progress.status import read_status
     from prober.store.folder import RunFolder
 
     found = read_status(RunFolder(folder))

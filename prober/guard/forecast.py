@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import gettempdir
 
-from prober.guard.documents import Document, material_of
+from prober.guard.context.documents import Document, material_of
+from prober.guard.context.launch import SelfLoading, context_of, launch_of, load_context
+from prober.guard.context.prompts import prompts_of, wording_of
 from prober.guard.findings import Code, Evidence
-from prober.guard.identity import Identity
-from prober.guard.leaks import Leak, find_in_examples, find_leaks
-from prober.guard.prompts import prompts_of, wording_of
+from prober.guard.leaks.identity import Identity
+from prober.guard.leaks.search import Leak, find_in_examples, find_leaks
 from prober.guard.rules import Seat, check_symmetry, differences, finding, unreadable
-from prober.guard.surroundings import SelfLoading, context_of, launch_of, load_context
 from prober.study.study import Study
 from prober.study.targets import CommandTarget, RecordedTarget
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from prober.guard.documents import Document, Material, material_of
+from prober.guard.context.documents import Document, Material, material_of
 from prober.guard.findings import MAX_EVIDENCE, MAX_MATCH_CHARS, Code, Evidence, Finding, Status
 from prober.secrets import redact_lookalikes
 from prober.text import printable

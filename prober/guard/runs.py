@@ -7,17 +7,17 @@ from functools import cached_property
 
 import polars as pl
 
-from prober.guard.documents import Document, material_of
-from prober.guard.dossier import Dossier, dossier_path, questions_path
+from prober.files.text import refusal
+from prober.guard.context.documents import Document, material_of
+from prober.guard.context.snapshot import Dossier, dossier_path, questions_path
 from prober.guard.findings import Evidence, Finding, RunFindings, Symmetry, worst
-from prober.guard.identity import Identity
-from prober.guard.leaks import Leak, find_leaks
+from prober.guard.leaks.identity import Identity
+from prober.guard.leaks.search import Leak, find_leaks
 from prober.guard.rules import Seat, check_symmetry, differences, finding
 from prober.guard.trials import TargetTrials
 from prober.records import Sample
 from prober.store.folder import RunFolder, read_lines
 from prober.store.manifest import Manifest
-from prober.study.files import refusal
 
 
 def inspect_run(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame, trials: pl.DataFrame) -> RunFindings:

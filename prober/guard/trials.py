@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from prober.guard.documents import Document
-from prober.guard.dossier import Dossier
+from prober.guard.context.documents import Document
+from prober.guard.context.snapshot import Dossier
 from prober.guard.findings import MAX_EVIDENCE, Basis, Code, ContextFile, Evidence, Finding, TargetFindings, worst
-from prober.guard.leaks import Leak
+from prober.guard.leaks.search import Leak
 from prober.guard.rules import check_leak, finding, quoted, status_of, unreadable
 from prober.records import Rate
 from prober.store.manifest import Manifest

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
 
-from prober.report.console import STYLES, hanging, print_blocks, tables, text, width_of
-from prober.report.grid import Cell, Grid, Row, absent, difference_cell, figure, rate_cell
-from prober.report.verdicts import DECISION_TONES
+from prober.report.render.console import STYLES, hanging, print_blocks, tables, text, width_of
+from prober.report.render.grid import Cell, Grid, Row, absent, difference_cell, figure, rate_cell
+from prober.report.sections.verdicts import DECISION_TONES
 from prober.report.words import Words
 from prober.scorer.compare import Comparison, TargetComparison
 from prober.scorer.results import Example

@@ -7,11 +7,11 @@ from rich.console import Console, RenderableType
 from rich.rule import Rule
 from rich.text import Text
 
-from prober.report import notices
-from prober.report.console import STYLES, cell, hanging, print_blocks, tables, text, width_of
-from prober.report.metrics import MetricTables
-from prober.report.record import RecordTables
-from prober.report.verdicts import VerdictView, verdict_views
+from prober.report.render.console import STYLES, cell, hanging, print_blocks, tables, text, width_of
+from prober.report.sections import notices
+from prober.report.sections.metrics import MetricTables
+from prober.report.sections.provenance import RecordTables
+from prober.report.sections.verdicts import VerdictView, verdict_views
 from prober.report.words import Words
 from prober.scorer.results import RunScore
 

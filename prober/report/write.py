@@ -4,17 +4,17 @@ from pathlib import Path
 
 import orjson
 
-from prober.report import confusions, notices
-from prober.report.metrics import MetricTables
-from prober.report.page import render_html, render_markdown
-from prober.report.plots import Plots
-from prober.report.record import RecordTables, as_text
+from prober.files.text import replace_file
+from prober.report.render.page import render_html, render_markdown
+from prober.report.sections import confusions, notices
+from prober.report.sections.metrics import MetricTables
+from prober.report.sections.plots import Plots
+from prober.report.sections.provenance import RecordTables, as_text
+from prober.report.sections.verdicts import verdict_views
 from prober.report.thresholds import thresholds
-from prober.report.verdicts import verdict_views
 from prober.report.words import Language, Words
 from prober.scorer.results import OTHER_CAUSE, RunScore
 from prober.scorer.score import score_run
-from prober.study.files import replace_file
 
 # GitHub refuses a comment of more than 65,536 characters. Counting bytes is safe however it counts them.
 MAX_MARKDOWN_BYTES = 60_000

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import partial
 
 from prober.records import Trial, Value
-from prober.run.lane import Lane
-from prober.run.opening import OpenRun
-from prober.run.privacy import labels_without_text
-from prober.scorer.betting import BettingTest
-from prober.scorer.grading import is_right
+from prober.run.setup.opening import OpenRun
+from prober.run.setup.privacy import labels_without_text
+from prober.run.target_run import Lane
+from prober.scorer.grading.values import is_right
+from prober.scorer.verdict.betting import BettingTest
 from prober.store.manifest import Stop
 
 # Samples by which one side may lead. Unchecked, a quick candidate would finish before the pairs were in.

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import anyio
 
-from prober.run.bars import progress_bars
-from prober.run.logs import open_log
-from prober.run.opening import OpenRun, open_run
+from prober.run.invocation import Sitting
 from prober.run.options import RunOptions, RunResult
-from prober.run.record import now
-from prober.run.sitting import Sitting
+from prober.run.progress.bars import progress_bars
+from prober.run.progress.logs import open_log
+from prober.run.setup.opening import OpenRun, open_run
+from prober.run.setup.snapshot import now
 from prober.store.manifest import Stop
 from prober.study.study import Study
 from prober.text import printable

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 
 from prober.run.engine import sit
-from prober.run.opening import OpenRun, open_run
 from prober.run.options import RunOptions, RunResult
+from prober.run.setup.opening import OpenRun, open_run
 from prober.run.signals import on_stop_signals
 from prober.study.study import Study
 

@@ -12,15 +12,15 @@ from anyio.abc import TaskGroup
 from structlog.typing import FilteringBoundLogger
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_exponential, wait_random
 
-from prober.run.blame import Blame, Ruling
+from prober.run.caps.meter import Meter
 from prober.run.job import Job
-from prober.run.meter import Meter
-from prober.run.pacing.gate import Gate
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
+from prober.run.pacing.throttle import Gate
+from prober.run.retry import Blame, Ruling
 from prober.store.manifest import Stop
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply, Target
-from prober.targets.faults import ADVICE
+from prober.targets.http.faults import ADVICE
 
 BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
 # This many rejections before any answer mean that the request is at fault, not the samples.

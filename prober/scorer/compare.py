@@ -8,15 +8,15 @@ import polars as pl
 
 from prober.errors import InputError, Problem
 from prober.records import Decision
-from prober.scorer.decision import decide
-from prober.scorer.gates import Contest
+from prober.scorer.grading.columns import graded
 from prober.scorer.loading import MarkedRun
-from prober.scorer.marking import graded
-from prober.scorer.metrics import accuracy
+from prober.scorer.metrics.accuracy import accuracy
+from prober.scorer.metrics.error_examples import Gallery
 from prober.scorer.population import Population
-from prober.scorer.portrait import Gallery
 from prober.scorer.results import UNNAMED, Estimate, Example, Gate, Paired, Statement
 from prober.scorer.stats import Ints, count
+from prober.scorer.verdict.decision import decide
+from prober.scorer.verdict.gates import Contest
 from prober.text import suggest
 
 

@@ -8,13 +8,13 @@ from typing import Self
 
 import polars as pl
 
-from prober.guard.dossier import Dossier, dossier_path, questions_path
+from prober.guard.context.snapshot import Dossier, dossier_path, questions_path
 from prober.guard.findings import RunFindings
 from prober.guard.runs import inspect_run
 from prober.scorer.corrections import corrected_labels
-from prober.scorer.ledger import Ledger
+from prober.scorer.grading.answers import Sheet
+from prober.scorer.metrics.usage import Ledger
 from prober.scorer.population import Population
-from prober.scorer.sheet import Sheet
 from prober.store.folder import RunFolder
 from prober.store.frames import packed, read_labels, read_superseded, read_trials
 from prober.store.manifest import Manifest

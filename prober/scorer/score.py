@@ -5,19 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from prober.errors import InputError, Problem
-from prober.scorer.gates import Contest
-from prober.scorer.ledger import Ledger, histograms, total
+from prober.scorer.grading.answers import Sheet
+from prober.scorer.grading.columns import graded
 from prober.scorer.loading import MarkedRun
-from prober.scorer.marking import graded
-from prober.scorer.metrics import accuracy, confidence_rates, metrics
+from prober.scorer.metrics.accuracy import accuracy, confidence_rates, metrics
+from prober.scorer.metrics.error_examples import Gallery
+from prober.scorer.metrics.timeline import read_timelines
+from prober.scorer.metrics.usage import Ledger, histograms, total
 from prober.scorer.population import grouped, rows_of
-from prober.scorer.portrait import Gallery
 from prober.scorer.results import Bar, Corrected, Metrics, Record, RunScore, TargetScore, Tick
-from prober.scorer.sheet import Sheet
 from prober.scorer.stats import Flags
-from prober.scorer.threshold import curve
-from prober.scorer.timeline import read_timelines
-from prober.scorer.verdict import Judgement, judge, verdict
+from prober.scorer.verdict.gates import Contest
+from prober.scorer.verdict.judgement import Judgement, judge, verdict
+from prober.scorer.verdict.threshold import curve
 from prober.study.gates import Gates
 from prober.text import suggest
 

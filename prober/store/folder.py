@@ -10,9 +10,9 @@ import orjson
 from pydantic import ValidationError
 
 from prober.errors import InputError, Problem
+from prober.files.text import replace_file
 from prober.records import Trial
 from prober.store.manifest import FORMAT, Manifest
-from prober.study.files import replace_file
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import orjson
 from filelock import FileLock, Timeout
 
 from prober.errors import InputError, Problem
+from prober.files.text import replace_file
 from prober.records import Trial
 from prober.store.folder import RunFolder, read_lines
-from prober.study.files import replace_file
 
 RESERVE_BYTES = 512 * 2**10
 LINE = orjson.OPT_APPEND_NEWLINE

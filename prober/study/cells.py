@@ -11,9 +11,9 @@ from typing import Any
 
 import orjson
 
+from prober.files.rows import Row, nests_too_deeply
 from prober.records import Label, Value
 from prober.study.questions import Choice, Noul, Number, Question, Score, Text
-from prober.study.rows import Row, nests_too_deeply
 from prober.text import normalise, printable, suggest
 
 YES_NO = {

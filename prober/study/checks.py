@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
+from prober.files.rows import column_key, overlap
 from prober.study.questions import Choice, Noul, Number, Question, Score, Text
-from prober.study.rows import column_key, overlap
 from prober.study.spec import StudySpec
 from prober.study.states import over_limit
 from prober.text import suggest

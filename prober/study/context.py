@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from prober.study.schema import RelativePath, Table
+from prober.files.toml import RelativePath, Table
 from prober.text import suggest
 
 Profile = Literal["claude-code", "codex"]

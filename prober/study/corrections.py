@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from prober.errors import Problem
+from prober.files.problems import Findings
+from prober.files.rows import Row
+from prober.files.tables import read_rows
 from prober.records import Label, Sample
 from prober.study.cells import CellError, read_label, read_name
-from prober.study.findings import Findings
-from prober.study.rows import Row
 from prober.study.sampleset import SampleSet
 from prober.study.spec import StudySpec
 from prober.study.study import Correction
-from prober.study.tables import read_rows
 from prober.text import suggest
 
 COLUMNS = ("source", "sample", "question", "frozen", "corrected", "reason")

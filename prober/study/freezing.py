@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from prober.errors import InputError, Problem
-from prober.study.files import replace_file
+from prober.files.text import replace_file
 from prober.study.lock import Change, Lock, changes, lock_lines, lock_of, lock_path, read_lock
 from prober.study.study import Study
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from prober.errors import InputError, Problem
+from prober.files.toml import Table, read_toml, validate
 from prober.study.questions import Questions
-from prober.study.schema import Table, read_toml, validate
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 

@@ -9,21 +9,21 @@ import orjson
 from pydantic import ValidationError
 
 from prober.errors import Problem
+from prober.files.git import check_kept_from_git
+from prober.files.problems import Findings
+from prober.files.tables import MAX_PROBLEMS
+from prober.files.text import is_file, read_text, refusal
+from prober.files.toml import read_toml, validate
 from prober.records import Sample
 from prober.study.checks import spec_faults
 from prober.study.corrections import read_corrections
-from prober.study.files import is_file, read_text, refusal
-from prober.study.findings import Findings
 from prober.study.freezing import held_to_lock
-from prober.study.leaks import LabelTwins
-from prober.study.privacy import check_kept_from_git
+from prober.study.label_columns import LabelTwins
 from prober.study.samples import SampleReader
 from prober.study.sampleset import SampleSet
-from prober.study.schema import read_toml, validate
 from prober.study.spec import Source, StudySpec
 from prober.study.states import state_key
 from prober.study.study import Study
-from prober.study.tables import MAX_PROBLEMS
 from prober.study.targets import LocalTarget, TargetSpec
 
 STUDY_FILE = "study.toml"

@@ -14,15 +14,15 @@ import orjson
 from pydantic import BaseModel, ConfigDict
 
 from prober.errors import Problem
+from prober.files.problems import Findings, counted, first_few
+from prober.files.tables import MAX_PROBLEMS
+from prober.files.text import open_text, refusal
 from prober.records import Sample
 from prober.study.digests import source_digests
-from prober.study.files import open_text, refusal
-from prober.study.findings import Findings, counted, first_few
 from prober.study.gates import Gates
 from prober.study.samples import SampleReader
 from prober.study.sampleset import SampleSet
 from prober.study.spec import Role, StudySpec
-from prober.study.tables import MAX_PROBLEMS
 
 FORMAT = 1
 DAMAGED = "damaged, or written by a newer prober; restore it from version control"

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from prober.files.toml import Table
 from prober.records import Answer, Value
-from prober.study.schema import Table
 
 # What goes on the wire as written: a string, or any structure.
 Content = str | dict[str, Any] | list[Any]

@@ -8,6 +8,9 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from prober.errors import InputError, Problem
+from prober.files.problems import Findings, counted, name_rows
+from prober.files.rows import ABSENT, Row, find, no_column
+from prober.files.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 from prober.records import Label, Sample
 from prober.study.cells import (
     CellError,
@@ -19,12 +22,9 @@ from prober.study.cells import (
     spelling,
     still_structured,
 )
-from prober.study.findings import Findings, counted, name_rows
 from prober.study.questions import Choice
-from prober.study.rows import ABSENT, Row, find, no_column
 from prober.study.spec import Settings, Source
 from prober.study.states import over_limit
-from prober.study.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 
 T = TypeVar("T")
 _NESTED = frozenset((list, dict))

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from prober.files.text import known_encoding
+from prober.files.toml import RelativePath, Table
 from prober.records import Label
-from prober.study.files import known_encoding
 from prober.study.gates import Gates
 from prober.study.questions import Question
-from prober.study.schema import RelativePath, Table
 from prober.study.targets import TargetSpec
 
 Role = Literal["test", "anchor", "report"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from prober.files.toml import Table
 from prober.records import Label, Sample
 from prober.study.questions import Questions
 from prober.study.sampleset import SampleSet
-from prober.study.schema import Table
 from prober.study.spec import Columns, Source, StudySpec
 from prober.study.targets import TargetSpec
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
+from prober.files.toml import RelativePath, Table
 from prober.records import Usage
 from prober.study.context import Context
-from prober.study.schema import RelativePath, Table
 
 MAX_CONCURRENCY = 2048
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]

@@ -1,1 +1,1 @@
-"""One file a protocol: build the request, read the reply, classify the failure."""
+"""Whatever answers a sample: build the request, read the reply, classify the failure."""

@@ -16,10 +16,10 @@ from prober.secrets import inherited_keys, quote, secrets_in
 from prober.study.study import Study
 from prober.study.targets import FunctionTarget
 from prober.targets.base import Ask, Failure, Fault, Reply
-from prober.targets.faults import stopped_program
+from prober.targets.http.faults import stopped_program
 from prober.targets.identity import settings
-from prober.targets.loose import read_reply
 from prober.targets.registry import Prepared, spec_of
+from prober.targets.replies.reader import read_reply
 
 # The vendors' SDKs put the status on their errors, so a function that wraps one is paced like any API.
 _PUSH_BACK = {429: Fault.THROTTLED, 503: Fault.OUTAGE, 529: Fault.OUTAGE}

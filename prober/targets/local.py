@@ -17,8 +17,8 @@ from prober.baseline.examples import check_trainable, examples_digest, model_nam
 from prober.study.study import Study
 from prober.study.targets import LocalTarget
 from prober.targets.base import Ask, Failure, Fault, Reply, Target
+from prober.targets.http.systemone import open_systemone
 from prober.targets.registry import Prepared, spec_of
-from prober.targets.systemone import open_systemone
 
 EXAMPLES_A_WRITE = 200
 # More threads would take the cores that other targets are timed on, and make sums depend on the machine.

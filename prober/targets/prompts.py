@@ -7,16 +7,16 @@ from typing import Any
 import orjson
 
 from prober.errors import Problem
+from prober.files.text import read_text
 from prober.records import Answer
-from prober.study.files import read_text
 from prober.study.questions import Choice, Noul, Number, Question, Questions, Score, Text
 from prober.study.study import Study
 from prober.study.targets import Prompted
 from prober.targets.base import Ask, Failure, Fault
 from prober.targets.cache import PerQuestions
 from prober.targets.identity import digest
-from prober.targets.loose import find_json, levels_are_figures, read_answers, wants_plain_text
 from prober.targets.registry import spec_of
+from prober.targets.replies.reader import find_json, levels_are_figures, read_answers, wants_plain_text
 from prober.text import suggest
 
 MAX_PROMPT_BYTES = 4 * 2**20

@@ -11,6 +11,7 @@ from prober.study.study import Study
 from prober.targets.base import Target
 
 T = TypeVar("T")
+_MODULES = {"command": "command.target", "recorded": "recorded.target", "function": "function", "local": "local"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Prepared:
 
 
 class _Kind(Protocol):
-    """The module that is named after a target's `kind`."""
+    """The module that serves one `kind` of target."""
 
     def prepare(self, study: Study, name: str) -> Prepared: ...
 
@@ -58,5 +59,6 @@ def spec_of(study: Study, name: str, table: type[T]) -> T:
 
 
 def _kind(study: Study, name: str) -> _Kind:
+    kind = study.spec.targets[name].kind
     # Imported on demand: a remote run should not wait for scikit-learn, nor a recorded one for aiohttp.
-    return cast(_Kind, import_module(f"prober.targets.{study.spec.targets[name].kind}"))
+    return cast(_Kind, import_module(f"prober.targets.{_MODULES.get(kind, f'http.{kind}')}"))

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
-from prober.guard import display, series
-from prober.guard.archive import Archive
-from prober.guard.display import print_saved
-from prober.guard.history import COLUMNS
-from prober.guard.ledger import save_verdicts
-from prober.guard.scan import scan
-from prober.guard.selftest import self_test
+from prober.guard.history import display, series
+from prober.guard.history.archive import Archive
+from prober.guard.history.display import print_saved
+from prober.guard.history.past_runs import COLUMNS
+from prober.guard.history.saved_scans import save_verdicts
+from prober.guard.history.scan import scan
+from prober.guard.selftest.history import self_test
 from prober.study.bundled import corpus_path
 from tests.support.commands import prober, write_jsonl
 

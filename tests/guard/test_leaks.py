@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from prober.guard.documents import Document
-from prober.guard.identity import Identity
-from prober.guard.leaks import find_in_examples, find_leaks
-from prober.guard.prompts import wording_of
+from prober.guard.context.documents import Document
+from prober.guard.context.prompts import wording_of
+from prober.guard.leaks.identity import Identity
+from prober.guard.leaks.search import find_in_examples, find_leaks
 from prober.records import Sample
 from prober.study.questions import Choice, Noul, Score, Text
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prober.guard import matching
-from prober.guard.documents import Document
-from prober.guard.matching import find_all, fold, needle, sift
+from prober.guard.context.documents import Document
+from prober.guard.leaks import matching
+from prober.guard.leaks.matching import find_all, fold, needle, sift
 
 AWKWARD = st.text("ab1 9.,_\n\t\\nu\"'«»。中文ёЕＡß\u0301\0", max_size=50)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from prober.guard import profiles
-from prober.guard.documents import read_listed
-from prober.guard.profiles import Launch, load_profile
+from prober.guard.context import profiles
+from prober.guard.context.documents import read_listed
+from prober.guard.context.profiles import Launch, load_profile
 
 
 class Machine:

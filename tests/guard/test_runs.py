@@ -4,18 +4,18 @@ from pathlib import Path
 import pytest
 
 from prober.errors import InputError
-from prober.guard import profiles
-from prober.guard.archive import Archive
-from prober.guard.dossier import Dossier, dossier_path
-from prober.guard.evidence import record_evidence
+from prober.files.toml import validate
+from prober.guard.context import profiles
+from prober.guard.context.recorder import record_evidence
+from prober.guard.context.snapshot import Dossier, dossier_path
 from prober.guard.forecast import forecast
+from prober.guard.history.archive import Archive
+from prober.guard.history.scan import scan
 from prober.guard.runs import inspect_run
-from prober.guard.scan import scan
-from prober.guard.selftest import self_test
+from prober.guard.selftest.history import self_test
 from prober.records import Rate
 from prober.store.frames import read_labels, read_trials
 from prober.study.sampleset import SampleSet
-from prober.study.schema import validate
 from prober.study.spec import StudySpec
 from prober.study.study import Study
 from tests.support.folders import sample, trial, unavailable, write_folder

@@ -1,7 +1,7 @@
 import pytest
 
-from prober.guard.documents import Document
-from prober.guard.redaction import PRIVATE_REMOVED, without_private_text
+from prober.guard.context.documents import Document
+from prober.guard.context.redaction import PRIVATE_REMOVED, without_private_text
 from prober.records import Sample
 from prober.secrets import is_secret, redact_lookalikes
 

@@ -4,8 +4,8 @@ import io
 import pytest
 
 from prober.errors import InputError
-from prober.report import export
-from prober.report.export import Export
+from prober.report import csv as export
+from prober.report.csv import Export
 from tests.support import reports
 from tests.support.commands import prober
 from tests.support.folders import answer, sample, simulated_folder, trial, unavailable, write_folder

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from prober.report import charts, figures, markdown, write
+from prober.report import write
+from prober.report.render import charts, figures, markdown
 from prober.report.words import Words
 from prober.scorer.score import score_run
 from tests.support import reports

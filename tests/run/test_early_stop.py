@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from prober.run.status import read_status
+from prober.run.progress.status import read_status
 from prober.store.folder import RunFolder
 from tests.support.commands import write_jsonl
 from tests.support.runs import topic_of

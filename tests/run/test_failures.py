@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.allowance import Allowance
 from prober.errors import InputError
-from prober.targets.systemone import SystemOne
+from prober.targets.http.systemone import SystemOne
 from tests.support.server import Respond
 from tests.support.simulation import Model, simulate
 

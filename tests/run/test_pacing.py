@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.allowance import Allowance
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
 from prober.run.pacing.window import Window
 from prober.targets.base import Failure, Fault
 from tests.support.simulation import Model, simulate

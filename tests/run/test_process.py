@@ -12,7 +12,7 @@ import pytest
 
 import prober as api
 from prober.errors import InputError
-from prober.run.status import read_status
+from prober.run.progress.status import read_status
 from prober.store.folder import RunFolder
 from tests.support.commands import prober
 from tests.support.runs import wait_until

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prober.scorer.grading import is_right
-from prober.scorer.marking import right_column
+from prober.scorer.grading.columns import right_column
+from prober.scorer.grading.values import is_right
 from prober.study.questions import Noul, Text
 
 

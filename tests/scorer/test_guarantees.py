@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from prober.scorer.betting import BettingTest
-from prober.scorer.gates import Contest
 from prober.scorer.loading import MarkedRun
-from prober.scorer.verdict import judge
+from prober.scorer.verdict.betting import BettingTest
+from prober.scorer.verdict.gates import Contest
+from prober.scorer.verdict.judgement import judge
 from prober.study.gates import Gates
 from tests.support.folders import sample, trial, write_folder
 

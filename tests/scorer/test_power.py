@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from prober.scorer.power import size_notes
+from prober.scorer.verdict.power import size_notes
 from prober.study.questions import Choice
 from prober.study.study import Study
 from prober.study.targets import SystemOneTarget

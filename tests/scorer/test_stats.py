@@ -8,9 +8,9 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from prober.scorer import stats
-from prober.scorer.betting import BettingTest
-from prober.scorer.calibration import auroc
-from prober.scorer.threshold import certify
+from prober.scorer.metrics.calibration import auroc
+from prober.scorer.verdict.betting import BettingTest
+from prober.scorer.verdict.threshold import certify
 
 
 def pinned(value):

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
+from prober.init.create import create_from_file
+from prober.init.options import Request
 from prober.study.freezing import freeze_study
 from prober.study.load import load_study, read_study
-from prober.study.starter.create import create_from_file
-from prober.study.starter.request import Request
 from tests.support.commands import write_jsonl, write_toml
 
 STUDY = {

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
+from prober.init.create import copy_bundled, create_from_file
+from prober.init.options import Request
 from prober.study.load import load_spec, load_study
-from prober.study.starter.create import copy_bundled, create_from_file
-from prober.study.starter.request import Request
 from tests.support.commands import prober, write_jsonl
 
 TEAMS = ["billing", "None", "yes"]

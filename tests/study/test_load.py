@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
+from prober.files.toml import read_toml
 from prober.records import Sample
 from prober.study.bundled import corpus_path
 from prober.study.digests import source_digests
 from prober.study.jsonschema import study_schema
 from prober.study.load import load_examples, load_study
 from prober.study.sampleset import SampleSet
-from prober.study.schema import read_toml
 from tests.support.commands import write_jsonl
 
 URGENT = {"type": "noul", "instructions": "Urgent?"}

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
-from prober.study.files import read_text
-from prober.study.tables import Row, read_rows
+from prober.files.tables import Row, read_rows
+from prober.files.text import read_text
 
 TABLE = [["id", "text", "label"], ["007", '卡丢了, "急"; 怎么办', "None"], ["8", "第一行\n第二行\u2028完", "NA"]]
 CLEAN = [dict(zip(TABLE[0], cells, strict=True)) for cells in TABLE[1:]]

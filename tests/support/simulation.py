@@ -14,12 +14,12 @@ import structlog
 
 from benchmarks.allowance import Allowance
 from prober.records import Usage
-from prober.run.budget import Budget
+from prober.run.caps.budget import Budget
+from prober.run.caps.meter import Meter
 from prober.run.job import Job
-from prober.run.meter import Meter
 from prober.run.options import RunOptions
-from prober.run.pacing.gate import Gate
 from prober.run.pacing.pacer import Pacer
+from prober.run.pacing.throttle import Gate
 from prober.run.pool import Pool
 from prober.study.targets import SystemOneTarget
 from prober.targets.base import Ask, Failure, Fault, Quota, Reply

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from prober.errors import InputError
+from prober.files.toml import validate
 from prober.records import Sample
 from prober.study.questions import Choice, Noul, Score
-from prober.study.schema import validate
 from prober.study.spec import StudySpec
 from prober.study.study import Study
 from prober.targets.base import Ask, Failure

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from prober.targets.base import Fault
-from prober.targets.faults import classify
+from prober.targets.http.faults import classify
 from tests.support.server import Respond
 from tests.support.targets import KEY, failure_of, openai_reply, remote, study_of
 

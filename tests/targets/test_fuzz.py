@@ -8,17 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from prober.files.rows import Row
 from prober.records import Usage
 from prober.study.questions import Number, Score, Text
-from prober.study.rows import Row
-from prober.targets import headers
 from prober.targets.base import Failure
-from prober.targets.claude_stream import read_transcript
-from prober.targets.faults import classify
-from prober.targets.loose import find_json, read_reply
-from prober.targets.recorded_rows import RowError, RowReader
+from prober.targets.command.claude_stream import read_transcript
+from prober.targets.http import headers
+from prober.targets.http.faults import classify
+from prober.targets.http.transport import Received
+from prober.targets.recorded.parsing import RowError, RowReader
 from prober.targets.registry import connect
-from prober.targets.transport import Received
+from prober.targets.replies.reader import find_json, read_reply
 from tests.support.targets import (
     KEY,
     QUESTIONS,

@@ -1,7 +1,7 @@
 import pytest
 
 from prober.targets.base import Quota
-from prober.targets.headers import quotas, retry_after_s, server_ms
+from prober.targets.http.headers import quotas, retry_after_s, server_ms
 from tests.support.server import Respond
 from tests.support.targets import remote, reply_of, study_of, systemone_reply
 

@@ -8,9 +8,9 @@ from markupsafe import Markup
 from prober.audit.analysis import Blocked
 from prober.audit.evidence import Correlation
 from prober.records import Rate
-from prober.report import figures
-from prober.report.charts import Tone
-from prober.report.grid import Cell, Grid, Row, figure, rate_cell
+from prober.report.render import figures
+from prober.report.render.charts import Tone
+from prober.report.render.grid import Cell, Grid, Row, figure, rate_cell
 from prober.report.words import Words
 from prober.scorer.results import Estimate, Mean
 

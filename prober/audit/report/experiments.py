@@ -26,9 +26,9 @@ from prober.audit.report.blocks import (
 )
 from prober.audit.rewrites import ArmResult, Contrast, Rewrites
 from prober.audit.rules import listed
-from prober.report import figures
-from prober.report.charts import Axis, Mark, Series, Tone, chart
-from prober.report.grid import Cell, Grid, Row, figure, group
+from prober.report.render import figures
+from prober.report.render.charts import Axis, Mark, Series, Tone, chart
+from prober.report.render.grid import Cell, Grid, Row, figure, group
 
 MAX_DRAFTS_SHOWN = 50
 MAX_DOTS = 2000

@@ -9,9 +9,9 @@ from prober.audit.report import experiments
 from prober.audit.report.blocks import Block, Line, Section, count_cell, share_cell, table, warnings
 from prober.audit.rules import listed
 from prober.audit.scan import BlindSpots
-from prober.report import figures
-from prober.report.charts import Tone
-from prober.report.grid import Cell, Grid, Row, group
+from prober.report.render import figures
+from prober.report.render.charts import Tone
+from prober.report.render.grid import Cell, Grid, Row, group
 
 MAX_MISSES_SHOWN = 30
 # In full, on a badge, and its tone.

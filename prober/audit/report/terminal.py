@@ -8,8 +8,8 @@ from prober.audit.analysis import AuditResult, Blocked, CriticResult
 from prober.audit.report.experiments import ARM_NAMES
 from prober.audit.report.sections import FINDINGS, cautions, explanation, subtitle
 from prober.audit.scan import BlindSpots
-from prober.report import figures
-from prober.report.console import STYLES, hanging, print_blocks, text
+from prober.report.render import figures
+from prober.report.render.console import STYLES, hanging, print_blocks, text
 
 MAX_MISSES_SHOWN = 12
 

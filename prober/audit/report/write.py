@@ -5,9 +5,9 @@ from pathlib import Path
 
 from prober.audit.analysis import AuditResult
 from prober.audit.report.sections import cautions, overview, sections, subtitle
-from prober.report.grid import Grid
-from prober.report.page import render_html, render_markdown
-from prober.study.files import replace_file
+from prober.files.text import replace_file
+from prober.report.render.grid import Grid
+from prober.report.render.page import render_html, render_markdown
 
 PACKAGE = "prober.audit.report"
 

@@ -4,7 +4,7 @@ import math
 from enum import Enum, auto
 from statistics import median_low
 
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
 
 BURSTS_TO_BE_SURE = 2  # doubled each time that a cap turns out to have been a coincidence
 FIRST_TRIAL_AFTER, LAST_TRIAL_AFTER = 10, 1000  # answers, before one request more than the cap is tried

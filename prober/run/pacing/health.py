@@ -2,7 +2,7 @@
 
 import math
 
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
 from prober.targets.base import Failure, Fault
 
 IN_A_ROW = {Fault.OUTAGE: 3, Fault.TRANSIENT: 5}  # failures of consecutive requests that make an outage

@@ -12,7 +12,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from prober.run.pacing.noise import Noise
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
 
 MARGIN = 0.05  # how far under the estimate sending resumes
 # Reaching a confirmed estimate again takes at least this long and this many requests, so that episodes stay rare.

@@ -8,7 +8,7 @@ import anyio
 from aiolimiter import AsyncLimiter
 
 from prober.run.pacing.limit import LimitFinder
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
 from prober.targets.base import Quota
 
 HEADROOM = 0.99  # of a stated ceiling, so that jitter on the way does not cross it

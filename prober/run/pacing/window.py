@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from prober.run.pacing.ticket import Ticket
+from prober.run.pacing.permit import Ticket
 
 QUEUEING, WARY, ROOMY = 2.5, 1.4, 1.5  # times the unloaded latency
 SLOW_S = 5

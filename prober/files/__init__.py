@@ -1,0 +1,1 @@
+"""Text, TOML and tables in; atomic writes out."""

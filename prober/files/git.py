@@ -1,0 +1,41 @@
+"""Keeping private files out of version control."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from prober.errors import Problem
+from prober.files.problems import Findings
+from prober.files.text import is_file
+
+# A git hook sets these, and they would point git at another repository.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def check_kept_from_git(path: Path, findings: Findings) -> None:
+    if not is_file(path):
+        return
+    real = path.resolve()
+    if not any((folder / ".git").exists() for folder in real.parents):
+        return
+    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-t", "--cached", "--others"]
+    try:
+        listed = subprocess.run(
+            [*command, "--exclude-standard", "--", real.name],
+            cwd=real.parent,
+            env={name: value for name, value in os.environ.items() if name not in _REDIRECTS},
+            capture_output=True,
+            check=True,
+            timeout=60,
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        findings.notices.append(f"{path.name} is private, and git could not be asked whether it would commit it")
+        return
+    if listed.startswith(b"?"):
+        cause = (
+            "this source is private, but git would commit it; add it to .gitignore, or move it out of the repository"
+        )
+        findings.problems.append(Problem(path, "", cause))
+    elif listed:
+        cause = "this source is private, but git tracks it; run `git rm --cached` on it, and add it to .gitignore"
+        findings.problems.append(Problem(path, "", cause))

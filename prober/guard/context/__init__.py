@@ -1,0 +1,1 @@
+"""What a target had in front of it, and how that is stored."""

@@ -1,0 +1,1 @@
+"""Scanning an archive of past runs."""

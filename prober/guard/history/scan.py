@@ -1,0 +1,128 @@
+"""One verdict for each run of an archive, and their totals by series."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from prober.guard.findings import Code, Evidence, Finding, Status
+from prober.guard.history.archive import Archive
+from prober.guard.history.past_runs import PastRun
+from prober.guard.history.series import blind_spots, judge_history, name_key
+from prober.records import Rate
+from prober.store.folder import RunFolder
+
+CLEAR = "no rule fired"
+
+
+# Not frozen, since that would triple the cost of making one, and there may be a million.
+@dataclass(slots=True)
+class Verdict:
+    """On a row of a history, or on a target of a run folder."""
+
+    id: str
+    origin: str
+    series: str | None
+    participant: str | None
+    status: Status
+    code: Code | None
+    reason: str
+    next_step: str | None
+    evidence: tuple[Evidence, ...]
+    declared_difference: str | None
+    trials: Rate | None  # in a run folder, those that the finding touches
+
+
+@dataclass(frozen=True)
+class SeriesTotals:
+    series: str
+    rows: int
+    void: int
+    unchecked: int
+    clear: int
+    reasons: dict[Code, int]
+    survivors: list[str]  # the participants with a clear run
+    declared_difference: str | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    warnings: list[str]  # where a rule could not have fired
+    void: Rate
+    unchecked: Rate
+    clear: Rate
+    series: list[SeriesTotals]
+    findings: list[Verdict]
+
+
+def scan(archive: Archive) -> Scan:
+    verdicts = list(map(_on_past_run, archive.runs, judge_history(archive.runs)))
+    warnings = list(blind_spots(archive.runs))
+    for folder in archive.folders:
+        found = list(_on_folder(folder))
+        verdicts += found
+        unknown = (verdict.id for verdict in found if verdict.code == "no_context")
+        warnings += (f"{name}: its context was not recorded, so a leak could not have been seen" for name in unknown)
+        warnings += [] if found else [f"{folder.path}: no trial was answered, so there is nothing to check"]
+    warnings += (f"{path}: not scanned, since its first rows are not those of a history" for path in archive.skipped)
+    counts = Counter(verdict.status for verdict in verdicts)
+    void, unchecked, clear = (Rate(counts[s], len(verdicts), "scanned runs") for s in ("void", "unchecked", "clear"))
+    return Scan(warnings, void, unchecked, clear, _totals(verdicts), verdicts)
+
+
+def _verdict(
+    name: str, origin: Path, series: str | None, participant: str | None, declared: str | None, found: Finding | None
+) -> Verdict:
+    who = name, str(origin), series, participant
+    if found is None:
+        return Verdict(*who, "clear", None, CLEAR, None, (), declared, None)
+    extent = f"{found.trials.hits:,} of {found.trials.total:,} {found.trials.of}: " if found.trials else ""
+    reason = extent + found.reason
+    return Verdict(*who, found.status, found.code, reason, found.next_step, found.evidence, declared, found.trials)
+
+
+def _on_past_run(run: PastRun, found: Finding | None) -> Verdict:
+    return _verdict(run.id, run.origin, run.series, run.participant, run.declared_difference, found)
+
+
+def _on_folder(folder: RunFolder) -> Iterator[Verdict]:
+    # Here, so that a scan of history files does not wait for polars.
+    from prober.guard.runs import inspect_run
+    from prober.store.frames import read_labels, read_trials
+
+    manifest = folder.manifest()
+    labels = read_labels(folder, manifest)
+    run = inspect_run(folder, manifest, labels, read_trials(folder, manifest, labels))
+    for name, target in run.targets.items():
+        if not target.clear.total:
+            continue
+        shared = (side.findings for candidate, side in run.comparisons.items() if name in (candidate, side.incumbent))
+        findings = [*target.findings, *(found for group in shared for found in group)]
+        gravest = min(findings, key=lambda found: found.status != "void", default=None)
+        declared = manifest.study.declared_difference
+        verdict = _verdict(
+            f"{folder.path.resolve().name}/{name}", folder.path, str(folder.path), name, declared, gravest
+        )
+        verdict.reason += "; its context is declared, not observed" if target.basis == "declared" else ""
+        yield verdict
+
+
+def _totals(verdicts: list[Verdict]) -> list[SeriesTotals]:
+    groups = defaultdict(list)
+    for verdict in verdicts:
+        groups[name_key(verdict.series) if verdict.series else verdict.origin].append(verdict)
+    return list(map(_total, groups.values()))
+
+
+def _total(group: list[Verdict]) -> SeriesTotals:
+    statuses = [verdict.status for verdict in group]
+    return SeriesTotals(
+        group[0].series or f"{group[0].origin} (no series)",
+        len(group),
+        statuses.count("void"),
+        statuses.count("unchecked"),
+        statuses.count("clear"),
+        dict(Counter(verdict.code for verdict in group if verdict.code)),
+        list(dict.fromkeys(verdict.participant or verdict.id for verdict in group if verdict.status == "clear")),
+        next((verdict.declared_difference for verdict in group if verdict.declared_difference), None),
+    )

@@ -1,0 +1,1 @@
+"""Finding samples and their answers in a text."""

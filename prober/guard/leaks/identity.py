@@ -1,0 +1,56 @@
+"""Which part of a state says that this is the sample, and not another that resembles it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from prober.guard.leaks.matching import needle
+from prober.records import Sample
+from prober.study.cells import read_name
+from prober.study.states import leaves
+
+SURVEYED_SAMPLES = 2000
+# A column identifies when it has at least this share of the distinct values of the most varied one.
+VARIETY = 0.8
+SHARED_BY = 3
+# In letters, a Chinese character counting as two. A text this long is no coincidence, even without the other fields.
+DISTINCTIVE_LENGTH = 14
+
+
+class Identity:
+    """A question or status that many samples share identifies none of them; the message that varies does."""
+
+    def __init__(self, samples: Iterable[Sample]) -> None:
+        states = [sample.state for sample in islice(samples, SURVEYED_SAMPLES)]
+        variety = {column: len({repr(state.get(column)) for state in states}) for column in states[0]} if states else {}
+        self.columns = [column for column, count in variety.items() if count >= VARIETY * max(variety.values())]
+        counts = Counter(
+            text for state in states for column in self.columns for text in set(texts_of(state.get(column)))
+        )
+        self._shared = {text for text, count in counts.items() if count >= SHARED_BY}
+
+    def anchor(self, value: Any) -> str:
+        """The text to search for in the value of an identifying column."""
+        if type(value) is str:
+            return value
+        return max(texts_of(value), key=lambda text: (text not in self._shared, len(text)), default="")
+
+
+def texts_of(value: Any) -> list[str]:
+    return [read_name(leaf) for _, leaf in leaves(value) if leaf is not None]
+
+
+def fields_of(sample: Sample) -> list[str]:
+    """Everything in a state, as needles."""
+    return [wanted for text in texts_of(sample.state) if (wanted := needle(text))]
+
+
+def is_stock_phrase(sample: Sample) -> bool:
+    """A prompt that quotes "yes" or "thank you" says what an option means, whether or not a sample says the same."""
+    whole = "".join(fields_of(sample))
+    return length_of(whole) < DISTINCTIVE_LENGTH and not any(map(str.isdigit, whole))
+
+
+def length_of(wanted: str) -> int:
+    return sum(2 if character >= "\u2e80" else 1 for character in wanted[:200] if character != " ")

@@ -1,0 +1,1 @@
+"""The guard's own measurement, with planted faults."""

@@ -1,0 +1,152 @@
+"""One candidate's gates with their evidence, and its check against real traffic."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from markupsafe import Markup
+
+from prober.report.render import charts, figures
+from prober.report.render.charts import Tone
+from prober.report.render.grid import (
+    Cell,
+    Grid,
+    Row,
+    difference_cell,
+    figure,
+    group,
+    heads,
+    point_bounds,
+    rate_cell,
+    shortened,
+)
+from prober.report.words import Words
+from prober.scorer.results import Gate, RunScore, Verdict
+from prober.scorer.wording import decimals
+
+_EVIDENCE_TONES: dict[str, Tone] = {"confirmed": "good", "refuted": "bad", "inconclusive": "muted", "invalid": "warn"}
+_ANCHOR_TONES: dict[str, Tone] = {"gap": "bad", "outage": "warn", "representative": "good"}
+GATES_IN_VIEW = 16
+LABELS_IN_VIEW = 8
+
+
+@dataclass(frozen=True)
+class GateTables:
+    score: RunScore
+    verdict: Verdict
+    words: Words
+
+    def in_view(self) -> tuple[list[Gate], list[Gate]]:
+        """Those to show at once, and the rest. Of many, the failed and the study-wide ones stay in view."""
+        gates = self.verdict.gates
+        if len(gates) <= GATES_IN_VIEW:
+            return gates, []
+        ranked = sorted(gates, key=lambda g: (g.kind == "accuracy", g.evidence != "refuted", g.passed is not False))
+        return ranked[:GATES_IN_VIEW], ranked[GATES_IN_VIEW:]
+
+    def table(self, gates: list[Gate], limit: int, plots: bool = False) -> Grid:
+        words = self.words
+        head = [Cell(words("gates.gate")), Cell(self.verdict.candidate), Cell(self.verdict.incumbent)]
+        head += heads(
+            words, "gates.difference", "gates.rule", *["gates.plot"] * plots, "gates.result", "gates.evidence"
+        )
+        rows = [
+            Row(
+                [
+                    self._name(gate),
+                    *(self._counted(gate, side) for side in ("candidate", "incumbent")),
+                    difference_cell(gate.paired, words, _places(gate)) if gate.paired else figure(""),
+                    self._rule(gate),
+                    *([Cell("", plot=self._plot(gate))] if plots else []),
+                    self._result(gate),
+                    self._evidence(gate),
+                ]
+            )
+            for gate in gates
+        ]
+        return Grid(head, shortened(rows, limit, words))
+
+    def _name(self, gate: Gate) -> Cell:
+        return Cell(self.words(f"gates.{gate.kind}", question=gate.question), gate.stratum or "")
+
+    def _rule(self, gate: Gate) -> Cell:
+        if gate.kind not in ("pooled", "accuracy"):
+            return figure(f"{'≤' if gate.at_most else '≥'} {figures.round_percent(gate.threshold)}")
+        limit = self.words("points", points=_whole_points(gate.threshold))
+        return figure(f"> {limit}", self.words("gates.lower_bound")) if gate.kind == "pooled" else figure(f"≥ {limit}")
+
+    def _result(self, gate: Gate) -> Cell:
+        if gate.passed is None:
+            return Cell(self.words("not_applicable"), tone="muted", style="badge")
+        tone: Tone = "good" if gate.passed else "bad"
+        return Cell(self.words("gates.pass" if gate.passed else "gates.fail"), tone=tone, style="badge")
+
+    def _evidence(self, gate: Gate) -> Cell:
+        if gate.evidence is None:
+            return Cell("")
+        p_value = ""
+        if gate.p_holm is not None and gate.passed is False:
+            p_value = "Holm p < 0.001" if gate.p_holm < 0.001 else f"Holm p = {gate.p_holm:.3f}"
+        needed = self.words("gates.needs", samples=gate.samples_needed) if gate.samples_needed else ""
+        return Cell(self.words(f"evidence.{gate.evidence}"), p_value, needed, _EVIDENCE_TONES[gate.evidence])
+
+    def _counted(self, gate: Gate, side: str) -> Cell:
+        rate = getattr(gate, side)
+        if rate is None:
+            return figure("")
+        # A paired gate is judged by the interval of its difference, so the two rates' own would mislead.
+        cell = rate_cell(rate, self.words)
+        return replace(cell, note="") if gate.paired else replace(cell, text=f"{rate.share:.{_places(gate)}%}")
+
+    @cached_property
+    def _difference_scale(self) -> charts.Scale:
+        ends = [end for g in self.verdict.gates if g.paired for end in (g.paired.low, g.paired.high)]
+        axis, margin = charts.Axis(format=_whole_points), self.score.gates.accuracy_margin
+        # Far from the limit, the labels of 0 and the limit would overlap.
+        near = max(map(abs, ends), default=0) < 5 * margin
+        return charts.interval_scale(axis, [0, *ends], [-margin, 0] if near else [-margin])
+
+    def _plot(self, gate: Gate) -> Markup | None:
+        if gate.figure is None:
+            return None
+        bounds = None if gate.low is None or gate.high is None else (gate.low, gate.high)
+        if gate.paired:
+            scale, label = self._difference_scale, str(difference_cell(gate.paired, self.words))
+        else:
+            known = [0, gate.figure, *(bounds or ()), min(1, 1.5 * gate.threshold)]
+            scale = charts.interval_scale(charts.share_axis(low=None, high=None), known, [gate.threshold])
+            label = figures.rate(gate.candidate)
+        allowed = (None, gate.threshold) if gate.at_most else (gate.threshold, None)
+        tone: Tone = "first" if gate.passed else "bad"
+        return charts.interval(scale, gate.figure, bounds, label=label, tone=tone, allowed=allowed)
+
+    def early_stop(self) -> str:
+        if (stop := self.verdict.early_stop) is None:
+            return ""
+        tally = self.words("won_lost", wins=stop.wins, losses=stop.losses)
+        saved = figures.rate(stop.saved)
+        return self.words("gates.early_stop", pairs=stop.pairs, tally=tally, wealth=stop.wealth, saved=saved)
+
+    def anchor_table(self) -> Grid:
+        words, rows = self.words, []
+        for check in self.verdict.anchor:
+            gap = figure(words("points", points=figures.points(check.gap)), point_bounds(check.low, check.high))
+            status = Cell(words(f"anchor.{check.status}"), tone=_ANCHOR_TONES.get(check.status, "muted"), style="badge")
+            rates = rate_cell(check.test, words), rate_cell(check.anchor, words)
+            rows.append(Row([Cell(check.target, check.question), *rates, gap, status]))
+        return Grid(heads(words, "target", "anchor.test", "anchor.anchor", "anchor.difference", "gates.result"), rows)
+
+    def anchor_labels(self) -> Grid:
+        words, rows = self.words, []
+        for check in self.verdict.anchor:
+            gaps = check.labels[:LABELS_IN_VIEW]
+            own = [Row([Cell(g.label), rate_cell(g.test, words), rate_cell(g.anchor, words)]) for g in gaps]
+            rows += group(check.target, own)
+        return Grid(heads(words, "label", "anchor.test", "anchor.anchor"), rows)
+
+
+def _places(gate: Gate) -> int:
+    return decimals(gate.threshold, (gate.figure, gate.low, gate.high))
+
+
+def _whole_points(difference: float) -> str:
+    return figures.round_percent(difference).removesuffix("%")

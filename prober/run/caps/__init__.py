@@ -1,0 +1,1 @@
+"""What a run spends, and the caps on it."""

@@ -1,0 +1,1 @@
+"""Everything before the first request: checks, estimates, the folder, and what is already answered."""

@@ -1,0 +1,1 @@
+"""Which answers are right, and how confident each is."""

@@ -1,0 +1,54 @@
+"""What counts as right, and as an answer's confidence, over whole columns of a trials frame."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from prober.scorer.grading.values import is_right
+from prober.study.questions import Noul, Question, Questions, Text
+
+# Arithmetic on probabilities leaves dust that would move a figure across a threshold or a bin's edge.
+DIGITS = 12
+
+
+def graded(questions: Questions) -> dict[str, Question]:
+    return {name: question for name, question in questions.items() if question.label is not False}
+
+
+def right_column(question: Question, labels: pl.Series, values: pl.Series) -> pl.Series:
+    """Null where there is no label; false where there is no answer."""
+    if isinstance(question, Text):
+        right = labels.list.contains(values).fill_null(False) & values.is_not_null()
+        unsure = (~right & values.is_not_null() & labels.is_not_null()).arg_true()
+        pairs = zip(labels.gather(unsure).to_list(), values.gather(unsure), strict=True)
+        right = right.scatter(unsure, pl.Series([is_right(question, *pair) for pair in pairs], dtype=pl.Boolean))
+    else:
+        right = (labels == values).fill_null(False)
+    return pl.select(pl.when(labels.is_not_null()).then(right)).to_series()
+
+
+def confidence_column(question: Question, reported: pl.Series, top: pl.Series) -> pl.Series:
+    if isinstance(question, Noul):
+        reported = reported.fill_null((2 * top - 1).abs())
+    return reported.round(DIGITS)
+
+
+def record_confidence(fields: Iterable[tuple[pl.Series, pl.Series]]) -> pl.Expr:
+    """The least confidence among the graded answers in use, from each one's (values, confidences)."""
+    in_use = [pl.when(values.is_not_null()).then(confidences) for values, confidences in fields]
+    return pl.min_horizontal(in_use or [pl.lit(None, pl.Float64)])
+
+
+def mark(trials: pl.DataFrame, labels: pl.DataFrame, questions: Questions) -> pl.DataFrame:
+    """`trials` with label:Q and right:Q, a Noul's derived confidence:Q, and the record's `right` and `confidence`."""
+    names = graded(questions)
+    columns = []
+    for name, question in names.items():
+        label = labels[f"label:{name}"].gather(trials["position"])
+        right = right_column(question, label, trials[f"value:{name}"]).alias(f"right:{name}")
+        columns += [label, right, confidence_column(question, trials[f"confidence:{name}"], trials[f"top:{name}"])]
+    marked = trials.with_columns(columns)
+    return marked.with_columns(
+        right=pl.min_horizontal([f"right:{name}" for name in names] or [pl.lit(None, pl.Boolean)]),
+        confidence=record_confidence((marked[f"value:{name}"], marked[f"confidence:{name}"]) for name in names),
+    )

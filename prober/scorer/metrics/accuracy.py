@@ -1,0 +1,114 @@
+"""The figures of one target on one set of samples."""
+
+import numpy as np
+import polars as pl
+
+from prober.scorer.grading.answers import Marks, Sheet
+from prober.scorer.metrics.calibration import calibration
+from prober.scorer.metrics.usage import Ledger
+from prober.scorer.results import Cell, Confusion, Estimate, FieldConfidence, Mean, Metrics, NamedPair
+from prober.scorer.stats import Flags, Floats, Ints, count, estimate, mean, share
+from prober.store.frames import options_of
+from prober.study.gates import Gates
+from prober.study.questions import Choice, Score, Text
+
+LABELLED = "planned samples with a label"
+
+
+def metrics(sheet: Sheet, ledger: Ledger, rows: Ints, gates: Gates) -> Metrics:
+    """`rows` are the samples, and `ledger` holds their trials."""
+    spent = ledger.figures()
+    planned = int(sheet.repeats[rows].sum())
+    labelled, right, answered = sheet.labelled[rows], sheet.right[rows], sheet.answered[rows]
+    agrees, repeated = sheet.agrees[rows], sheet.repeats[rows] > 1
+    overall = confidence_rates(sheet, rows, gates)
+    marks = sheet.marks.items()
+    return Metrics(
+        **spent,
+        samples=count(sheet.planned[rows]),
+        planned=planned,
+        pending=planned - spent["answered"] - spent["unavailable"],
+        unavailable_rate=estimate(spent["unavailable"], planned, "planned trials"),
+        accuracy={name: accuracy(each, rows) for name, each in marks},
+        record_accuracy=share(right, labelled, LABELLED),
+        mean_absolute_error={name: _distance(each, rows) for name, each in marks if isinstance(each.question, Score)},
+        confusions={name: _confusion(each, rows) for name, each in marks if not isinstance(each.question, Text)},
+        only_if_broken={
+            name: share(each.nulled[rows], answered, "answered samples")
+            for name, each in marks
+            if each.question.only_if
+        },
+        confident_errors=overall.confident_errors,
+        low_confidence_coverage=overall.low_confidence_coverage,
+        low_confidence_recall=overall.low_confidence_recall,
+        field_confidence={name: _field_confidence(each, rows, gates) for name, each in marks},
+        calibration={name: calibration(each, rows) for name, each in marks},
+        self_consistency=share(agrees, repeated, "repeated samples"),
+        consistently_wrong=share(agrees & ~right, repeated & labelled, "repeated samples with a label"),
+    )
+
+
+def accuracy(marks: Marks, rows: Ints) -> Estimate | None:
+    return share(marks.right[rows], marks.labelled[rows], LABELLED)
+
+
+def confidence_rates(sheet: Sheet, rows: Ints, gates: Gates) -> FieldConfidence:
+    """Of whole records."""
+    if not sheet.has_confidence:
+        return FieldConfidence(False, None, None, None)
+    labelled = sheet.labelled[rows]
+    wrong = labelled & sheet.answered[rows] & ~sheet.right[rows]
+    return _confidence(sheet.confidence[rows], labelled, wrong, gates, derived=False)
+
+
+def _field_confidence(marks: Marks, rows: Ints, gates: Gates) -> FieldConfidence | None:
+    confidence = marks.confidence[rows]
+    if np.isnan(confidence).all():
+        return None
+    labelled = marks.labelled[rows]
+    wrong = labelled & ~marks.said_right[rows] & ~np.isnan(confidence)
+    return _confidence(confidence, labelled, wrong, gates, derived=marks.derived)
+
+
+def _confidence(confidence: Floats, labelled: Flags, wrong: Flags, gates: Gates, *, derived: bool) -> FieldConfidence:
+    low = confidence < gates.low_confidence
+    return FieldConfidence(
+        derived=derived,
+        confident_errors=share(wrong & (confidence >= gates.high_confidence), labelled, LABELLED),
+        low_confidence_coverage=share(low, labelled, LABELLED),
+        low_confidence_recall=share(low, wrong, "wrong answers"),
+    )
+
+
+def codes(options: pl.Series, rows: Ints) -> Ints:
+    """Each row's place among its question's options, or -1."""
+    return options.gather(rows).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def _distance(marks: Marks, rows: Ints) -> Mean | None:
+    labels, values = codes(marks.labels, rows), codes(marks.values, rows)
+    return mean(np.abs(labels - values)[(labels >= 0) & (values >= 0)].astype(np.float64))
+
+
+def _confusion(marks: Marks, rows: Ints) -> Confusion:
+    options = options_of(marks.question)
+    answers = [None, *options]
+    rows = rows[marks.labelled[rows]]
+    keys, counts = np.unique(
+        codes(marks.labels, rows) * len(answers) + codes(marks.values, rows) + 1, return_counts=True
+    )
+    largest_first = np.argsort(-counts, kind="stable")
+    cells = [
+        Cell(options[key // len(answers)], answers[key % len(answers)], size)
+        for key, size in zip(keys[largest_first].tolist(), counts[largest_first].tolist(), strict=True)
+    ]
+    named = marks.question.confusions if isinstance(marks.question, Choice) else []
+    return Confusion(cells, [_named_pair(cells, *pair) for pair in named])
+
+
+def _named_pair(cells: list[Cell], first: str, second: str) -> NamedPair:
+    either = {(cell.label, cell.answer): cell.count for cell in cells if cell.label in (first, second)}
+    forth, back = either.get((first, second), 0), either.get((second, first), 0)
+    return NamedPair(
+        first, second, forth, back, estimate(forth + back, sum(either.values()), "samples labelled either")
+    )

@@ -1,0 +1,178 @@
+"""The samples behind the figures. This is the only place where one enters a result, and a private one never does."""
+
+from dataclasses import dataclass
+from itertools import filterfalse, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import orjson
+import polars as pl
+
+from prober.errors import InputError, Problem
+from prober.scorer.grading.answers import Sheet
+from prober.scorer.population import Population
+from prober.scorer.results import OTHER_CAUSE, Cause, Example, Portrait, Reading
+from prober.scorer.stats import Flags, Floats, Ints, count, estimate
+from prober.store.folder import RunFolder
+from prober.store.frames import tags_of
+
+MAX_EXAMPLES = 200
+MAX_CONSISTENTLY_WRONG = 20
+EXAMPLES_PER_CAUSE = 3
+MAX_TAGS = 30
+MAX_READINGS = 8
+MAX_COLUMNS = 12
+MAX_STATE_CHARACTERS = 3000
+MAX_ANSWER_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Gallery:
+    folder: RunFolder
+    population: Population
+    causes: dict[str, list[str]]
+
+    def portrait(self, candidate: Sheet, incumbent: Sheet) -> Portrait:
+        lost = candidate.wrong & incumbent.right
+        rows = _most_confident_first(candidate, lost & ~self.population.private)
+        causes = self._causes_of(rows)
+        members = {name: causes == name for name in dict.fromkeys([*self.causes, OTHER_CAUSE])}
+        picks = {name: rows[flags][:EXAMPLES_PER_CAUSE] for name, flags in members.items()}
+        shown = rows[:MAX_EXAMPLES]
+        examples = self._examples(np.concatenate([shown, *picks.values()]), candidate, incumbent)
+        tags = self._tags(rows).explode().drop_nulls().value_counts()
+        return Portrait(
+            total=count(lost),
+            private=count(lost) - len(rows),
+            causes=[
+                Cause(
+                    name,
+                    estimate(count(flags), len(rows), "errors outside private sources"),
+                    [examples[row] for row in picks[name]],
+                )
+                for name, flags in members.items()
+            ],
+            tags=dict(tags.sort("count", "tags", descending=[True, False]).head(MAX_TAGS).rows()),
+            examples=[examples[row] for row in shown],
+        )
+
+    def consistently_wrong(self, sheet: Sheet) -> list[Example]:
+        rows = _most_confident_first(sheet, sheet.agrees & sheet.wrong & ~self.population.private)
+        examples = self._examples(rows[:MAX_CONSISTENTLY_WRONG], sheet, None)
+        return [examples[row] for row in rows[:MAX_CONSISTENTLY_WRONG]]
+
+    def changed(self, among: Flags, after: Sheet, before: Sheet, positions: Ints) -> list[Example]:
+        """For two aligned sheets, whose rows are this run's samples at `positions`. `among` has no private one."""
+        rows = _most_confident_first(after, among)[:MAX_EXAMPLES]
+        examples = self._examples(rows, after, before, positions)
+        return [examples[row] for row in rows]
+
+    def _tags(self, rows: Ints) -> pl.Series:
+        return tags_of(self.population.labels["tags"].gather(rows))
+
+    def _causes_of(self, rows: Ints) -> np.ndarray:
+        """The first cause that shares a tag with each sample."""
+        tags = self._tags(rows).to_frame()
+        matches = [
+            pl.when(pl.col("tags").list.eval(pl.element().is_in(wanted)).list.any()).then(pl.lit(name))
+            for name, wanted in self.causes.items()
+            if wanted
+        ]
+        return tags.with_columns(cause=pl.coalesce(*matches, pl.lit(OTHER_CAUSE)))["cause"].to_numpy()
+
+    def _examples(
+        self, rows: Ints, sheet: Sheet, incumbent: Sheet | None, positions: Ints | None = None
+    ) -> dict[int, Example]:
+        rows = np.unique(rows)
+        places = rows if positions is None else positions[rows]
+        stored = map(orjson.loads, _lines(self.folder.labels_path, (places + 1).tolist()))
+        samples = [(row["source"], str(row["sample"]), row.get("stratum"), row.get("tags")) for row in stored]
+        states = self._states(places, [sample[:2] for sample in samples])
+        found = zip(rows.tolist(), samples, states, self._causes_of(places), strict=True)
+        return {
+            row: Example(
+                source=source,
+                sample=sample,
+                stratum=stratum,
+                state=state,
+                tags=tags or [],
+                cause=cause,
+                confidence=_known(sheet.confidence, row),
+                readings=_readings(row, sheet, incumbent),
+            )
+            for row, (source, sample, stratum, tags), state, cause in found
+        }
+
+    def _states(self, rows: Ints, keys: list[tuple[str, ...]]) -> list[dict[str, str]]:
+        """Only the wanted lines are parsed. A folder shared without states.jsonl still scores, with no texts."""
+        path = self.folder.states_path
+        if not len(rows) or not path.exists():
+            return [{} for _ in rows]
+        numbers = np.cumsum(~self.population.private)[rows].tolist()
+        states = []
+        for number, line, key in zip(numbers, _lines(path, numbers), keys, strict=True):
+            try:
+                stored = orjson.loads(line)
+                state = _shown(stored["state"]) if (stored["source"], stored["sample"]) == key else None
+            except (ValueError, KeyError, TypeError, AttributeError):
+                state = None
+            if state is None:
+                cause = "damaged: it does not match labels.jsonl; restore or remove the file"
+                raise InputError(Problem(path, f"line {number}", cause))
+            states.append(state)
+        return states
+
+
+def _lines(path: Path, numbers: list[int]) -> list[bytes]:
+    """The lines with these ascending numbers, blank ones not counted. One past the end is empty."""
+    with path.open("rb", buffering=2**18) as file:
+        lines = filterfalse(bytes.isspace, file)
+        return [next(islice(lines, number - before - 1, None), b"") for before, number in pairwise([0, *numbers])]
+
+
+def _most_confident_first(sheet: Sheet, among: Flags) -> Ints:
+    rows = np.flatnonzero(among)
+    return rows[np.argsort(-sheet.confidence[rows], kind="stable")]
+
+
+def _readings(row: int, sheet: Sheet, incumbent: Sheet | None) -> list[Reading]:
+    wrong = {name: bool(marks.labelled[row] and not marks.right[row]) for name, marks in sheet.marks.items()}
+    readings = []
+    for name in sorted(wrong, key=wrong.__getitem__, reverse=True)[:MAX_READINGS]:
+        marks = sheet.marks[name]
+        label = marks.labels[row]
+        readings.append(
+            Reading(
+                question=name,
+                label=[_cut(each) for each in label[:MAX_READINGS]] if isinstance(label, pl.Series) else label,
+                answer=_answer(sheet, name, row),
+                confidence=_known(marks.confidence, row),
+                wrong=wrong[name],
+                incumbent_answer=_answer(incumbent, name, row) if incumbent else None,
+            )
+        )
+    return readings
+
+
+def _answer(sheet: Sheet, question: str, row: int) -> str | None:
+    value = sheet.marks[question].values[row]
+    return None if value is None else _cut(value)
+
+
+def _known(figures: Floats, row: int) -> float | None:
+    return None if np.isnan(figures[row]) else float(figures[row])
+
+
+def _shown(state: dict[str, object]) -> dict[str, str]:
+    columns = dict(islice(state.items(), MAX_COLUMNS))
+    return {
+        name: _cut(
+            value if isinstance(value, str) else orjson.dumps(value).decode(), MAX_STATE_CHARACTERS // len(columns)
+        )
+        for name, value in columns.items()
+        if value is not None
+    }
+
+
+def _cut(text: str, limit: int = MAX_ANSWER_CHARACTERS) -> str:
+    return text if len(text) <= limit else text[:limit] + "…"

@@ -1,0 +1,1 @@
+"""A candidate against its incumbent: tests, gates, thresholds and the decision."""

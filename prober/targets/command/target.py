@@ -1,0 +1,223 @@
+"""Any program as a target: the user's production classifier, or an agent's command line."""
+
+import errno
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, nullcontext
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+import anyio
+import orjson
+
+from prober.errors import InputError, Problem
+from prober.secrets import inherited_keys, quote, secrets_in
+from prober.study.questions import Questions
+from prober.study.study import Study
+from prober.study.targets import CommandTarget
+from prober.targets.base import Ask, Failure, Fault, Reply
+from prober.targets.cache import PerQuestions
+from prober.targets.command.claude_stream import Transcript, read_transcript
+from prober.targets.command.process import GRACE_S, Child
+from prober.targets.command.program import Program, ProgramError
+from prober.targets.http.faults import stopped_program
+from prober.targets.identity import settings
+from prober.targets.prompts import PROMPT_KEYS, Prompter, as_text, wire_questions
+from prober.targets.registry import Prepared, spec_of
+from prober.targets.replies.probabilities import broken, too_large
+from prober.targets.replies.reader import CERTAINTY, find_json, read_reply
+
+_SHORT_OF_RESOURCES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+# What shells and `env` exit with when the program that they were to start is not there.
+_NOT_STARTED = (126, 127)
+_ONE_LINE_EACH = "the command must print exactly one line of answers for each line that it reads"
+_NO_ID = 'a long_lived command must repeat the `id` of each request, as in {"id": request["id"], "answers": ...}'
+
+
+class Command:
+    def __init__(self, study: Study, name: str, program: Program, cwd: Path) -> None:
+        self.cwd = cwd  # with empty_folder, each process gets a new folder inside it
+        self._spec, self._program, self._prompter = spec_of(study, name, CommandTarget), program, Prompter(study, name)
+        self._argv = program.resolve(self._spec.command)
+        self._in_dollars = study.spec.currency.upper() == "USD"
+        self._questions = PerQuestions(lambda questions: orjson.dumps(wire_questions(questions)))
+        self._bare_keys = {"id", *study.spec.questions}
+        self._ids = count(1)
+        self._idle: list[Child] = []
+        self._folders: dict[Child, Path] = {}
+
+    async def answer(self, ask: Ask) -> Reply:
+        try:
+            reply = await (self._converse(ask) if self._spec.long_lived else self._run(ask))
+        except Failure as failure:
+            failure.detail = quote(failure.detail, self._program.secrets)
+            raise
+        reply.model = reply.model or self._spec.model
+        return reply
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as tasks:
+                for child in self._idle:
+                    tasks.start_soon(self._retire, child, GRACE_S)
+
+    async def _run(self, ask: Ask) -> Reply:
+        child = await self._start()
+        try:
+            await child.run(self._request(ask, next(self._ids)) + b"\n")
+        finally:
+            await self._retire(child)
+        if self._spec.output == "claude-stream-json" and not child.overflowed:
+            if transcript := read_transcript(bytes(child.stdout)):
+                return self._read_transcript(transcript, ask.questions)
+            if not child.status:
+                raise broken("no result line in the output; pass --output-format stream-json --verbose")
+        if child.status or child.overflowed:
+            raise self._ended(child)
+        output = bytes(child.stdout)
+        if self._spec.input == "json" and len(replies := [*filter(self._is_reply, output.splitlines())]) == 1:
+            output = replies[0]  # its own log may be JSON too
+        return self._read(output.decode(errors="replace"), ask.questions)
+
+    async def _converse(self, ask: Ask) -> Reply:
+        while self._idle and self._idle[-1].status is not None:
+            await self._retire(self._idle.pop())
+        child = self._idle.pop() if self._idle else await self._start()
+        asked = next(self._ids)
+        try:
+            if (line := await child.converse(self._request(ask, asked), self._is_reply)) is None:
+                raise self._ended(child)
+            # Order alone proves nothing: a second answer to the last request can come at any time.
+            given = orjson.loads(line)
+            if "id" not in given and given.keys() != {"error"}:
+                raise Failure(Fault.ACCOUNT, "no_id", _NO_ID)
+            if given.get("id", asked) not in (asked, str(asked)):
+                raise broken(f"{_ONE_LINE_EACH}, with that line's `id`")
+        except BaseException:  # also when cancelled
+            await self._retire(child)
+            raise
+        self._idle.append(child)
+        return self._read(line.decode(errors="replace"), ask.questions)
+
+    def _is_reply(self, line: bytes) -> bool:
+        """Any other line is the program's own logging."""
+        try:
+            given = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            return False
+        if not line.startswith(b"{"):  # an indented line is a part of something larger
+            return False
+        if "answers" in given or given.keys() >= self._bare_keys:
+            return True
+        return bool(others := given.keys() - {"id"}) and others <= {*self._bare_keys, *CERTAINTY, "error"}
+
+    def _request(self, ask: Ask, number: int) -> bytes:
+        if self._spec.input == "prompt":
+            return "\n\n".join(filter(None, self._prompter.messages(ask))).encode()
+        return b'{"id":%d,"state":%b,"questions":%b}' % (
+            number,
+            orjson.dumps(ask.state),
+            self._questions(ask.questions),
+        )
+
+    def _read(self, output: str, questions: Questions) -> Reply:
+        given = find_json(output)
+        enveloped = isinstance(given, dict) and isinstance(given.get("answers"), dict)
+        if self._spec.input == "prompt" and not enveloped:
+            return Reply(self._prompter.read(output, questions), tool_calls=None)
+        if isinstance(given, dict) and given.get("error") and "error" not in questions:
+            raise stopped_program("the command reported an error", as_text(given["error"]), self._program.secrets)
+        if not output.strip():
+            raise broken("the command printed nothing")
+        return read_reply(questions, given, self._spec.fields)
+
+    def _read_transcript(self, transcript: Transcript, questions: Questions) -> Reply:
+        usage = transcript.usage(self._in_dollars)
+        try:
+            if failure := transcript.failure(self._program.secrets):
+                raise failure
+            answers = self._read(transcript.text, questions).answers
+        except Failure as failure:
+            failure.usage = usage
+            raise
+        return Reply(answers, transcript.model, usage, tool_calls=transcript.tool_calls)
+
+    def _ended(self, child: Child) -> Failure:
+        if child.overflowed:
+            return too_large()
+        if child.status is None:
+            return broken(_ONE_LINE_EACH)
+        said = (child.stdout[-2000:] + b"\n" + child.stderr).decode(errors="replace")
+        failure = stopped_program(f"the command ended with status {child.status}", said, self._program.secrets)
+        return Failure(Fault.ACCOUNT, "cannot_start", failure.detail) if child.status in _NOT_STARTED else failure
+
+    async def _start(self) -> Child:
+        try:
+            folder = Path(mkdtemp(dir=self.cwd)) if self._spec.empty_folder else self.cwd
+            child = await Child.start(self._argv, folder, self._program.env | {"PWD": str(folder)})
+        except OSError as error:
+            fault = Fault.OUTAGE if error.errno in _SHORT_OF_RESOURCES else Fault.ACCOUNT
+            raise Failure(fault, "cannot_start", f"cannot start {self._spec.command[0]}: {error.strerror}") from None
+        if self._spec.empty_folder:
+            self._folders[child] = folder
+        return child
+
+    async def _retire(self, child: Child, grace_s: float = 0) -> None:
+        await child.close(grace_s)
+        if folder := self._folders.pop(child, None):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def prepare(study: Study, name: str) -> Prepared:
+    spec, prompter = spec_of(study, name, CommandTarget), Prompter(study, name)
+    program = Program(study, spec)
+    problems = [*prompter.problems(), *(Problem(study.path, f"targets.{name}.{k}", why) for k, why in _mistakes(spec))]
+    identity = settings(study, name, without={"command", "env", "version_command", *PROMPT_KEYS})
+    if spec.input == "prompt":
+        identity["prompt"] = prompter.digest
+    key, blocked = "command", None
+    try:
+        program.resolve(spec.command)
+        identity["command"] = program.digest()
+        if spec.version_command and not problems:
+            key = "version_command"
+            identity["version"] = program.version()
+    except (ProgramError, OSError) as error:
+        if spec.optional and key == "command":
+            blocked = str(error)
+        else:
+            problems.append(Problem(study.path, f"targets.{name}.{key}", str(error)))
+    if problems:
+        raise InputError(*problems)
+    endpoint = Path(spec.command[0].partition(" ")[0] if blocked else spec.command[0]).name
+    return Prepared(spec.model, endpoint, identity, blocked, (*secrets_in(spec.env), *inherited_keys()))
+
+
+def _mistakes(spec: CommandTarget) -> Iterator[tuple[str, str]]:
+    if spec.cwd and spec.empty_folder:
+        yield "cwd", "give either cwd or empty_folder, not both"
+    if spec.cwd and not spec.cwd.is_dir():
+        yield "cwd", f"{spec.cwd} is not a folder"
+    if spec.long_lived and (spec.input, spec.output) != ("json", "answers"):
+        yield "long_lived", "works only with JSON lines: leave `input` and `output` out"
+    if spec.input == "json":
+        for key in sorted(PROMPT_KEYS):
+            if getattr(spec, key) is not None:
+                yield key, 'is used only with input = "prompt"'
+
+
+@asynccontextmanager
+async def connect(study: Study, name: str) -> AsyncIterator[Command]:
+    spec = spec_of(study, name, CommandTarget)
+    program = Program(study, spec)
+    scratch = TemporaryDirectory(ignore_cleanup_errors=True) if spec.empty_folder else nullcontext(str(program.folder))
+    with scratch as cwd:
+        try:
+            command = Command(study, name, program, Path(cwd))
+        except ProgramError as error:
+            raise Failure(Fault.ACCOUNT, "cannot_start", str(error)) from None
+        try:
+            yield command
+        finally:
+            await command.aclose()

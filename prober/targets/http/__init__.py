@@ -1,0 +1,1 @@
+"""HTTP APIs, one file a protocol, and what they share."""

@@ -1,0 +1,162 @@
+"""One POST and its reply. httpx's own pool collapses under concurrency, so this drives the aiohttp transport."""
+
+import os
+import re
+import ssl
+import zlib
+from collections.abc import Mapping
+from ipaddress import ip_address
+from typing import NamedTuple, cast
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from prober import __version__
+from prober.secrets import quote
+from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
+from prober.targets.replies.probabilities import broken, too_large
+
+CONNECT_TIMEOUT_S = 10
+KEEP_ALIVE_S = 30
+_EXTENSIONS = {"timeout": {"connect": CONNECT_TIMEOUT_S}}
+_HEADERS = {
+    "User-Agent": f"prober/{__version__}",
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",
+    "Content-Type": "application/json",
+}
+
+
+class Received(NamedTuple):
+    status: int
+    headers: dict[bytes, bytes]  # by lower-case name
+    body: bytes
+
+
+class _Post(httpx.Request):
+    """A request made of parts that are already normalised, which the parent's constructor would do again."""
+
+    def __init__(self, url: httpx.URL, headers: dict[str, str], body: bytes) -> None:
+        self.method, self.url, self.extensions, self._body = "POST", url, _EXTENSIONS, body
+        self.headers = cast(httpx.Headers, headers)  # the transport only copies them, and hands them to aiohttp
+
+    @property
+    def content(self) -> bytes:
+        return self._body
+
+
+class Transport:
+    """Follows no redirect, and opens as many connections as the engine has requests in flight."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], secrets: tuple[str, ...]) -> None:
+        self._url, self._headers, self._secrets = httpx.URL(url), {**_HEADERS, **headers}, secrets
+        proxy = _proxy(self._url)
+        plain = self._url.scheme == "http" and proxy is None
+        self._aiohttp = AiohttpTransport(
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,  # loading the CAs takes a while
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_S),
+            proxy=proxy,
+        )
+
+    async def post(self, body: bytes) -> Received:
+        try:
+            response = await self._aiohttp.handle_async_request(_Post(self._url, self._headers, body))
+            stream = cast(httpx.AsyncByteStream, response.stream)
+            chunks, size = [], 0
+            try:
+                async for chunk in stream:
+                    size += len(chunk)
+                    if size > MAX_REPLY_BYTES:
+                        raise too_large()
+                    chunks.append(chunk)
+            except BaseException:  # read to its end, a reply frees its connection by itself
+                await stream.aclose()
+                raise
+        except UnicodeError:  # the transport cannot pass on a status line that is not UTF-8
+            raise broken("the reply is not valid HTTP") from None
+        except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise self._failure(error.__cause__ if isinstance(error, httpx.TransportError) else error) from None
+        headers = {name.lower(): value for name, value in response.headers.raw}
+        content = b"".join(chunks)
+        if headers.get(b"content-encoding", b"").lower() in (b"gzip", b"deflate"):
+            content = _inflate(content)
+        return Received(response.status_code, headers, content)
+
+    async def aclose(self) -> None:
+        await self._aiohttp.aclose()
+
+    def _failure(self, error: BaseException | None) -> Failure:
+        fault, reason, advice = _meaning(error)
+        # A response error's own text ends with the URL, query included.
+        said = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        said = re.sub(r" ssl:(<[^>]*>|default|True)", "", said)
+        return Failure(fault, reason, f"{advice} ({quote(said, self._secrets)})")
+
+
+def _meaning(error: BaseException | None) -> tuple[Fault, str, str]:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            advice = "the server's certificate is not trusted; if your own CA signed it, name that in SSL_CERT_FILE"
+            return Fault.ACCOUNT, "certificate", advice
+        case aiohttp.ClientConnectorSSLError() if not isinstance(error.os_error, ssl.SSLEOFError):
+            return Fault.ACCOUNT, "tls", "the TLS handshake failed; should base_url begin with http://?"
+        case aiohttp.ClientHttpProxyError(status=status) if status < 500:
+            return Fault.ACCOUNT, "proxy", f"the proxy refused with HTTP {status}; check HTTPS_PROXY and NO_PROXY"
+        case aiohttp.ClientHttpProxyError() | aiohttp.ClientProxyConnectionError():
+            return Fault.OUTAGE, "proxy", "no connection through the proxy; check HTTPS_PROXY and NO_PROXY"
+        case aiohttp.ClientConnectorDNSError():
+            return Fault.OUTAGE, "host_not_found", "the host name does not resolve; check base_url"
+        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
+            return Fault.OUTAGE, "connection_failed", "cannot connect; check base_url, and that the server is up"
+        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
+            return Fault.TRANSIENT, "broken_reply", "the reply is not valid HTTP"
+        case aiohttp.ClientPayloadError():
+            return Fault.TRANSIENT, "broken_reply", "the reply stopped half way"
+    return Fault.OUTAGE, "connection_dropped", "the connection was closed without a reply"
+
+
+def _inflate(content: bytes) -> bytes:
+    """For servers that compress although they were asked not to."""
+    try:
+        content = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(content, MAX_REPLY_BYTES + 1)
+    except zlib.error:
+        raise broken("the reply cannot be decompressed") from None
+    if len(content) > MAX_REPLY_BYTES:
+        raise too_large()
+    return content
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+    if is_loopback(url.host) or proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    return httpx.Proxy(address if "://" in address else f"http://{address}") if address else None
+
+
+def environment_mistake(base_url: str) -> str | None:
+    """What in the proxy and CA variables would stop every request to this URL."""
+    url = httpx.URL(base_url)
+    variables = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
+    try:
+        proxy = _proxy(url)
+    except (ValueError, httpx.InvalidURL):
+        return f"the proxy in {variables} is not a valid URL"
+    if proxy and proxy.url.scheme.startswith("socks"):
+        return f"{variables} names a SOCKS proxy; name an HTTP one, or list the host in NO_PROXY"
+    if (url.scheme == "https" or proxy) and os.environ.get("SSL_CERT_FILE"):
+        try:
+            httpx.create_ssl_context()
+        except OSError:
+            return "SSL_CERT_FILE does not name a readable file of PEM certificates"
+    return None
