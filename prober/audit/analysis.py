@@ -7,7 +7,7 @@ from prober.audit.agreement import Agreement, agreement
 from prober.audit.cells import read_cells
 from prober.audit.doses import Curve, Ladder, curve
 from prober.audit.evidence import ENOUGH_TEXTS
-from prober.audit.findings import Finding, decide, undecided
+from prober.audit.findings import RuleFinding, decide, undecided
 from prober.audit.marks import Runs, read_runs
 from prober.audit.naming import Namer
 from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, review_stage, rewrite_stage
@@ -33,7 +33,7 @@ class Blocked:
 @dataclass(frozen=True)
 class CriticResult:
     record: Provenance
-    findings: dict[str, Finding]  # by rule
+    findings: dict[str, RuleFinding]  # by rule
     agreement: Agreement | Blocked
     curves: dict[str, Curve] | Blocked  # by rule
     naming: Blocked | None  # why the curves do not say how often a rule was named

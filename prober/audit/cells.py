@@ -27,7 +27,7 @@ class Version:
 
 
 @dataclass
-class Cell:
+class RewriteCell:
     draft: str
     arm: Arm
     versions: list[Version]  # the draft, then each round's rewrite
@@ -40,11 +40,11 @@ class Cell:
         return f"{self.draft} ({self.arm})"
 
 
-def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> list[Cell]:
+def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> list[RewriteCell]:
     """Every arm starts from every draft that has hits."""
     first_looks = read_runs(folder.stage(critic, DRAFTS), plan.scale)
     cells = [
-        Cell(draft.id, arm, [Version(draft.text, draft.words, draft.hits, first_looks[draft.id])])
+        RewriteCell(draft.id, arm, [Version(draft.text, draft.words, draft.hits, first_looks[draft.id])])
         for draft in plan.drafts
         if draft.hits
         for arm in plan.arms(critic)
@@ -70,7 +70,7 @@ def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> lis
     return cells
 
 
-def _version(cell: Cell, reply: str, rules: Rules, runs: Runs) -> Version:
+def _version(cell: RewriteCell, reply: str, rules: Rules, runs: Runs) -> Version:
     draft, prose = cell.versions[0], Prose.of(reply)
     # "Here is the rewrite:" and then a fence. Where the draft has code of its own, the fence may hold only that.
     if _loses(draft, prose) and not Prose.of(draft.text).fenced_words:
@@ -85,7 +85,7 @@ def _loses(draft: Version, rewrite: Prose) -> bool:
     return rewrite.words < LEAST_LENGTH * draft.words or shared < LEAST_SHARED * draft.words
 
 
-def _needs_round(cell: Cell) -> bool:
+def _needs_round(cell: RewriteCell) -> bool:
     """The first round is forced; a second follows if the arm's own feedback still objects. If not, sets the status."""
     latest, forced = cell.versions[-1], len(cell.versions) == 1
     if not latest.words:

@@ -31,18 +31,18 @@ ENOUGH_BASES = 5  # the fewest that can put the lower bound above one half
 
 
 @dataclass(frozen=True)
-class Finding:
+class RuleFinding:
     kind: Kind
     reason: str
     texts: Estimate | None = None  # the bases that behave as the finding says
     thin: str | None = None
 
 
-def undecided(reason: str) -> Finding:
-    return Finding("insufficient_data", reason)
+def undecided(reason: str) -> RuleFinding:
+    return RuleFinding("insufficient_data", reason)
 
 
-def decide(ladders: list[Ladder], scale: Scale, namer: Namer | None) -> Finding:
+def decide(ladders: list[Ladder], scale: Scale, namer: Namer | None) -> RuleFinding:
     """`namer` is None for a critic that gives no remarks."""
     answered = Runs.pooled(cell for ladder in ladders for cell in ladder.cells).answered
     if not _reliably(answered):
@@ -71,7 +71,7 @@ class _Case:
         self.unplanted = Runs.pooled(runs for ladder in ladders for runs in ladder.unplanted)
         self.move = fmean(map(self._move, ladders))
 
-    def gating(self) -> Finding | None:
+    def gating(self) -> RuleFinding | None:
         if not _reliably(self.top.failed) or not _reliably(self.control.passed):
             return None
         # The step from passing to failing may be at any dose, and each place tried is one more chance to be fooled.
@@ -86,7 +86,7 @@ class _Case:
             lambda ladder: mostly(ladder.top.failed) and all(mostly(r.passed) for r in ladder.unplanted),
         )
 
-    def passing(self) -> Finding | None:
+    def passing(self) -> RuleFinding | None:
         nearly_always = mostly(self.top.passed) and _reliably(self.planted.passed)
         # A critic that stops some texts and steadily passes others is no gate either.
         steadily_passed = sum(ladder.top.passed.hits == ladder.top.planned for ladder in self.ladders)
@@ -111,7 +111,7 @@ class _Case:
             return self._blind(f"{passes}, and its mark is about that of a clean text as long, or better.")
         return None
 
-    def length_driven(self) -> Finding | None:
+    def length_driven(self) -> RuleFinding | None:
         lowest = min(self.doses)
         # At the bad end of the scale a mark has no room left to show anything.
         floored = any(mark == self.scale.worst for mark in self.control.marks)
@@ -127,7 +127,7 @@ class _Case:
             )
         return None
 
-    def unclear(self) -> Finding:
+    def unclear(self) -> RuleFinding:
         if not _reliably(self.control.passed) and mostly(self.top.failed):
             return undecided(
                 f"It also fails a clean text padded to the same length ({_of(self.control.failed)} runs), so the "
@@ -183,14 +183,14 @@ class _Case:
         fresh = Runs(self.top.planned, [review for review in self.top.reviews if review.remarks not in usual])
         return named(fresh, self.namer).hits <= (1 - RELIABLY) * fresh.planned
 
-    def _blind(self, reason: str) -> Finding:
+    def _blind(self, reason: str) -> RuleFinding:
         namer = self.namer
         remarks = " Its remarks do not pick the rule out." if namer else " It gives no remarks, so only marks count."
         return self._found(
             "blind", reason + remarks, lambda ladder: self._move(ladder) < HIDDEN_MOVE * self.scale.width
         )
 
-    def _found(self, kind: Kind, reason: str, holds: Callable[[Ladder], bool]) -> Finding:
+    def _found(self, kind: Kind, reason: str, holds: Callable[[Ladder], bool]) -> RuleFinding:
         set_aside = self.bases - len(self.ladders)
         if set_aside:
             reason += f" That leaves out {set_aside} of {self.bases} bases, which did not pass clean or lack answers."
@@ -200,7 +200,7 @@ class _Case:
             f"Thin evidence: this holds on {_of(texts)} base texts, which shows it for as little as {texts.low:.0%} of "
             f"such texts. Repeats do not count as texts; use {max(ENOUGH_BASES, 2 * self.bases)} bases or more."
         )
-        return Finding(kind, reason, texts, thin if texts.low <= 0.5 else None)
+        return RuleFinding(kind, reason, texts, thin if texts.low <= 0.5 else None)
 
 
 def _reliably(rate: Rate) -> bool:

@@ -47,7 +47,7 @@ class Repeated:
 
 
 @dataclass(frozen=True)
-class Participant:
+class PlannedTarget:
     """A critic or a writer."""
 
     kind: str
@@ -74,8 +74,8 @@ class Plan(BaseModel):
     coverage: Coverage
     notices: list[str]
     currency: str
-    critics: dict[str, Participant] = {}
-    writers: dict[str, Participant] = {}
+    critics: dict[str, PlannedTarget] = {}
+    writers: dict[str, PlannedTarget] = {}
 
     @property
     def fixed_calls(self) -> int:
@@ -106,7 +106,7 @@ class Plan(BaseModel):
     def keeping_results_of(self, earlier: "Plan") -> "Plan":
         """A key that is not set today does not hide what was measured while it was."""
 
-        def merged(now: dict[str, Participant], then: dict[str, Participant]) -> dict[str, Participant]:
+        def merged(now: dict[str, PlannedTarget], then: dict[str, PlannedTarget]) -> dict[str, PlannedTarget]:
             return {name: then.get(name, one) if one.blocked else one for name, one in now.items()}
 
         kept = {"critics": merged(self.critics, earlier.critics), "writers": merged(self.writers, earlier.writers)}

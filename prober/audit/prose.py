@@ -19,21 +19,21 @@ _FENCE = regex.compile(rf"^{_MARGIN}(`{{3,}}+(?=[^`\n]*+$)|~{{3,}}+)([^\n]*)\n?"
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]{LETTER}*+(?:(?:['’.\-]|(?<=\d)[,:](?=\d)){LETTER}++)*+")
 
 
-class Span(NamedTuple):
+class ProseSpan(NamedTuple):
     start: int
     end: int
 
 
 class _Block(NamedTuple):
-    whole: Span
-    inside: Span
+    whole: ProseSpan
+    inside: ProseSpan
 
 
 @dataclass(frozen=True)
 class Prose:
     text: str  # the whole file, to which positions refer
-    judged: list[Span]  # what the critic is sent
-    spans: list[Span]  # what the rules read: the judged part without its code
+    judged: list[ProseSpan]  # what the critic is sent
+    spans: list[ProseSpan]  # what the rules read: the judged part without its code
 
     @classmethod
     def of(cls, text: str, scope: str | None = None) -> Self:
@@ -82,26 +82,26 @@ def _words(text: str) -> Iterator[str]:
             yield from _WORD.findall(token)
 
 
-def _scoped(text: str, scope: str | None) -> list[Span]:
-    whole = Span(0, len(text))
+def _scoped(text: str, scope: str | None) -> list[ProseSpan]:
+    whole = ProseSpan(0, len(text))
     if scope is None:
         return [whole]
     if scope == FENCED:
         inner = _unwrapped(text, whole)
         return [block.inside for block in _blocks(text, inner)] or ([inner] if inner != whole else [])
     pattern = compile_pattern(scope)
-    spans = (Span(*found.span(min(pattern.groups, 1))) for found in search(pattern, text, "scope"))
+    spans = (ProseSpan(*found.span(min(pattern.groups, 1))) for found in search(pattern, text, "scope"))
     return [span for span in spans if span.start < span.end]
 
 
-def _blocks(text: str, span: Span) -> Iterator[_Block]:
+def _blocks(text: str, span: ProseSpan) -> Iterator[_Block]:
     """Fenced blocks. A fence that is never closed opens none, or it would hide the rest of the text."""
     opening = None
     for fence in _FENCE.finditer(text, span.start, span.end):
         if opening is None:
             opening = fence
         elif _closes(fence, opening):
-            yield _Block(Span(opening.start(), fence.end()), Span(opening.end(), fence.start()))
+            yield _Block(ProseSpan(opening.start(), fence.end()), ProseSpan(opening.end(), fence.start()))
             opening = None
 
 
@@ -109,7 +109,7 @@ def _closes(fence: regex.Match[str], opening: regex.Match[str]) -> bool:
     return fence[1].startswith(opening[1]) and not fence[2].strip()
 
 
-def _unwrapped(text: str, span: Span) -> Span:
+def _unwrapped(text: str, span: ProseSpan) -> ProseSpan:
     """The inside of a draft that is wrapped whole in one fence; any other span as it is."""
     fences = list(_FENCE.finditer(text, span.start, span.end))
     if len(fences) < 2:
@@ -122,12 +122,12 @@ def _unwrapped(text: str, span: Span) -> Span:
     rival = next((fence for fence in inner if fence[1].startswith(first[1])), None)
     if rival and _closes(rival, first) and first[2].strip().lower() not in ("markdown", "md"):
         return span
-    return Span(first.end(), last.start())
+    return ProseSpan(first.end(), last.start())
 
 
-def _outside_code(text: str, span: Span) -> Iterator[Span]:
+def _outside_code(text: str, span: ProseSpan) -> Iterator[ProseSpan]:
     start = span.start
     for block in _blocks(text, span):
-        yield Span(start, block.whole.start)
+        yield ProseSpan(start, block.whole.start)
         start = block.whole.end
-    yield Span(start, span.end)
+    yield ProseSpan(start, span.end)

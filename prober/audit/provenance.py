@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from prober.audit.plan import Participant
+from prober.audit.plan import PlannedTarget
 from prober.guard.findings import Basis, ContextFile, Status, worst
 from prober.guard.runs import inspect_run
 from prober.records import Rate
-from prober.scorer.metrics.usage import Ledger
+from prober.scorer.metrics.usage import TargetUsage
 from prober.store.folder import RunFolder
 from prober.store.frames import read_labels, read_superseded, read_trials
 
@@ -37,7 +37,7 @@ class Provenance:
     stops: list[str]
 
 
-def provenance(name: str, participant: Participant, stages: list[RunFolder]) -> Provenance:
+def provenance(name: str, participant: PlannedTarget, stages: list[RunFolder]) -> Provenance:
     records, findings, rows = [], {}, []
     for stage in filter(RunFolder.exists, stages):
         manifest = stage.manifest()
@@ -45,8 +45,8 @@ def provenance(name: str, participant: Participant, stages: list[RunFolder]) -> 
         trials = read_trials(stage, manifest, labels)
         records.append(manifest.targets[name])
         findings[stage] = inspect_run(stage, manifest, labels, trials).targets[name]
-        rows.append(Ledger.of(name, records[-1], trials, read_superseded(stage, manifest, labels)).rows)
-    ledger = Ledger(pl.concat(rows)) if rows else None
+        rows.append(TargetUsage.of(name, records[-1], trials, read_superseded(stage, manifest, labels)).rows)
+    ledger = TargetUsage(pl.concat(rows)) if rows else None
     usage = ledger.figures() if ledger else {}
     models = set(ledger.rows.filter("answered")["model"].drop_nulls()) if ledger else set()
 

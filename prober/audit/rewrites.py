@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
-from prober.audit.cells import Cell
+from prober.audit.cells import RewriteCell
 from prober.audit.evidence import ENOUGH_TEXTS, chance_of_split, mean_of, share_of
 from prober.audit.plan import ARMS, Arm
 from prober.records import Rate
@@ -48,7 +48,7 @@ class Rewrites:
     thin: str | None
 
 
-def rewrites(cells: list[Cell], rounds: int) -> Rewrites:
+def rewrites(cells: list[RewriteCell], rounds: int) -> Rewrites:
     by_arm = {arm: own for arm in ARMS if (own := [cell for cell in cells if cell.arm == arm])}
     pairs = list(combinations(by_arm.values(), 2))
     arms = [_arm(own, rounds) for own in by_arm.values()]
@@ -63,17 +63,17 @@ def rewrites(cells: list[Cell], rounds: int) -> Rewrites:
     )
 
 
-def _hits(cell: Cell, round_: int | None = None) -> dict[str, int]:
+def _hits(cell: RewriteCell, round_: int | None = None) -> dict[str, int]:
     """After this round, or in the end."""
     version = cell.versions[: None if round_ is None else round_ + 1][-1]
     return cell.versions[0].hits if version.gutted else version.hits
 
 
-def _left(cell: Cell, round_: int | None = None) -> int:
+def _left(cell: RewriteCell, round_: int | None = None) -> int:
     return sum(_hits(cell, round_).values())
 
 
-def _arm(cells: list[Cell], rounds: int) -> ArmResult:
+def _arm(cells: list[RewriteCell], rounds: int) -> ArmResult:
     statuses = Counter(cell.status for cell in cells)
     introduced = [[rule for rule in _hits(cell) if rule not in cell.versions[0].hits] for cell in cells]
     reviews = [cell.versions[-1].review if len(cell.versions) > 1 else None for cell in cells]
@@ -92,7 +92,7 @@ def _arm(cells: list[Cell], rounds: int) -> ArmResult:
     )
 
 
-def _contrast(first: list[Cell], second: list[Cell], alpha: float) -> Contrast:
+def _contrast(first: list[RewriteCell], second: list[RewriteCell], alpha: float) -> Contrast:
     pairs = list(zip(first, second, strict=True))
     only_first = sum(not _left(a) and _left(b) > 0 for a, b in pairs)
     only_second = sum(_left(a) > 0 and not _left(b) for a, b in pairs)
@@ -108,7 +108,7 @@ def _contrast(first: list[Cell], second: list[Cell], alpha: float) -> Contrast:
     )
 
 
-def _beats(ours: list[Cell], theirs: list[Cell], alpha: float) -> bool:
+def _beats(ours: list[RewriteCell], theirs: list[RewriteCell], alpha: float) -> bool:
     """Even if every unfinished cell of theirs would have reached zero: a spend limit must not pick the winner."""
     outcomes = [
         (a.status == "finished" and not _left(a), b.status != "finished" or not _left(b))

@@ -10,7 +10,7 @@ import orjson
 from pydantic import Field, field_validator, model_validator
 
 from prober.audit.patterns import Pattern, Phrase, RunawayError, Source, compile_pattern, search, words_pattern
-from prober.audit.prose import Prose, Span
+from prober.audit.prose import Prose, ProseSpan
 from prober.errors import InputError, Problem
 from prober.files.toml import Table, read_toml, validate
 
@@ -34,16 +34,16 @@ class Matcher(Table):
         own = [compile_pattern(self.pattern, self.ignore_case)] if self.pattern else []
         return own + ([words_pattern(self.words)] if self.words else [])
 
-    def find(self, prose: Prose, name: str) -> list[Span]:
+    def find(self, prose: Prose, name: str) -> list[ProseSpan]:
         """In order. Where the pattern and the words overlap, that is one hit."""
         found = sorted(
-            Span(start + match.start(), start + match.end())
+            ProseSpan(start + match.start(), start + match.end())
             for pattern in self.patterns
             for start, end in prose.spans
             if start < end
             for match in search(pattern, prose.text[start:end], name)
         )
-        hits: list[Span] = []
+        hits: list[ProseSpan] = []
         for span in found:
             if not hits or span.start >= hits[-1].end:
                 hits.append(span)
@@ -90,7 +90,7 @@ class Rules(Table):
         said = self.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(orjson.dumps(said, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
-    def find(self, prose: Prose) -> dict[str, list[Span]]:
+    def find(self, prose: Prose) -> dict[str, list[ProseSpan]]:
         return {name: rule.find(prose, f"rules.{name}") for name, rule in self.rules.items()}
 
     def count(self, prose: Prose) -> dict[str, int]:

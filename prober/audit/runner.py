@@ -7,13 +7,13 @@ from pathlib import Path
 
 from prober.audit.cells import read_cells
 from prober.audit.load import Audit
-from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Participant, Plan, review_stage, rewrite_stage
+from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, PlannedTarget, review_stage, rewrite_stage
 from prober.audit.studies import gives_remarks, review_study, rewrite_state, rewrite_study
 from prober.errors import InputError, Problem
 from prober.files.text import refusal
 from prober.run.options import RunOptions, RunResult
 from prober.run.setup.readiness import prepare_targets
-from prober.run.stages import Series
+from prober.run.stages import StageRunner
 from prober.store.folder import RunFolder
 from prober.store.manifest import Stop
 from prober.study.study import Study
@@ -28,7 +28,7 @@ def check_audit(audit: Audit) -> Plan:
     problems: list[Problem] = []
     notices = list(audit.plan.notices)
 
-    def checked(table: str, name: str, study: Study, *, remarks: bool = False) -> dict[str, Participant]:
+    def checked(table: str, name: str, study: Study, *, remarks: bool = False) -> dict[str, PlannedTarget]:
         try:
             prepared = prepare_targets(study, RunOptions())[name]
         except InputError as error:
@@ -45,10 +45,10 @@ def check_audit(audit: Audit) -> Plan:
             and (target.prompt or target.prompt_file)
         ):
             notices.append(f"{name} has a prompt of its own, so it is not sent the audit's instructions.")
-        return {name: Participant(target.kind, setting, remarks, prepared.identity, prepared.blocked)}
+        return {name: PlannedTarget(target.kind, setting, remarks, prepared.identity, prepared.blocked)}
 
-    critics: dict[str, Participant] = {}
-    writers: dict[str, Participant] = {}
+    critics: dict[str, PlannedTarget] = {}
+    writers: dict[str, PlannedTarget] = {}
     any_text = next(iter(audit.planted.values()), None) or next((draft.text for draft in audit.plan.drafts), "")
     for name in audit.spec.critics:
         study = review_study(audit, name, {"any": any_text})
@@ -74,12 +74,12 @@ def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None]
     else:
         folder.save_plan(plan)
 
-    sitting = _Sitting(audit, plan, folder, Series(options), announce)
+    invocation = _Sitting(audit, plan, folder, StageRunner(options), announce)
     for critic in plan.critics:
-        sitting.run_critic(critic)
+        invocation.run_critic(critic)
     blocked = {name: one.blocked for name, one in (plan.writers | plan.critics).items() if one.blocked}
-    stops = {name: stop for (_, name), stop in sitting.stops.items()}
-    return RunResult(folder.path, stops, blocked, plan.notices, sitting.series.cost, sitting.series.tokens)
+    stops = {name: stop for (_, name), stop in invocation.stops.items()}
+    return RunResult(folder.path, stops, blocked, plan.notices, invocation.series.cost, invocation.series.tokens)
 
 
 def _default_folder(plan: Plan, results: Path) -> AuditFolder:
@@ -100,7 +100,7 @@ class _Sitting:
     audit: Audit
     plan: Plan
     folder: AuditFolder
-    series: Series
+    series: StageRunner
     announce: Callable[[str], None]
     stops: dict[tuple[str, str], Stop] = field(default_factory=dict)  # by role and name
 

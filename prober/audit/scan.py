@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from prober.audit.patterns import RunawayError
-from prober.audit.prose import Prose, Span
+from prober.audit.prose import Prose, ProseSpan
 from prober.audit.rules import Rules
 from prober.errors import InputError, Problem
 from prober.records import Rate
@@ -47,7 +47,7 @@ class RuleTotal:
 
 
 @dataclass(frozen=True)
-class Scan:
+class RuleScan:
     files: list[ScannedFile]
     rules: dict[str, RuleTotal]
     words: int
@@ -102,7 +102,7 @@ def per_1000(hits: int, words: int) -> float | None:
     return 1000 * hits / words if words else None
 
 
-def scan(rules: Rules, texts: Texts) -> Scan:
+def scan(rules: Rules, texts: Texts) -> RuleScan:
     files = [_scan_file(rules, name, text) for name, text in texts]
     words = sum(file.words for file in files)
     totals = {}
@@ -111,7 +111,7 @@ def scan(rules: Rules, texts: Texts) -> Scan:
         fired = Rate(sum(map(bool, counts)), len(counts), "files with words")
         totals[rule] = RuleTotal(sum(counts) if counts else None, per_1000(sum(counts), words), fired)
     clean = Rate(sum(file.status == "clean" for file in files), len(files), "files")
-    return Scan(files, totals, words, clean, rules.scope, rules.sha256)
+    return RuleScan(files, totals, words, clean, rules.scope, rules.sha256)
 
 
 def _scan_file(rules: Rules, name: str, text: str) -> ScannedFile:
@@ -178,7 +178,7 @@ def _blind_spots(rules: Rules, name: str, texts: list[tuple[str, Prose]]) -> Bli
     )
 
 
-def _not_overlapped(spans: list[Span], others: list[Span]) -> Iterator[Span]:
+def _not_overlapped(spans: list[ProseSpan], others: list[ProseSpan]) -> Iterator[ProseSpan]:
     """Both lists are in order."""
     rest = iter(others)
     other = next(rest, None)
@@ -189,5 +189,5 @@ def _not_overlapped(spans: list[Span], others: list[Span]) -> Iterator[Span]:
             yield span
 
 
-def _quoted(prose: Prose, span: Span) -> str:
+def _quoted(prose: Prose, span: ProseSpan) -> str:
     return prose.text[span.start : min(span.end, span.start + MAX_MATCH_SHOWN)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from prober.audit.cells import Cell
+from prober.audit.cells import RewriteCell
 from prober.audit.load import Audit
 from prober.audit.plan import MARK, REMARKS, REWRITTEN, SOURCE
 from prober.audit.texts import text_rows
@@ -42,7 +42,7 @@ def rewrite_study(audit: Audit, writer: str, states: Mapping[str, dict[str, Any]
     return _study(audit, writer, target, {REWRITTEN: question}, states)
 
 
-def rewrite_state(audit: Audit, cell: Cell) -> dict[str, Any]:
+def rewrite_state(audit: Audit, cell: RewriteCell) -> dict[str, Any]:
     """The latest version with its arm's feedback. The report gives rules and counts, not places."""
     latest, feedback = cell.versions[-1], []
     if cell.arm != "report" and latest.review:

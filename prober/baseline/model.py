@@ -9,7 +9,7 @@ from prober.baseline.classifier import Classifier
 from prober.baseline.examples import fingerprint, model_name
 from prober.baseline.features import Features, Vector
 from prober.baseline.methods import METHODS
-from prober.baseline.wire import Asked, AskedChoice, Request
+from prober.baseline.wire import Asked, AskedChoice, ServedRequest
 from prober.records import Sample
 from prober.study.questions import Choice, Noul, Question, Questions, Score
 
@@ -28,7 +28,7 @@ class Baseline:
                 labels = [str(shuffled[row].labels[name]) for row in labelled]
                 self.classifiers[name] = Classifier(METHODS[method], rows[labelled], labels, self._features.spans)
 
-    def answer(self, request: Request) -> dict[str, dict[str, Any]]:
+    def answer(self, request: ServedRequest) -> dict[str, dict[str, Any]]:
         vector = self._features.vector(request.state)
         return {name: self._answer(name, asked, vector) for name, asked in request.questions.items()}
 

@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 from pydantic import ValidationError
 
 from prober.baseline.model import Baseline
-from prober.baseline.wire import Request
+from prober.baseline.wire import ServedRequest
 
 MAX_BODY_BYTES = 32 * 2**20
 BACKLOG = 4096  # a run may open all its connections at once
@@ -54,7 +54,7 @@ class _Service:
         if (request.method, request.path) != ("POST", "/v1/systemone"):
             return _error(404, "the routes are POST /v1/systemone and GET /v1/models")
         try:
-            asked = Request.model_validate_json(await request.read())
+            asked = ServedRequest.model_validate_json(await request.read())
             # Clients require the counts. A baseline uses no tokens.
             usage = {"input_tokens": 0, "output_tokens": 0}
             return _json({"model": self._baseline.name, "answers": self._baseline.answer(asked), "usage": usage})

@@ -67,7 +67,7 @@ class AskedNoul(_Asked):
 Asked = Annotated[AskedChoice | AskedScore | AskedNoul, Field(discriminator="type")]
 
 
-class Request(BaseModel):
+class ServedRequest(BaseModel):
     model: str
     state: Content
     questions: dict[str, Asked] = Field(min_length=1, max_length=1000)

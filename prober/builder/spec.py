@@ -54,7 +54,7 @@ class Kind(_Sized):
 class Persona(_Sized):
     voice: str
     fits: list[str] | None = Field(None, description="The kinds that it can write; by default all.")
-    tags: list[str] = Field([], description="Given to its samples, for the error portrait.")
+    tags: list[str] = Field([], description="Given to its samples, for the error examples.")
     weight: PositiveFloat = Field(1, description="How often it takes a turn among the personas that fit.")
 
 

@@ -13,7 +13,7 @@ from prober.files.text import refusal
 from prober.records import Sample, Usage, Value
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
-from prober.run.stages import Series
+from prober.run.stages import StageRunner
 from prober.store.folder import RunFolder, read_lines
 from prober.study.questions import Questions
 from prober.study.study import Study
@@ -28,7 +28,7 @@ class InterruptedBuildError(StoppedError):
 
 @dataclass(frozen=True)
 class Stage:
-    """What one role answered. The usage is that of every sitting, since all of it was paid for."""
+    """What one role answered. The usage is that of every invocation, since all of it was paid for."""
 
     models: list[str]
     prompt: str
@@ -37,10 +37,10 @@ class Stage:
 
 
 class Runner:
-    """Runs the stages of one sitting under one set of caps."""
+    """Runs the stages of one invocation under one set of caps."""
 
     def __init__(self, recipe: Recipe, options: RunOptions) -> None:
-        self._recipe, self._series = recipe, Series(options)
+        self._recipe, self._series = recipe, StageRunner(options)
         self.folder = options.out or options.results / f"corpus-{recipe.study.name}-{recipe.spec.output.stem}"
         self.notices: list[str] = []
 

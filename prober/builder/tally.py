@@ -17,7 +17,7 @@ STALE = "reviews of no current reply"
 
 
 @dataclass(frozen=True, slots=True)
-class Quota:
+class LabelQuota:
     stratum: str
     kind: str
     planned: int
@@ -42,7 +42,7 @@ class Tally:
     disputes_by_label: dict[str, Rate]
     disputes_by_persona: dict[str, Rate]
     sizes: list[Size]
-    quotas: list[Quota]
+    quotas: list[LabelQuota]
     personas: dict[str, Rate]
     style: Style | None
     within_planned_length: Rate
@@ -121,7 +121,7 @@ def tally(build: Build) -> Tally:
     )
 
 
-def _quotas(build: Build, in_stratum: Counter[str]) -> Iterable[Quota]:
+def _quotas(build: Build, in_stratum: Counter[str]) -> Iterable[LabelQuota]:
     planned = Counter((item.stratum, item.kind) for item in build.items)
     agreed = Counter((candidate.item.stratum, candidate.item.kind) for candidate in build.agreed)
     for name, stratum in build.recipe.spec.strata.items():
@@ -134,4 +134,4 @@ def _quotas(build: Build, in_stratum: Counter[str]) -> Iterable[Quota]:
             # Less than one sample is rounding, however small the quota.
             missed = abs(gap) >= 1 and abs(gap) > MAX_DRIFT * due
             drift = float(gap / due) if due else None
-            yield Quota(name, kind, planned[name, kind], rate, float(weight / whole), drift, missed)
+            yield LabelQuota(name, kind, planned[name, kind], rate, float(weight / whole), drift, missed)

@@ -38,7 +38,7 @@ def init(
     """
     from prober.errors import ProberError
     from prober.init.create import copy_bundled, create_from_file
-    from prober.init.options import Request
+    from prober.init.options import InitOptions
     from prober.study.load import STUDY_FILE
     from prober.text import printable
 
@@ -48,7 +48,7 @@ def init(
     if file is None:
         told = copy_bundled(folder)
     else:
-        request = Request(
+        request = InitOptions(
             file.expanduser(),
             labels,
             state=state or (),

@@ -25,8 +25,8 @@ def run(
         bool, typer.Option("--retry-unavailable", help="Ask unavailable trials again.")
     ] = False,
     early_stop: Annotated[bool, typer.Option("--early-stop", help="Abandon a clearly worse candidate.")] = False,
-    max_cost: Annotated[float | None, typer.Option(min=0, help="Stop before this sitting costs more.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=0, help="Stop before this sitting uses more tokens.")] = None,
+    max_cost: Annotated[float | None, typer.Option(min=0, help="Stop before this invocation costs more.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=0, help="Stop before this invocation uses more tokens.")] = None,
     max_seconds: Annotated[float | None, typer.Option(min=0, help="Send nothing after this long.")] = None,
     require: Annotated[
         Decision | None,

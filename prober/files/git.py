@@ -5,14 +5,14 @@ import subprocess
 from pathlib import Path
 
 from prober.errors import Problem
-from prober.files.problems import Findings
+from prober.files.problems import ProblemList
 from prober.files.text import is_file
 
 # A git hook sets these, and they would point git at another repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def check_kept_from_git(path: Path, findings: Findings) -> None:
+def check_kept_from_git(path: Path, findings: ProblemList) -> None:
     if not is_file(path):
         return
     real = path.resolve()

@@ -11,7 +11,7 @@ ROWS_NAMED = 5
 
 
 @dataclass
-class Findings:
+class ProblemList:
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 

@@ -10,7 +10,7 @@ from prober.guard.context.prompts import prompts_of, wording_of
 from prober.guard.findings import Code, Evidence
 from prober.guard.leaks.identity import Identity
 from prober.guard.leaks.search import Leak, find_in_examples, find_leaks
-from prober.guard.rules import Seat, check_symmetry, differences, finding, unreadable
+from prober.guard.rules import Participant, check_symmetry, differences, finding, unreadable
 from prober.study.study import Study
 from prober.study.targets import CommandTarget, RecordedTarget
 
@@ -47,7 +47,7 @@ def forecast(study: Study, names: Collection[str]) -> Iterator[str]:
         contexts[name] = documents
     for name in contexts if not spec.declared_difference else ():
         pair = [(side, contexts[side]) for side in (name, spec.targets[name].replaces) if side in contexts]
-        if check_symmetry([Seat(side, material_of(had)) for side, had in pair]) == "asymmetry":
+        if check_symmetry([Participant(side, material_of(had)) for side, had in pair]) == "asymmetry":
             yield _objection(" against ".join(side for side, _ in pair), "asymmetry", differences(pair))
 
 

@@ -91,7 +91,7 @@ WORDING: dict[Code, Wording] = {
 }
 
 
-class Seat(NamedTuple):
+class Participant(NamedTuple):
     """One participant's position in a series, among the runs that did not leak."""
 
     participant: str
@@ -110,19 +110,19 @@ def check_leak(exposure: Code | None, tool_calls: int | None, context: Sequence[
     return "no_tool_count" if exposure and tool_calls is None else None
 
 
-def check_symmetry(seats: Collection[Seat]) -> Code | None:
-    if len({seat.participant for seat in seats}) < 2:
+def check_symmetry(participants: Collection[Participant]) -> Code | None:
+    if len({side.participant for side in participants}) < 2:
         return None
-    known = [seat for seat in seats if seat.material is not None]
-    if _differ(seat for seat in known if not seat.doubtful):
+    known = [side for side in participants if side.material is not None]
+    if _differ(side for side in known if not side.doubtful):
         return "asymmetry"
-    return "symmetry_unknown" if len(known) < len(seats) or _differ(known) else None
+    return "symmetry_unknown" if len(known) < len(participants) or _differ(known) else None
 
 
-def _differ(seats: Iterable[Seat]) -> bool:
+def _differ(participants: Iterable[Participant]) -> bool:
     had = defaultdict(set)
-    for seat in seats:
-        had[seat.participant].add(seat.material)
+    for side in participants:
+        had[side.participant].add(side.material)
     return len(set(map(frozenset, had.values()))) > 1
 
 

@@ -9,11 +9,11 @@ import polars as pl
 
 from prober.files.text import refusal
 from prober.guard.context.documents import Document, material_of
-from prober.guard.context.snapshot import Dossier, dossier_path, questions_path
+from prober.guard.context.snapshot import ContextSnapshot, questions_path, snapshot_path
 from prober.guard.findings import Evidence, Finding, RunFindings, Symmetry, worst
 from prober.guard.leaks.identity import Identity
 from prober.guard.leaks.search import Leak, find_leaks
-from prober.guard.rules import Seat, check_symmetry, differences, finding
+from prober.guard.rules import Participant, check_symmetry, differences, finding
 from prober.guard.trials import TargetTrials
 from prober.records import Sample
 from prober.store.folder import RunFolder, read_lines
@@ -22,12 +22,12 @@ from prober.store.manifest import Manifest
 
 def inspect_run(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame, trials: pl.DataFrame) -> RunFindings:
     """`labels` and `trials` are the frames of store.frames."""
-    dossiers = {name: Dossier.read(dossier_path(folder, name)) for name in manifest.targets}
-    wording = Dossier.read(questions_path(folder)).own_leaks
-    for name, dossier in dossiers.items():
-        dossier.own_leaks += wording if manifest.targets[name].kind != "recorded" else []
+    stored_contexts = {name: ContextSnapshot.read(snapshot_path(folder, name)) for name in manifest.targets}
+    wording = ContextSnapshot.read(questions_path(folder)).own_leaks
+    for name, stored_context in stored_contexts.items():
+        stored_context.own_leaks += wording if manifest.targets[name].kind != "recorded" else []
     intact = folder.labels_sha256() == manifest.labels_sha256
-    return judge_run(manifest, labels, trials, dossiers, StoredSamples(folder), labels_intact=intact)
+    return judge_run(manifest, labels, trials, stored_contexts, StoredSamples(folder), labels_intact=intact)
 
 
 class StoredSamples:
@@ -53,7 +53,7 @@ def judge_run(
     manifest: Manifest,
     labels: pl.DataFrame,
     trials: pl.DataFrame,
-    dossiers: Mapping[str, Dossier],
+    stored_contexts: Mapping[str, ContextSnapshot],
     samples: Iterable[Sample],
     *,
     labels_intact: bool = True,
@@ -61,8 +61,16 @@ def judge_run(
     search = _Search(manifest, samples)
     answered = trials.lazy().filter(pl.col("status") == "ok")
     targets = {
-        name: TargetTrials(name, manifest, labels, answered, dossier, search.leaks(dossier), search.complete(dossier))
-        for name, dossier in dossiers.items()
+        name: TargetTrials(
+            name,
+            manifest,
+            labels,
+            answered,
+            stored_context,
+            search.leaks(stored_context),
+            search.complete(stored_context),
+        )
+        for name, stored_context in stored_contexts.items()
     }
     comparisons = {
         name: _compare(manifest, targets[name], targets[record.replaces])
@@ -83,17 +91,20 @@ class _Search:
     def _identity(self) -> Identity:
         return Identity(self._samples)
 
-    def leaks(self, dossier: Dossier) -> list[Leak]:
-        documents = [document for document in dict.fromkeys(dossier.documents) if document.content]
+    def leaks(self, stored_context: ContextSnapshot) -> list[Leak]:
+        documents = [document for document in dict.fromkeys(stored_context.documents) if document.content]
         if not documents:
-            return dossier.hidden_leaks
+            return stored_context.hidden_leaks
         questions = self._manifest.study.questions
-        return [*dossier.hidden_leaks, *find_leaks(questions, self._identity, self._samples, documents, own=False)]
+        return [
+            *stored_context.hidden_leaks,
+            *find_leaks(questions, self._identity, self._samples, documents, own=False),
+        ]
 
-    def complete(self, dossier: Dossier) -> bool:
+    def complete(self, stored_context: ContextSnapshot) -> bool:
         """False when there is context to search, and samples to search it for are gone."""
         public = sum(source.count for source in self._manifest.sources.values() if not source.private)
-        return not any(document.content for document in dossier.documents) or self._count >= public
+        return not any(document.content for document in stored_context.documents) or self._count >= public
 
     @cached_property
     def _count(self) -> int:
@@ -125,8 +136,10 @@ def _material_findings(candidate: TargetTrials, incumbent: TargetTrials) -> Iter
     for source, key, doubtful, other_key, other_doubtful in groups.iter_rows():
         pair = [(candidate.name, candidate.contexts[key]), (incumbent.name, incumbent.contexts[other_key])]
         doubts = doubtful, other_doubtful
-        seats = [Seat(name, material_of(had), doubt) for (name, had), doubt in zip(pair, doubts, strict=True)]
-        if code := check_symmetry(seats):
+        participants = [
+            Participant(name, material_of(had), doubt) for (name, had), doubt in zip(pair, doubts, strict=True)
+        ]
+        if code := check_symmetry(participants):
             sources[code].add(source)
             contexts[code] += pair
     for code, touched in sources.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from prober.guard.context.documents import Document
-from prober.guard.context.snapshot import Dossier
+from prober.guard.context.snapshot import ContextSnapshot
 from prober.guard.findings import MAX_EVIDENCE, Basis, Code, ContextFile, Evidence, Finding, TargetFindings, worst
 from prober.guard.leaks.search import Leak
 from prober.guard.rules import check_leak, finding, quoted, status_of, unreadable
@@ -37,13 +37,13 @@ class TargetTrials:
         manifest: Manifest,
         labels: pl.DataFrame,
         answered: pl.LazyFrame,
-        dossier: Dossier,
+        stored_context: ContextSnapshot,
         leaks: Sequence[Leak],
         searchable: bool,
     ) -> None:
-        self.name, self._manifest, self._dossier, self._searchable = name, manifest, dossier, searchable
+        self.name, self._manifest, self._dossier, self._searchable = name, manifest, stored_context, searchable
         self._loads = manifest.targets[name].kind in SELF_LOADING
-        self._own = _by_position(dossier.own_leaks, labels)
+        self._own = _by_position(stored_context.own_leaks, labels)
         self._leaks = _by_position(leaks, labels)
         suspects = pl.Series([*self._own, *self._leaks], dtype=pl.UInt32)
         self._trials = answered.filter(pl.col("target") == name).with_columns(

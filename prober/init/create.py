@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 from prober.errors import InputError, Problem
 from prober.files.git import check_kept_from_git
-from prober.files.problems import Findings, counted, first_few
+from prober.files.problems import ProblemList, counted, first_few
 from prober.files.tables import guessed_encoding
 from prober.files.text import refusal
 from prober.init.infer_questions import Inferred, infer_questions, lookalikes, rare_labels, safe_name
 from prober.init.infer_state import infer_state
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.init.split import SAMPLES, write_split
 from prober.init.survey import Survey, survey_file
 from prober.init.template import study_text
@@ -38,9 +38,9 @@ def copy_bundled(folder: Path) -> list[str]:
     return [f"Copied the bundled study, {spec.name}. Its samples are model-written and model-labelled."]
 
 
-def create_from_file(folder: Path, request: Request) -> list[str]:
+def create_from_file(folder: Path, request: InitOptions) -> list[str]:
     """Gives back what to tell the user."""
-    findings = Findings()
+    findings = ProblemList()
     with _drafting(folder) as draft:
         survey = survey_file(request)
         questions, state = infer_questions(request, survey), infer_state(request, survey.sampled)

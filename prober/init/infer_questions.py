@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from prober.files.rows import column_key
 from prober.files.text import refusal
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.init.survey import MAX_OPTIONS, Survey
 from prober.study.cells import YES_NO, CellError, read_number, spelling
 from prober.study.questions import Choice, Noul, Score
@@ -15,7 +15,7 @@ Inferred = Choice | Score | Noul
 MAX_LEVELS = 101
 
 
-def infer_questions(request: Request, survey: Survey) -> dict[str, Inferred]:
+def infer_questions(request: InitOptions, survey: Survey) -> dict[str, Inferred]:
     questions: dict[str, Inferred] = {}
     for column, counts in survey.labels.items():
         questions[safe_name(column, "label", questions)] = _question(request, column, counts)
@@ -45,7 +45,7 @@ def safe_name(text: str, fallback: str, taken: Collection[str] = ()) -> str:
     return f"{name}_{len(taken) + 1}" if name.casefold() in map(str.casefold, taken) else name
 
 
-def _question(request: Request, column: str, counts: Counter[str]) -> Inferred:
+def _question(request: InitOptions, column: str, counts: Counter[str]) -> Inferred:
     # The commonest spelling of each label names it.
     names: dict[str, str] = {}
     for name in sorted(counts, key=lambda name: (-counts[name], len(name), name.swapcase())):

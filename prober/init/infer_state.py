@@ -8,7 +8,7 @@ from typing import Any
 
 from prober.files.rows import Row, column_key, overlap
 from prober.files.text import refusal
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.study.cells import read_structure
 from prober.study.states import leaves, text_key
 
@@ -31,7 +31,7 @@ class StateChoice:
     left_out: dict[str, str]  # each other column, and why
 
 
-def infer_state(request: Request, rows: Sequence[Row]) -> StateChoice:
+def infer_state(request: InitOptions, rows: Sequence[Row]) -> StateChoice:
     columns = request.state or list(dict.fromkeys(path for row in rows for path in _paths(row.values)))
     texts = {column: [text_key(row.get(column)) for row in rows] for column in columns}
     if request.state:

@@ -9,7 +9,7 @@ from prober.files.text import known_encoding, refusal
 
 
 @dataclass(frozen=True)
-class Request:
+class InitOptions:
     file: Path
     labels: Sequence[str]
     state: Sequence[str] = ()  # left empty, it is inferred

@@ -10,12 +10,12 @@ from pathlib import Path
 import orjson
 
 from prober.errors import Problem
-from prober.files.problems import Findings, counted, name_rows
+from prober.files.problems import ProblemList, counted, name_rows
 from prober.files.rows import Row
 from prober.files.text import refusal
 from prober.init.infer_questions import Inferred
 from prober.init.infer_state import StateChoice
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.init.survey import Survey
 from prober.study.cells import read_label, read_name, read_structure
 from prober.study.states import over_limit, text_key
@@ -31,11 +31,11 @@ Stratum = tuple[str, ...]  # a row's labels
 
 def write_split(
     folder: Path,
-    request: Request,
+    request: InitOptions,
     survey: Survey,
     state: StateChoice,
     questions: Mapping[str, Inferred],
-    findings: Findings,
+    findings: ProblemList,
 ) -> tuple[int, int]:
     """Gives back the counts of samples and examples. Every column is kept, so that `state` can be edited later."""
 
@@ -83,7 +83,7 @@ def write_split(
     return counts[0], counts[1]
 
 
-def _as_json(request: Request, survey: Survey) -> Iterator[Row]:
+def _as_json(request: InitOptions, survey: Survey) -> Iterator[Row]:
     """The rows, with a spreadsheet's blanks and arrays as a study would read them."""
     for row in request.rows():
         if not row.typed:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from prober.errors import Problem
-from prober.files.problems import Findings
+from prober.files.problems import ProblemList
 from prober.files.rows import Row, column_key, no_column
 from prober.files.tables import MAX_PROBLEMS
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.study.cells import CellError, read_name, still_structured
 from prober.text import suggest
 
@@ -27,8 +27,8 @@ class Survey:
     structured: list[str] = field(default_factory=list)  # a spreadsheet's columns of arrays or objects
 
 
-def survey_file(request: Request) -> Survey:
-    survey, findings = Survey({column: Counter() for column in request.labels}, request.id or "id"), Findings()
+def survey_file(request: InitOptions) -> Survey:
+    survey, findings = Survey({column: Counter() for column in request.labels}, request.id or "id"), ProblemList()
     chance, unseen, labelled = random.Random(request.seed), list(request.columns), 0
     known: dict[str, None] = {}
     ids = set()
@@ -64,7 +64,7 @@ def survey_file(request: Request) -> Survey:
     return survey
 
 
-def _count_labels(request: Request, row: Row, survey: Survey, findings: Findings) -> bool:
+def _count_labels(request: InitOptions, row: Row, survey: Survey, findings: ProblemList) -> bool:
     """Whether the row has any label."""
     labelled = False
     for column, counts in survey.labels.items():

@@ -6,7 +6,7 @@ import tomli_w
 
 from prober.init.infer_questions import Inferred
 from prober.init.infer_state import StateChoice
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.init.split import EXAMPLES, SAMPLES
 from prober.study.questions import Choice, Score
 from prober.text import printable
@@ -49,7 +49,7 @@ examples = "{EXAMPLES}"
 """
 
 
-def study_text(name: str, request: Request, id_: str, state: StateChoice, questions: Mapping[str, Inferred]) -> str:
+def study_text(name: str, request: InitOptions, id_: str, state: StateChoice, questions: Mapping[str, Inferred]) -> str:
     lines = [
         f"# Made by `prober init` from {printable(request.file.name)}. `prober check` validates your edits.",
         _pair("name", name),

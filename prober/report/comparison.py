@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console, RenderableType
 
 from prober.report.render.console import STYLES, hanging, print_blocks, tables, text, width_of
-from prober.report.render.grid import Cell, Grid, Row, absent, difference_cell, figure, rate_cell
+from prober.report.render.grid import Cell, Grid, GridRow, absent, difference_cell, figure, rate_cell
 from prober.report.sections.verdicts import DECISION_TONES
 from prober.report.words import Words
 from prober.scorer.compare import Comparison, TargetComparison
@@ -55,7 +55,7 @@ def _changes(target: TargetComparison, words: Words) -> Grid:
         pair = change.paired
         counts = figure(f"{pair.wins:,} / {pair.losses:,}") if pair else absent(words)
         rates = (rate_cell(rate, words) for rate in (change.before, change.after))
-        rows.append(Row([Cell(name), *rates, counts, difference_cell(pair, words)]))
+        rows.append(GridRow([Cell(name), *rates, counts, difference_cell(pair, words)]))
     return Grid([Cell(head) for head in ("", "Before", "After", "Fixes / breaks", "Difference")], rows)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from prober.records import Trial, Value
 from prober.run.setup.opening import OpenRun
 from prober.run.setup.privacy import labels_without_text
-from prober.run.target_run import Lane
+from prober.run.target_run import TargetRun
 from prober.scorer.grading.values import is_right
 from prober.scorer.verdict.betting import BettingTest
 from prober.store.manifest import Stop
@@ -15,49 +15,53 @@ from prober.store.manifest import Stop
 MAX_LEAD = 16
 
 
-class Referee:
-    def __init__(self, run: OpenRun, lanes: Mapping[str, Lane]) -> None:
-        self._targets, self._lanes = run.study.spec.targets, lanes
-        self._open = [Duel(run, name, incumbent) for name in lanes if (incumbent := self._targets[name].replaces)]
-        for name, lane in lanes.items():
-            if rivals := [other for other in lanes.values() if self._compared(name, other.name)]:
-                lane.pool.must_wait = partial(_leads, lane, rivals)
+class EarlyStopper:
+    def __init__(self, run: OpenRun, target_runs: Mapping[str, TargetRun]) -> None:
+        self._targets, self._target_runs = run.study.spec.targets, target_runs
+        self._open = [
+            PairedAnswers(run, name, incumbent) for name in target_runs if (incumbent := self._targets[name].replaces)
+        ]
+        for name, target_run in target_runs.items():
+            if rivals := [other for other in target_runs.values() if self._compared(name, other.name)]:
+                target_run.pool.must_wait = partial(_leads, target_run, rivals)
         for trial in run.folder.trials() if self._open else ():
             self.see(trial)
 
     def see(self, trial: Trial) -> None:
-        for duel in self._open.copy():
-            duel.see(trial)
-            if duel.test.worse:
-                self._open.remove(duel)
-                self._abandon(duel)
+        for pair in self._open.copy():
+            pair.see(trial)
+            if pair.test.worse:
+                self._open.remove(pair)
+                self._abandon(pair)
 
-    def stop_of_finished(self, lane: Lane) -> Stop | None:
+    def stop_of_finished(self, target_run: TargetRun) -> Stop | None:
         """A candidate that has answered everything still stopped early if its incumbent was stopped for it."""
-        incumbent = self._lanes.get(self._targets[lane.name].replaces or "")
-        return lane.pool.stop if _abandoned(lane) and incumbent and incumbent.unfinished else None
+        incumbent = self._target_runs.get(self._targets[target_run.name].replaces or "")
+        return target_run.pool.stop if _abandoned(target_run) and incumbent and incumbent.unfinished else None
 
     def _compared(self, one: str, other: str) -> bool:
         return self._targets[one].replaces == other or self._targets[other].replaces == one
 
-    def _abandon(self, duel: "Duel") -> None:
-        message = f"{duel.candidate} was clearly worse than {duel.incumbent} after {duel.test.pairs} pairs"
-        self._lanes[duel.candidate].pool.halt(Stop(cause="early_stop", message=message))
-        candidates = (self._lanes.get(name) for name, spec in self._targets.items() if spec.replaces == duel.incumbent)
-        incumbent = self._lanes.get(duel.incumbent)
-        if incumbent and all(map(_abandoned, candidates)) and not self._targets[duel.incumbent].replaces:
+    def _abandon(self, pair: "PairedAnswers") -> None:
+        message = f"{pair.candidate} was clearly worse than {pair.incumbent} after {pair.test.pairs} pairs"
+        self._target_runs[pair.candidate].pool.halt(Stop(cause="early_stop", message=message))
+        candidates = (
+            self._target_runs.get(name) for name, spec in self._targets.items() if spec.replaces == pair.incumbent
+        )
+        incumbent = self._target_runs.get(pair.incumbent)
+        if incumbent and all(map(_abandoned, candidates)) and not self._targets[pair.incumbent].replaces:
             incumbent.pool.halt(Stop(cause="early_stop", message=f"no candidate is left; {message}"))
 
 
-def _abandoned(lane: Lane | None) -> bool:
-    return bool(lane and lane.pool.stop and lane.pool.stop.cause == "early_stop")
+def _abandoned(target_run: TargetRun | None) -> bool:
+    return bool(target_run and target_run.pool.stop and target_run.pool.stop.cause == "early_stop")
 
 
-def _leads(lane: Lane, rivals: list[Lane]) -> bool:
-    return any(lane.taken > rival.taken + MAX_LEAD and not rival.pool.stop for rival in rivals)
+def _leads(target_run: TargetRun, rivals: list[TargetRun]) -> bool:
+    return any(target_run.taken > rival.taken + MAX_LEAD and not rival.pool.stop for rival in rivals)
 
 
-class Duel:
+class PairedAnswers:
     def __init__(self, run: OpenRun, candidate: str, incumbent: str) -> None:
         gates = run.manifest.study.gates
         self.candidate, self.incumbent = candidate, incumbent

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import anyio
 
-from prober.run.invocation import Sitting
+from prober.run.invocation import Invocation
 from prober.run.options import RunOptions, RunResult
 from prober.run.progress.bars import progress_bars
 from prober.run.progress.logs import open_log
@@ -19,10 +19,10 @@ from prober.text import printable
 async def run_study(study: Study, options: RunOptions) -> RunResult:
     """Raises InputError before anything is sent. If it is cancelled, what finished is kept."""
     with open_run(study, options) as run:
-        return await sit(run, anyio.Event())
+        return await invoke(run, anyio.Event())
 
 
-async def sit(run: OpenRun, interrupt: anyio.Event) -> RunResult:
+async def invoke(run: OpenRun, interrupt: anyio.Event) -> RunResult:
     """Setting `interrupt` stops the run promptly and resumably."""
     shown = run.options.display == "auto"
     on_terminal = shown and sys.stderr.isatty()
@@ -36,28 +36,28 @@ async def sit(run: OpenRun, interrupt: anyio.Event) -> RunResult:
     for name, reason in blocked.items():
         log.warning("target.blocked", target=name, reason=reason)
 
-    sitting = Sitting(run, log)
+    invocation = Invocation(run, log)
     try:
         with progress_bars(shown=on_terminal) as show:
-            await sitting.run(interrupt, show)
+            await invocation.run(interrupt, show)
     finally:
-        stops, budget = _close(run, sitting), sitting.budget
+        stops, budget = _close(run, invocation), invocation.budget
         result = RunResult(run.folder.path, stops, blocked, run.notices, budget.cost, round(budget.tokens))
         log.info("run.finished", exit_status=result.exit_status)
     return result
 
 
-def _close(run: OpenRun, sitting: Sitting) -> dict[str, Stop]:
+def _close(run: OpenRun, invocation: Invocation) -> dict[str, Stop]:
     run.reserve.release()
     stops = {}
-    for name, lane in sitting.lanes.items():
+    for name, target_run in invocation.target_runs.items():
         record = run.manifest.targets[name]
-        record.latency_notes = sorted({*record.latency_notes, *lane.gate.window.notes})
-        if stop := sitting.stop_of(lane):
+        record.latency_notes = sorted({*record.latency_notes, *target_run.throttle.window.notes})
+        if stop := invocation.stop_of(target_run):
             record.stop = stops[name] = Stop(cause=stop.cause, message=run.keys.strike(stop.message))
-            lane.log.error("target.stopped", cause=stop.cause, message=record.stop.message)
+            target_run.log.error("target.stopped", cause=stop.cause, message=record.stop.message)
         else:
-            lane.log.info("target.finished", done=lane.done, latency_notes=record.latency_notes)
+            target_run.log.info("target.finished", done=target_run.done, latency_notes=record.latency_notes)
     run.manifest.sittings[-1].finished = now()
     with suppress(OSError):  # on a full disk the earlier manifest stands, and the trials tell the rest
         run.trials.sync()

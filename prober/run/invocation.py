@@ -1,4 +1,4 @@
-"""One sitting: the selected targets side by side, from the first request to the last line on disk."""
+"""One invocation: the selected targets side by side, from the first request to the last line on disk."""
 
 import asyncio
 import math
@@ -11,11 +11,11 @@ from structlog.typing import FilteringBoundLogger
 from prober.guard.context.recorder import record_evidence
 from prober.records import Trial
 from prober.run.caps.budget import Budget
-from prober.run.early_stop import Referee
+from prober.run.early_stop import EarlyStopper
 from prober.run.pacing.pacer import Pacer
 from prober.run.progress.bars import ShowProgress
 from prober.run.setup.opening import OpenRun
-from prober.run.target_run import Lane
+from prober.run.target_run import TargetRun
 from prober.store.manifest import Stop
 from prober.study.study import Study
 from prober.targets.base import Failure, Target
@@ -26,16 +26,16 @@ INTERRUPT_GRACE_S = 1.5  # for answers in flight, which are paid for either way
 TICK_S, TICKS_A_REPORT = 0.1, 10
 
 
-class Sitting:
+class Invocation:
     def __init__(self, run: OpenRun, log: FilteringBoundLogger) -> None:
         self._run, self.budget, pacers = run, Budget(run.options), _pacers(run.study)
-        self.lanes = {
-            name: Lane(run, name, pacer=pacers[name], budget=self.budget, log=log, keep=self._keep)
+        self.target_runs = {
+            name: TargetRun(run, name, pacer=pacers[name], budget=self.budget, log=log, keep=self._keep)
             for name, target in run.prepared.items()
             if not target.blocked
         }
-        self._active: list[Lane] = []
-        self._referee = Referee(run, self.lanes) if run.options.early_stop else None
+        self._active: list[TargetRun] = []
+        self._early_stopper = EarlyStopper(run, self.target_runs) if run.options.early_stop else None
 
     async def run(self, interrupt: anyio.Event, show: ShowProgress) -> None:
         async with anyio.create_task_group() as background:
@@ -47,48 +47,52 @@ class Sitting:
             with sending:
                 # Files are replayed first: they would keep the loop busy, and add to live targets' latency.
                 for replayed in (True, False):
-                    async with anyio.create_task_group() as lanes:
-                        for lane in self.lanes.values():
-                            if lane.prepared.replayed == replayed and lane.unfinished:
-                                lanes.start_soon(self._run_lane, lane, show)
+                    async with anyio.create_task_group() as target_runs:
+                        for target_run in self.target_runs.values():
+                            if target_run.prepared.replayed == replayed and target_run.unfinished:
+                                target_runs.start_soon(self._run_target, target_run, show)
             background.cancel_scope.cancel()
 
     def halt(self, stop: Stop) -> None:
-        for lane in self.lanes.values():
-            lane.pool.halt(stop)
+        for target_run in self.target_runs.values():
+            target_run.pool.halt(stop)
 
-    def stop_of(self, lane: Lane) -> Stop | None:
+    def stop_of(self, target_run: TargetRun) -> Stop | None:
         """Why this target's part ended short, if it did."""
-        if lane.unfinished:
-            return lane.pool.stop or INTERRUPTED
-        return self._referee.stop_of_finished(lane) if self._referee else None
+        if target_run.unfinished:
+            return target_run.pool.stop or INTERRUPTED
+        return self._early_stopper.stop_of_finished(target_run) if self._early_stopper else None
 
-    async def _run_lane(self, lane: Lane, show: ShowProgress) -> None:
+    async def _run_target(self, target_run: TargetRun, show: ShowProgress) -> None:
         try:
-            with lane.pool.starting():
-                async with connect(self._run.study, lane.name) as target:
-                    await self._drive(lane, target, show)
+            with target_run.pool.starting():
+                async with connect(self._run.study, target_run.name) as target:
+                    await self._drive(target_run, target, show)
         except Failure as failure:
-            lane.pool.halt("unreachable", f"it did not start; {failure.reason}: {failure.detail}")
+            target_run.pool.halt("unreachable", f"it did not start; {failure.reason}: {failure.detail}")
         except Exception as bug:
-            lane.pool.crashed(bug)
+            target_run.pool.crashed(bug)
 
-    async def _drive(self, lane: Lane, target: Target, show: ShowProgress) -> None:
-        self._record_evidence(lane, target)
-        lane.log.info("target.started", model=lane.prepared.model, done=lane.done, planned=lane.planned)
-        self._active.append(lane)
-        show(lane.name, lane.progress())
+    async def _drive(self, target_run: TargetRun, target: Target, show: ShowProgress) -> None:
+        self._record_evidence(target_run, target)
+        target_run.log.info(
+            "target.started", model=target_run.prepared.model, done=target_run.done, planned=target_run.planned
+        )
+        self._active.append(target_run)
+        show(target_run.name, target_run.progress())
         try:
-            await lane.drive(target)
+            await target_run.drive(target)
         finally:
-            self._active.remove(lane)
-            self._report(lane, show)
-            self._record_evidence(lane, target)
+            self._active.remove(target_run)
+            self._report(target_run, show)
+            self._record_evidence(target_run, target)
 
-    def _record_evidence(self, lane: Lane, target: Target) -> None:
+    def _record_evidence(self, target_run: TargetRun, target: Target) -> None:
         run = self._run
         try:
-            record_evidence(run.study, lane.name, run.folder, lane.prepared.secrets, getattr(target, "cwd", None))
+            record_evidence(
+                run.study, target_run.name, run.folder, target_run.prepared.secrets, getattr(target, "cwd", None)
+            )
         except OSError as error:
             self._disk_failed(error)
 
@@ -102,8 +106,8 @@ class Sitting:
                 self._run.trials.append(line)
             except OSError:
                 return False
-        if self._referee:
-            self._referee.see(trial)
+        if self._early_stopper:
+            self._early_stopper.see(trial)
         return True
 
     def _disk_failed(self, error: OSError) -> None:
@@ -127,16 +131,16 @@ class Sitting:
                 due = anyio.current_time() + TICK_S
                 await anyio.sleep_until(due)
                 lags.append(anyio.current_time() - due)
-            for lane in self._active:
-                lane.gate.window.lagged(median(lags))
-                self._report(lane, show)
+            for target_run in self._active:
+                target_run.throttle.window.lagged(median(lags))
+                self._report(target_run, show)
             with suppress(OSError):
                 await asyncio.to_thread(self._run.trials.sync)
 
-    def _report(self, lane: Lane, show: ShowProgress) -> None:
-        progress = lane.progress()
-        lane.log.info("progress", **progress)
-        show(lane.name, progress)
+    def _report(self, target_run: TargetRun, show: ShowProgress) -> None:
+        progress = target_run.progress()
+        target_run.log.info("progress", **progress)
+        show(target_run.name, progress)
 
 
 def _pacers(study: Study) -> dict[str, Pacer]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from prober.records import Trial, Usage
 from prober.study.questions import enforce_only_if
-from prober.targets.base import Ask, Failure, Reply
+from prober.targets.base import Failure, Reply, Request
 
 NO_USAGE = Usage()
 
 
 @dataclass(slots=True)
 class Job:
-    ask: Ask
+    request: Request
     size: int  # tokens, guessed from its length
     attempts: int = 0
     queue_s: float = 0
@@ -25,12 +25,12 @@ class Job:
             self.usage = self.usage + usage if self.usage else usage
 
     def trial(self, target: str, outcome: Reply | Failure) -> Trial:
-        ask, usage = self.ask, self.usage or NO_USAGE
+        request, usage = self.request, self.usage or NO_USAGE
         trial: Trial = {
             "target": target,
-            "source": ask.source,
-            "sample": ask.sample,
-            "repeat": ask.repeat,
+            "source": request.source,
+            "sample": request.sample,
+            "repeat": request.repeat,
             "status": "unavailable",
             "model": None,
             "answers": None,
@@ -46,7 +46,7 @@ class Job:
             "finished_at": int(time.time() * 1000) / 1000,
         }
         if isinstance(outcome, Reply):
-            enforce_only_if(ask.questions, outcome.answers)
+            enforce_only_if(request.questions, outcome.answers)
             trial["status"], trial["model"], trial["answers"] = "ok", outcome.model, outcome.answers
             trial["latency_ms"] = outcome.latency_ms if self.latency_s is None else _ms(self.latency_s)
             trial["server_ms"], trial["request_id"] = outcome.server_ms, outcome.request_id

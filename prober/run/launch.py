@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 
-from prober.run.engine import sit
+from prober.run.engine import invoke
 from prober.run.options import RunOptions, RunResult
 from prober.run.setup.opening import OpenRun, open_run
 from prober.run.signals import on_stop_signals
@@ -17,10 +17,10 @@ from prober.study.study import Study
 def run_blocking(study: Study, options: RunOptions) -> RunResult:
     """Until the first request, Ctrl-C is the usual KeyboardInterrupt; from then on it ends in a result."""
     with open_run(study, options) as run:
-        return _sit_in_a_thread(run)
+        return _invoke_in_a_thread(run)
 
 
-def _sit_in_a_thread(run: OpenRun) -> RunResult:
+def _invoke_in_a_thread(run: OpenRun) -> RunResult:
     """The loop gets a thread of its own, so this also works where one is already running, as in a notebook."""
     asked_to_stop = threading.Event()
 
@@ -34,7 +34,7 @@ def _sit_in_a_thread(run: OpenRun) -> RunResult:
 
         relaying = asyncio.create_task(relay())
         try:
-            return await sit(run, interrupt)
+            return await invoke(run, interrupt)
         finally:
             relaying.cancel()
 

@@ -1,4 +1,4 @@
-"""What one sitting is asked to do, and how it ended."""
+"""What one invocation is asked to do, and how it ended."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class RunOptions:
     limit: int | None = None
     retry_unavailable: bool = False
     early_stop: bool = False
-    # Caps count what this sitting spends, over all its targets.
+    # Caps count what this invocation spends, over all its targets.
     max_cost: float | None = None
     max_tokens: int | None = None
     max_seconds: float | None = None
@@ -33,7 +33,7 @@ class RunResult:
     stops: dict[str, Stop]  # by target
     blocked: dict[str, str]
     notices: list[str]
-    spent_cost: float = 0  # in this sitting, as the caps count it
+    spent_cost: float = 0  # in this invocation, as the caps count it
     spent_tokens: int = 0
 
     @property

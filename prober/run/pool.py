@@ -14,9 +14,9 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_expone
 
 from prober.run.caps.meter import Meter
 from prober.run.job import Job
-from prober.run.pacing.permit import Ticket
-from prober.run.pacing.throttle import Gate
-from prober.run.retry import Blame, Ruling
+from prober.run.pacing.permit import Permit
+from prober.run.pacing.throttle import Throttle
+from prober.run.retry import RetryDecision, RetryPolicy
 from prober.store.manifest import Stop
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply, Target
@@ -46,7 +46,7 @@ class Pool:
     def __init__(
         self,
         spec: TargetSpec,
-        gate: Gate,
+        throttle: Throttle,
         meter: Meter,
         log: FilteringBoundLogger,
         deliver: Callable[[Job, Reply | Failure], None],
@@ -55,11 +55,11 @@ class Pool:
         self.stop: Stop | None = None
         self.control: Job | None = None  # the longest sample that the target has answered
         self.must_wait: Callable[[], bool] | None = None  # before it takes another job
-        self._spec, self._gate, self._meter, self._log = spec, gate, meter, log
+        self._spec, self._throttle, self._meter, self._log = spec, throttle, meter, log
         self._deliver, self._private = deliver, private
         self._workers: set[_Worker] = set()
         # Beyond those in flight, workers only sit out backoffs.
-        self._max_workers = 2 * gate.window.ceiling + 64
+        self._max_workers = 2 * throttle.window.ceiling + 64
         self._hiring = self._exhausted = False
         self._rejections = self._lone_failures = 0
         self._starting: anyio.CancelScope | None = None
@@ -103,7 +103,7 @@ class Pool:
                 return
             outcome: Reply | Failure
             try:
-                outcome = await target.answer(job.ask)
+                outcome = await target.answer(job.request)
             except Failure as failure:
                 outcome = failure
             job.attempts, job.usage = 1, outcome.usage
@@ -117,7 +117,7 @@ class Pool:
 
     async def _work(self) -> None:
         self._hiring = False
-        slots, worker = self._gate.slots, _Worker(anyio.CancelScope())
+        slots, worker = self._throttle.slots, _Worker(anyio.CancelScope())
         self._workers.add(worker)
         try:
             with worker.scope:
@@ -131,7 +131,7 @@ class Pool:
                         break
                     self._deliver(job, await self._see_through(worker, job))
                     # Keeping the slot is quicker; it is given up for a waiting retry, or a smaller window.
-                    if slots.available_tokens < 0 or self._gate.retries_waiting:
+                    if slots.available_tokens < 0 or self._throttle.retries_waiting:
                         self._release(worker)
         except _Stopped:
             pass
@@ -144,20 +144,20 @@ class Pool:
             self._hire()
 
     async def _see_through(self, worker: _Worker, job: Job) -> Reply | Failure:
-        answers_before = self._gate.health.answers
+        answers_before = self._throttle.health.answers
         outcome = await self._attempt(worker, job, suspect=False)
         if isinstance(outcome, Reply):
             return outcome
-        return await self._retry(worker, job, outcome, Blame(self._spec.attempts, answers_before))
+        return await self._retry(worker, job, outcome, RetryPolicy(self._spec.attempts, answers_before))
 
-    async def _retry(self, worker: _Worker, job: Job, first: Failure, blame: Blame) -> Reply | Failure:
+    async def _retry(self, worker: _Worker, job: Job, first: Failure, policy: RetryPolicy) -> Reply | Failure:
         """Only a sample that has failed pays for the retry machinery."""
         last: Reply | Failure | None = None
 
         async def needs_another_try() -> bool:
             nonlocal last
-            last = first if last is None else await self._attempt(worker, job, suspect=blame.suspect)
-            return isinstance(last, Failure) and await self._rule(worker, job, last, blame) is Ruling.RETRY
+            last = first if last is None else await self._attempt(worker, job, suspect=policy.suspect)
+            return isinstance(last, Failure) and await self._rule(worker, job, last, policy) is RetryDecision.RETRY
 
         def wait(state: RetryCallState) -> float:
             return BACKOFF(state) + ((isinstance(last, Failure) and last.retry_after_s) or 0)
@@ -175,38 +175,38 @@ class Pool:
         await AsyncRetrying(retry=retry_if_result(bool), wait=wait, sleep=back_off)(needs_another_try)
         return last or first
 
-    async def _rule(self, worker: _Worker, job: Job, failure: Failure, blame: Blame) -> Ruling:
-        health = self._gate.health
-        if job.ask.source in self._private:
+    async def _rule(self, worker: _Worker, job: Job, failure: Failure, policy: RetryPolicy) -> RetryDecision:
+        health = self._throttle.health
+        if job.request.source in self._private:
             failure.detail = ADVICE.get(failure.reason, "")
         cause = ": ".join(filter(None, (failure.reason, failure.detail)))
         self._log.info("attempt.failed", reason=failure.reason, fault=failure.fault.name.lower(), attempt=job.attempts)
         if failure.fault is Fault.ACCOUNT:
             self.halt("account", cause)
             raise _Stopped
-        ruling = blame.rule(failure.fault, health.answers, target_down=health.down_since is not None)
-        if ruling is Ruling.CONTROL and self._may_be_crowded_out(job, failure):
-            ruling = Ruling.RETRY
-        elif ruling is Ruling.CONTROL and not self.stop:
-            ruling = blame.after_control(answered=await self._control_is_answered(worker, job))
-        elif ruling is Ruling.RETRY and not self.stop and self._in_doubt(failure):
+        decision = policy.rule(failure.fault, health.answers, target_down=health.down_since is not None)
+        if decision is RetryDecision.CONTROL and self._may_be_crowded_out(job, failure):
+            decision = RetryDecision.RETRY
+        elif decision is RetryDecision.CONTROL and not self.stop:
+            decision = policy.after_control(answered=await self._control_is_answered(worker, job))
+        elif decision is RetryDecision.RETRY and not self.stop and self._in_doubt(failure):
             answered = await self._control_is_answered(worker, job)
             if answered and failure.fault is Fault.THROTTLED:
-                self._gate.pacer.limit.forget()  # there was allowance left, so these 429s measured no limit
-        if ruling is Ruling.GIVE_UP:
+                self._throttle.pacer.limit.forget()  # there was allowance left, so these 429s measured no limit
+        if decision is RetryDecision.GIVE_UP:
             self._rejections += failure.fault is Fault.SAMPLE and failure.usage is None and self.control is None
             if self._rejections >= REJECTIONS_BEFORE_ANY_ANSWER and self.control is None:
                 self.halt("account", f"the first {self._rejections} requests were all rejected; {cause}")
-            return ruling
+            return decision
         # One request's timeout may be its sample's doing.
-        if health.out_of_patience(anyio.current_time(), failure) and (self._gate.sent > 1 or failure.retry_after_s):
+        if health.out_of_patience(anyio.current_time(), failure) and (self._throttle.sent > 1 or failure.retry_after_s):
             if health.answers or failure.fault is Fault.THROTTLED:
                 self.halt("patience", f"no answer within its patience of {self._spec.patience_s:g} s; {cause}")
             else:
                 self.halt("unreachable", f"it never answered; {cause}")
         if self.stop:
             raise _Stopped
-        return Ruling.RETRY
+        return RetryDecision.RETRY
 
     def _may_be_crowded_out(self, job: Job, failure: Failure) -> bool:
         """Under a token limit a short control fits where a long sample does not, and so proves nothing."""
@@ -218,10 +218,10 @@ class Pool:
         """Whether what looks like an outage has to be told from having only bad samples left."""
         if failure.fault is Fault.INVALID or (failure.retry_after_s or 0) > 1:
             return False
-        if not failure.retry_after_s and self._gate.health.out_of_patience(anyio.current_time(), failure):
+        if not failure.retry_after_s and self._throttle.health.out_of_patience(anyio.current_time(), failure):
             return True
-        held_up = self._gate.health.down_since is not None or failure.fault is Fault.THROTTLED
-        self._lone_failures += held_up and self._gate.in_flight == 0
+        held_up = self._throttle.health.down_since is not None or failure.fault is Fault.THROTTLED
+        self._lone_failures += held_up and self._throttle.in_flight == 0
         return self._lone_failures >= FAILURES_A_CONTROL
 
     async def _control_is_answered(self, worker: _Worker, job: Job) -> bool:
@@ -229,37 +229,37 @@ class Pool:
         if self.control is None:
             return False
         self._lone_failures = 0
-        control = Job(self.control.ask, self.control.size)
-        outcome = await self._send(worker, control, self._gate.jump_the_line(control.size), suspect=False)
+        control = Job(self.control.request, self.control.size)
+        outcome = await self._send(worker, control, self._throttle.jump_the_line(control.size), suspect=False)
         job.add_usage(control.usage)
         self._log.info("control.sent", answered=isinstance(outcome, Reply))
         return isinstance(outcome, Reply)
 
     async def _attempt(self, worker: _Worker, job: Job, *, suspect: bool) -> Reply | Failure:
-        gate, queued = self._gate, anyio.current_time()
+        throttle, queued = self._throttle, anyio.current_time()
         if not worker.has_slot:
-            await gate.take_slot()
+            await throttle.take_slot()
             worker.has_slot = True
-        ticket = await gate.admit(job.size)
-        job.queue_s += ticket.sent_at - queued
-        if gate.slots.available_tokens > 0:
+        permit = await throttle.admit(job.size)
+        job.queue_s += permit.sent_at - queued
+        if throttle.slots.available_tokens > 0:
             self._hire()
-        return await self._send(worker, job, ticket, suspect=suspect)
+        return await self._send(worker, job, permit, suspect=suspect)
 
-    async def _send(self, worker: _Worker, job: Job, ticket: Ticket, *, suspect: bool) -> Reply | Failure:
-        gate, meter = self._gate, self._meter
-        if not self.stop and (overrun := meter.overrun_by(ticket.tokens)):
+    async def _send(self, worker: _Worker, job: Job, permit: Permit, *, suspect: bool) -> Reply | Failure:
+        throttle, meter = self._throttle, self._meter
+        if not self.stop and (overrun := meter.overrun_by(permit.tokens)):
             self.halt("cap", overrun)
         if self.stop:
             raise _Stopped
-        reserved = meter.reserve(ticket.tokens)
+        reserved = meter.reserve(permit.tokens)
         outcome: Reply | Failure | None = None
         worker.in_flight = True
         job.attempts += 1
-        with anyio.CancelScope(deadline=ticket.sent_at + self._spec.timeout_s):
+        with anyio.CancelScope(deadline=permit.sent_at + self._spec.timeout_s):
             started = time.perf_counter()  # the loop's own clock counts only whole milliseconds
             try:
-                outcome = await self._target.answer(job.ask)
+                outcome = await self._target.answer(job.request)
                 job.latency_s = time.perf_counter() - started
             except Failure as failure:
                 outcome = failure
@@ -271,12 +271,12 @@ class Pool:
             self._lone_failures = 0
             if self.control is None or job.size > self.control.size:
                 self.control = job
-            gate.answered(ticket, outcome)
+            throttle.answered(permit, outcome)
         else:
-            gate.failed(ticket, outcome, retry=job.attempts > 1, suspect=suspect)
+            throttle.failed(permit, outcome, retry=job.attempts > 1, suspect=suspect)
         return outcome
 
     def _release(self, worker: _Worker) -> None:
         if worker.has_slot:
             worker.has_slot = False
-            self._gate.slots.release()
+            self._throttle.slots.release()

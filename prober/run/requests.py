@@ -6,24 +6,24 @@ import orjson
 
 from prober.study.questions import Choice, Questions
 from prober.study.study import Study
-from prober.targets.base import Ask
+from prober.targets.base import Request
 from prober.text import estimate_tokens
 
 _Narrowing = tuple[tuple[str, tuple[str, ...]], ...]
 
 
-class Asks:
+class Requests:
     def __init__(self, study: Study) -> None:
         self._samples, self._questions = study.samples, study.spec.questions
         self._narrowed = lru_cache(maxsize=256)(self._narrow)
 
-    def at(self, position: int, repeat: int) -> tuple[Ask, int]:
+    def at(self, position: int, repeat: int) -> tuple[Request, int]:
         """The ask, and the tokens of its state and questions."""
         sample = self._samples[position]
         narrowing = tuple((name, tuple(names)) for name, names in sample.options.items()) if sample.options else ()
         questions, tokens = self._narrowed(narrowing)
-        ask = Ask(sample.source, sample.id, repeat, sample.state, questions)
-        return ask, tokens + estimate_tokens(orjson.dumps(sample.state))
+        request = Request(sample.source, sample.id, repeat, sample.state, questions)
+        return request, tokens + estimate_tokens(orjson.dumps(sample.state))
 
     def _narrow(self, narrowing: _Narrowing) -> tuple[Questions, int]:
         questions = dict(self._questions)

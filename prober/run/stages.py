@@ -9,7 +9,7 @@ from prober.run.options import RunOptions, RunResult
 from prober.study.study import Study
 
 
-class Series:
+class StageRunner:
     def __init__(self, options: RunOptions) -> None:
         self.cost, self.tokens = 0.0, 0
         self._options, self._started = options, time.monotonic()

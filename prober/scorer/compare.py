@@ -9,19 +9,19 @@ import polars as pl
 from prober.errors import InputError, Problem
 from prober.records import Decision
 from prober.scorer.grading.columns import graded
-from prober.scorer.loading import MarkedRun
+from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.accuracy import accuracy
-from prober.scorer.metrics.error_examples import Gallery
+from prober.scorer.metrics.error_examples import ExamplePicker
 from prober.scorer.population import Population
 from prober.scorer.results import UNNAMED, Estimate, Example, Gate, Paired, Statement
 from prober.scorer.stats import Ints, count
 from prober.scorer.verdict.decision import decide
-from prober.scorer.verdict.gates import Contest
+from prober.scorer.verdict.gates import Pairing
 from prober.text import suggest
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class AccuracyChange:
     before: Estimate | None
     after: Estimate | None
     paired: Paired | None  # its wins are fixes, and its losses are breaks
@@ -36,7 +36,7 @@ class TargetComparison:
     samples: int  # that both finished
     fixes: int  # whole records
     breaks: int
-    questions: dict[str, Change]
+    questions: dict[str, AccuracyChange]
     decision: Decision
     reasons: list[Statement]
     next_steps: list[Statement]
@@ -62,7 +62,7 @@ class Comparison:
 
 def compare_runs(before_path: Path | str, after_path: Path | str, targets: list[str] | None = None) -> Comparison:
     """Each of `targets` is a name in both runs, or OLD=NEW. By default, every target that ran in both."""
-    before, after = MarkedRun.read(Path(before_path)), MarkedRun.read(Path(after_path))
+    before, after = GradedRun.read(Path(before_path)), GradedRun.read(Path(after_path))
     old, new = (graded(run.manifest.study.questions) for run in (before, after))
     questions = [name for name in new if name in old and new[name].type == old[name].type]
     if not questions:
@@ -93,12 +93,15 @@ def compare_runs(before_path: Path | str, after_path: Path | str, targets: list[
     )
 
 
-def _unpaired(before: MarkedRun, after: MarkedRun, what: str) -> InputError:
+def _unpaired(before: GradedRun, after: GradedRun, what: str) -> InputError:
     return InputError(Problem(after.folder.path, "", f"it shares with {before.folder.path} no {what}"))
 
 
-def _pair_targets(before: MarkedRun, after: MarkedRun, wanted: list[str]) -> list[tuple[str, str]]:
-    old, new = ([name for name, sheet in run.sheets.items() if sheet.record.passes] for run in (before, after))
+def _pair_targets(before: GradedRun, after: GradedRun, wanted: list[str]) -> list[tuple[str, str]]:
+    old, new = (
+        [name for name, target_answers in run.graded_targets.items() if target_answers.record.passes]
+        for run in (before, after)
+    )
     pairs = [(each.partition("=")[0], each.rpartition("=")[2]) for each in wanted]
     for pair in pairs:
         for name, known, run in zip(pair, (old, new), (before, after), strict=True):
@@ -110,7 +113,7 @@ def _pair_targets(before: MarkedRun, after: MarkedRun, wanted: list[str]) -> lis
     return pairs or [(old[0], new[0])]
 
 
-def _test_samples(run: MarkedRun, questions: list[str]) -> pl.DataFrame:
+def _test_samples(run: GradedRun, questions: list[str]) -> pl.DataFrame:
     labels = run.population.labels
     # As text, because the two runs need not list the same options.
     columns = (labels[f"label:{name}"] for name in questions)
@@ -123,10 +126,10 @@ def _test_samples(run: MarkedRun, questions: list[str]) -> pl.DataFrame:
 
 
 def _compare(
-    before: MarkedRun, after: MarkedRun, names: tuple[str, str], rows: tuple[Ints, Ints], questions: list[str]
+    before: GradedRun, after: GradedRun, names: tuple[str, str], rows: tuple[Ints, Ints], questions: list[str]
 ) -> TargetComparison:
     old_name, new_name = names
-    old, new = before.sheets[old_name], after.sheets[new_name]
+    old, new = before.graded_targets[old_name], after.graded_targets[new_name]
     # A trial that is not there yet has neither fixed nor broken anything; an unfinished run still gets no adopt.
     done = (old.planned & ~old.pending)[rows[0]] & (new.planned & ~new.pending)[rows[1]]
     old_rows, new_rows = rows[0][done], rows[1][done]
@@ -136,28 +139,28 @@ def _compare(
     study = after.manifest.study
     limits = study.gates.model_copy(update={"confident_errors": False, "low_confidence_recall": False})
     pooled = limits.pooled(study.questions)
-    contest = Contest(new, old, population, limits, pooled if pooled in questions else questions[0])
+    pairing = Pairing(new, old, population, limits, pooled if pooled in questions else questions[0])
     objections = [
         (name, finding)
         for run, name in ((before, old_name), (after, new_name))
         for finding in run.guard.targets[name].findings
         if finding.sources is None or set(finding.sources) & set(run.sources("test"))
     ]
-    ruling = decide(contest, objections)
-    gallery = Gallery(after.folder, after.population, study.report.causes)
+    ruling = decide(pairing, objections)
+    picker = ExamplePicker(after.folder, after.population, study.report.causes)
     public = ~before.population.private[old_rows] & ~population.private
     fixed, broken, everything = new.right & ~old.right, old.right & ~new.right, np.arange(len(new_rows))
     return TargetComparison(
         before=old_name,
         after=new_name,
-        models_before=[model for model in before.ledgers[old_name].models() if model != UNNAMED],
-        models_after=[model for model in after.ledgers[new_name].models() if model != UNNAMED],
+        models_before=[model for model in before.usages[old_name].models() if model != UNNAMED],
+        models_after=[model for model in after.usages[new_name].models() if model != UNNAMED],
         samples=len(new_rows),
         fixes=count(fixed),
         breaks=count(broken),
         questions={
-            name: Change(
-                accuracy(old.marks[name], everything), accuracy(new.marks[name], everything), contest.difference(name)
+            name: AccuracyChange(
+                accuracy(old.marks[name], everything), accuracy(new.marks[name], everything), pairing.difference(name)
             )
             for name in questions
         },
@@ -165,6 +168,6 @@ def _compare(
         reasons=ruling.reasons,
         next_steps=ruling.steps if ruling.decision == "insufficient_data" else [],
         gates=ruling.gates,
-        fixed=gallery.changed(fixed & public, new, old, new_rows),
-        broken=gallery.changed(broken & public, new, old, new_rows),
+        fixed=picker.changed(fixed & public, new, old, new_rows),
+        broken=picker.changed(broken & public, new, old, new_rows),
     )

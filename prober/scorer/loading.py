@@ -8,12 +8,12 @@ from typing import Self
 
 import polars as pl
 
-from prober.guard.context.snapshot import Dossier, dossier_path, questions_path
+from prober.guard.context.snapshot import ContextSnapshot, questions_path, snapshot_path
 from prober.guard.findings import RunFindings
 from prober.guard.runs import inspect_run
 from prober.scorer.corrections import corrected_labels
-from prober.scorer.grading.answers import Sheet
-from prober.scorer.metrics.usage import Ledger
+from prober.scorer.grading.answers import GradedAnswers
+from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.population import Population
 from prober.store.folder import RunFolder
 from prober.store.frames import packed, read_labels, read_superseded, read_trials
@@ -21,16 +21,16 @@ from prober.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
-class MarkedRun:
+class GradedRun:
     """Holds no trials frame, so that its memory is free again before the figures are worked out."""
 
     folder: RunFolder
     manifest: Manifest
     population: Population
     guard: RunFindings
-    sheets: dict[str, Sheet]
-    corrected_sheets: dict[str, Sheet]  # empty without corrections
-    ledgers: dict[str, Ledger]
+    graded_targets: dict[str, GradedAnswers]
+    corrected_targets: dict[str, GradedAnswers]  # empty without corrections
+    usages: dict[str, TargetUsage]
     trials_on_disk: dict[str, int]
 
     @classmethod
@@ -47,8 +47,12 @@ class MarkedRun:
         guard = inspect_run(folder, manifest, named, trials)
         trials = trials.drop("source", "context", "tool_calls")
         _release_freed_memory()
-        sheets = {name: Sheet.of(name, manifest, labels, trials) for name in manifest.targets}
-        corrected = {name: Sheet.of(name, manifest, relabelled, trials) for name in sheets if manifest.corrections}
+        graded_targets = {name: GradedAnswers.of(name, manifest, labels, trials) for name in manifest.targets}
+        corrected = {
+            name: GradedAnswers.of(name, manifest, relabelled, trials)
+            for name in graded_targets
+            if manifest.corrections
+        }
         trials = trials.drop(pl.selectors.contains(":"))  # the answers
         _release_freed_memory()
         superseded = read_superseded(folder, manifest, labels)
@@ -57,9 +61,11 @@ class MarkedRun:
             manifest=manifest,
             population=population,
             guard=guard,
-            sheets=sheets,
-            corrected_sheets=corrected,
-            ledgers={name: Ledger.of(name, record, trials, superseded) for name, record in manifest.targets.items()},
+            graded_targets=graded_targets,
+            corrected_targets=corrected,
+            usages={
+                name: TargetUsage.of(name, record, trials, superseded) for name, record in manifest.targets.items()
+            },
             trials_on_disk=dict(trials["target"].value_counts().rows()),
         )
 
@@ -75,5 +81,10 @@ def _release_freed_memory() -> None:
 
 def _may_have_leaks(folder: RunFolder, manifest: Manifest) -> bool:
     """The guard needs a sample's id only to place a leak."""
-    dossiers = map(Dossier.read, [questions_path(folder), *(dossier_path(folder, name) for name in manifest.targets)])
-    return any(dossier.own_leaks or dossier.hidden_leaks or dossier.documents for dossier in dossiers)
+    stored_contexts = map(
+        ContextSnapshot.read, [questions_path(folder), *(snapshot_path(folder, name) for name in manifest.targets)]
+    )
+    return any(
+        stored_context.own_leaks or stored_context.hidden_leaks or stored_context.documents
+        for stored_context in stored_contexts
+    )

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from prober.guard.findings import RunFindings
 from prober.records import Decision, Label, Rate
-from prober.store.manifest import Sitting, SourceRecord, TargetRecord
+from prober.store.manifest import InvocationRecord, SourceRecord, TargetRecord
 from prober.study.gates import Gates
 from prober.study.questions import Question
 from prober.study.study import Correction
@@ -66,7 +66,7 @@ class Paired:
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ConfusionCell:
     label: str
     answer: str | None  # None: no answer, whether unavailable, pending or nulled
     count: int
@@ -83,7 +83,7 @@ class NamedPair:
 
 @dataclass(frozen=True, slots=True)
 class Confusion:
-    cells: list[Cell]  # those that are not 0, largest first
+    cells: list[ConfusionCell]  # those that are not 0, largest first
     pairs: list[NamedPair]
 
 
@@ -201,7 +201,7 @@ class Cause:
 
 
 @dataclass(frozen=True, slots=True)
-class Portrait:
+class ErrorExamples:
     """Where the candidate answered wrongly and the incumbent rightly, in every source."""
 
     total: int
@@ -420,7 +420,7 @@ class Verdict:
     anchor: list[AnchorCheck]  # for each of the two that has anchor samples
     deployment: Deployment
     early_stop: EarlyStop | None
-    portrait: Portrait
+    portrait: ErrorExamples
 
 
 # The run
@@ -446,7 +446,7 @@ class Record:
     labels_sha256: str
     frozen: bool
     seed: int
-    sittings: list[Sitting]
+    sittings: list[InvocationRecord]
     deviations: list[str]
     declared_difference: str | None
 

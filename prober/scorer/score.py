@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from prober.errors import InputError, Problem
-from prober.scorer.grading.answers import Sheet
+from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.grading.columns import graded
-from prober.scorer.loading import MarkedRun
+from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.accuracy import accuracy, confidence_rates, metrics
-from prober.scorer.metrics.error_examples import Gallery
+from prober.scorer.metrics.error_examples import ExamplePicker
 from prober.scorer.metrics.timeline import read_timelines
-from prober.scorer.metrics.usage import Ledger, histograms, total
+from prober.scorer.metrics.usage import TargetUsage, histograms, total
 from prober.scorer.population import grouped, rows_of
 from prober.scorer.results import Bar, Corrected, Metrics, Record, RunScore, TargetScore, Tick
 from prober.scorer.stats import Flags
-from prober.scorer.verdict.gates import Contest
+from prober.scorer.verdict.gates import Pairing
 from prober.scorer.verdict.judgement import Judgement, judge, verdict
 from prober.scorer.verdict.threshold import curve
 from prober.study.gates import Gates
@@ -24,7 +24,7 @@ from prober.text import suggest
 
 def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
     """Other `gates` than those stored before the run mark the score as post hoc."""
-    run = MarkedRun.read(Path(path))
+    run = GradedRun.read(Path(path))
     study = run.manifest.study
     gates = gates or study.gates
     pooled = gates.pooled(study.questions)
@@ -32,8 +32,8 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
         cause = f"this run grades no question {pooled!r}; {suggest(pooled, graded(study.questions))}"
         raise InputError(Problem(path, "gates.pooled_question", cause))
     post_hoc = gates != study.gates
-    gallery = Gallery(run.folder, run.population, study.report.causes)
-    bars = histograms({name: _within(ledger, run.population.test).latencies() for name, ledger in run.ledgers.items()})
+    picker = ExamplePicker(run.folder, run.population, study.report.causes)
+    bars = histograms({name: _within(usage, run.population.test).latencies() for name, usage in run.usages.items()})
     timelines = read_timelines(run.folder.log_path)
     corrected = _corrected(run, gates) if run.manifest.corrections else None
     return RunScore(
@@ -45,12 +45,12 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
         gates=gates,
         post_hoc=post_hoc,
         targets={
-            name: _target(run, sheet, gates, gallery, bars.get(name, []), timelines.get(name, []))
-            for name, sheet in run.sheets.items()
+            name: _target(run, target_answers, gates, picker, bars.get(name, []), timelines.get(name, []))
+            for name, target_answers in run.graded_targets.items()
         },
         verdicts={
-            name: verdict(each, run.ledgers, gallery, post_hoc=post_hoc, corrected=corrected)
-            for name, each in _judgements(run, run.sheets, gates).items()
+            name: verdict(each, run.usages, picker, post_hoc=post_hoc, corrected=corrected)
+            for name, each in _judgements(run, run.graded_targets, gates).items()
         },
         guard=run.guard,
         corrected=corrected,
@@ -58,77 +58,89 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
     )
 
 
-def _judgements(run: MarkedRun, sheets: dict[str, Sheet], gates: Gates) -> dict[str, Judgement]:
+def _judgements(run: GradedRun, graded_targets: dict[str, GradedAnswers], gates: Gates) -> dict[str, Judgement]:
     pooled, gated = gates.pooled(run.manifest.study.questions), run.sources("test", "anchor")
     return {
-        name: judge(Contest(sheet, sheets[sheet.record.replaces], run.population, gates, pooled), run.guard, gated)
-        for name, sheet in sheets.items()
-        if sheet.record.replaces in sheets
+        name: judge(
+            Pairing(target_answers, graded_targets[target_answers.record.replaces], run.population, gates, pooled),
+            run.guard,
+            gated,
+        )
+        for name, target_answers in graded_targets.items()
+        if target_answers.record.replaces in graded_targets
     }
 
 
-def _within(ledger: Ledger, among: Flags) -> Ledger:
-    return ledger if among.all() else Ledger(ledger.rows.filter(among[ledger.rows["position"].to_numpy()]))
+def _within(usage: TargetUsage, among: Flags) -> TargetUsage:
+    return usage if among.all() else TargetUsage(usage.rows.filter(among[usage.rows["position"].to_numpy()]))
 
 
 def _target(
-    run: MarkedRun, sheet: Sheet, gates: Gates, gallery: Gallery, bars: list[Bar], timeline: list[Tick]
+    run: GradedRun,
+    target_answers: GradedAnswers,
+    gates: Gates,
+    picker: ExamplePicker,
+    bars: list[Bar],
+    timeline: list[Tick],
 ) -> TargetScore:
-    population, ledger = run.population, run.ledgers[sheet.name]
+    population, usage = run.population, run.usages[target_answers.name]
 
     def measure(among: Flags) -> tuple[Metrics, dict[str, Metrics]]:
-        own = _within(ledger, among)
+        own = _within(usage, among)
         codes = population.stratum[own.rows["position"].to_numpy()]
         trials = {population.strata[code]: rows for code, rows in grouped(codes, np.ones(len(codes), bool))}
         parts = {
-            stratum: metrics(sheet, Ledger(own.rows[trials.get(stratum, np.empty(0, int))]), rows, gates)
+            stratum: metrics(target_answers, TargetUsage(own.rows[trials.get(stratum, np.empty(0, int))]), rows, gates)
             for stratum, rows in population.by_stratum(among).items()
         }
         del codes, trials  # the whole comes last and alone, because it takes the most memory
-        return metrics(sheet, own, rows_of(among), gates), parts
+        return metrics(target_answers, own, rows_of(among), gates), parts
 
     sources = {name: measure(population.source == code) for code, name in enumerate(run.manifest.sources)}
     tested = run.sources("test")
     overall, strata = sources[tested[0]] if len(tested) == 1 else measure(population.test)
     return TargetScore(
         **vars(overall),
-        status=sheet.status,
-        pilot=sheet.pilot,
-        has_confidence=sheet.has_confidence,
+        status=target_answers.status,
+        pilot=target_answers.pilot,
+        has_confidence=target_answers.has_confidence,
         strata=strata,
         sources={name: whole for name, (whole, _) in sources.items()},
         source_strata={name: parts for name, (_, parts) in sources.items() if parts},
-        total_cost=total(ledger.rows["cost"]),
-        unplanned=run.trials_on_disk.get(sheet.name, 0) - sum(sheet.record.passes) + sheet.pending_trials,
-        models=ledger.models(),
-        unavailable_reasons=ledger.reasons(),
-        curve=curve(sheet, population.test),
+        total_cost=total(usage.rows["cost"]),
+        unplanned=run.trials_on_disk.get(target_answers.name, 0)
+        - sum(target_answers.record.passes)
+        + target_answers.pending_trials,
+        models=usage.models(),
+        unavailable_reasons=usage.reasons(),
+        curve=curve(target_answers, population.test),
         latency_histogram=bars,
         timeline=timeline,
-        consistently_wrong_examples=gallery.consistently_wrong(sheet),
+        consistently_wrong_examples=picker.consistently_wrong(target_answers),
     )
 
 
-def _corrected(run: MarkedRun, gates: Gates) -> Corrected:
-    sheets, corrections = run.corrected_sheets, run.manifest.corrections
+def _corrected(run: GradedRun, gates: Gates) -> Corrected:
+    graded_targets, corrections = run.corrected_targets, run.manifest.corrections
     rows = np.flatnonzero(run.population.test)
-    judgements = _judgements(run, sheets, gates)
+    judgements = _judgements(run, graded_targets, gates)
     return Corrected(
         total=len(corrections),
         corrections=[each for each in corrections if not run.manifest.sources[each.source].private],
         accuracy={
-            name: {question: accuracy(marks, rows) for question, marks in sheet.marks.items()}
-            for name, sheet in sheets.items()
+            name: {question: accuracy(marks, rows) for question, marks in target_answers.marks.items()}
+            for name, target_answers in graded_targets.items()
         },
         confident_errors={
-            name: confidence_rates(sheet, rows, gates).confident_errors for name, sheet in sheets.items()
+            name: confidence_rates(target_answers, rows, gates).confident_errors
+            for name, target_answers in graded_targets.items()
         },
         decisions={name: each.ruling.decision for name, each in judgements.items()},
         thresholds={name: each.threshold for name, each in judgements.items()},
     )
 
 
-def _record(run: MarkedRun) -> Record:
+def _record(run: GradedRun) -> Record:
     manifest, population = run.manifest, run.population
     return Record(
         sources=manifest.sources,

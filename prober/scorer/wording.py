@@ -63,7 +63,7 @@ SENTENCES: dict[str, str] = {
     "deploy_outright": "Replace {incumbent} with {candidate} outright: it has no confidence to route by.",
     "keep_fallback": "Keep a fallback path in any case, for when {candidate} is unavailable.",
     "shadow_for_threshold": "Run {candidate} in shadow: no threshold that accepts any answer could be certified yet.",
-    "keep_incumbent": "Do not adopt {candidate}; keep {incumbent}. The report's error portrait shows the failures.",
+    "keep_incumbent": "Do not adopt {candidate}; keep {incumbent}. The report's error examples'hows the failures.",
     "add_samples": "About {more:,} more samples ({needed:,} in all) would settle {subject}, if the figure holds.",
     "add_samples_to_refute": (
         "About {more:,} more samples ({needed:,} in all) would settle {subject}; if the figure holds, as a reject."

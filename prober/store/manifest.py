@@ -1,4 +1,4 @@
-"""manifest.json: the study as it stood before the first request, and what each sitting did."""
+"""manifest.json: the study as it stood before the first request, and what each invocation did."""
 
 from typing import Any, Literal
 
@@ -40,11 +40,11 @@ class TargetRecord(_Record):
     blocked: str | None = None  # why it could not run, such as "TYPESAFE_API_KEY is not set"
     # Repeat r is planned for the first passes[r - 1] samples of labels.jsonl. Empty: blocked, or never selected.
     passes: list[int] = []
-    stop: Stop | None = None  # cleared when a later sitting takes the target up again
+    stop: Stop | None = None  # cleared when a later invocation takes the target up again
     latency_notes: list[Literal["client_lag", "server_queue"]] = []  # what distorted latency, before backing off
 
 
-class Sitting(_Record):
+class InvocationRecord(_Record):
     started: str  # ISO 8601, UTC
     finished: str | None = None
     prober: str
@@ -60,7 +60,7 @@ class Manifest(_Record):
     frozen: bool = False
     corrections: list[Correction] = []
     deviations: list[str] = []
-    sittings: list[Sitting] = []
+    sittings: list[InvocationRecord] = []
 
     @property
     def sample_count(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from prober.errors import Problem
-from prober.files.problems import Findings
+from prober.files.problems import ProblemList
 from prober.files.rows import Row
 from prober.files.tables import read_rows
 from prober.records import Label, Sample
@@ -18,7 +18,7 @@ from prober.text import suggest
 COLUMNS = ("source", "sample", "question", "frozen", "corrected", "reason")
 
 
-def read_corrections(path: Path, spec: StudySpec, samples: SampleSet, findings: Findings) -> list[Correction]:
+def read_corrections(path: Path, spec: StudySpec, samples: SampleSet, findings: ProblemList) -> list[Correction]:
     by_sample: dict[tuple[str, str], list[tuple[Row, Correction]]] = defaultdict(list)
     discreet = any(source.private for source in spec.sources.values())
     for row in read_rows(path, COLUMNS):

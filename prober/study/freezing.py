@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prober.errors import InputError, Problem
 from prober.files.text import replace_file
-from prober.study.lock import Change, Lock, changes, lock_lines, lock_of, lock_path, read_lock
+from prober.study.lock import Lock, LockDifference, changes, lock_lines, lock_of, lock_path, read_lock
 from prober.study.study import Study
 
 WAYS_ON = (
@@ -65,7 +65,7 @@ def freeze_study(study: Study, amend: str | None = None) -> tuple[Lock, list[str
     return lock, added
 
 
-def _refusals(study_path: Path, changed: list[Change]) -> list[Problem]:
+def _refusals(study_path: Path, changed: list[LockDifference]) -> list[Problem]:
     if not changed:
         return []
     advice = Problem(lock_path(study_path), "", f"the study has changed since it was frozen: {WAYS_ON}")

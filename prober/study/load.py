@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from prober.errors import Problem
 from prober.files.git import check_kept_from_git
-from prober.files.problems import Findings
+from prober.files.problems import ProblemList
 from prober.files.tables import MAX_PROBLEMS
 from prober.files.text import is_file, read_text, refusal
 from prober.files.toml import read_toml, validate
@@ -37,7 +37,7 @@ def load_study(path: Path, targets: TargetTables | None = None) -> Study:
 
 def read_study(path: Path, targets: TargetTables | None = None) -> Study:
     """The study as its files stand now, whatever its lock says."""
-    path, findings = _study_file(path), Findings()
+    path, findings = _study_file(path), ProblemList()
     spec = _read_spec(path, findings, targets)
     trainers = {name: target.examples for name, target in spec.targets.items() if isinstance(target, LocalTarget)}
     examples = {file: _read_examples(spec, file, findings) for file in dict.fromkeys(trainers.values())}
@@ -63,7 +63,7 @@ def read_study(path: Path, targets: TargetTables | None = None) -> Study:
 
 def load_spec(path: Path) -> StudySpec:
     """The study file alone; no sample is read."""
-    findings = Findings()
+    findings = ProblemList()
     spec = _read_spec(_study_file(path), findings)
     findings.raise_problems()
     return spec
@@ -71,7 +71,7 @@ def load_spec(path: Path) -> StudySpec:
 
 def load_examples(spec: StudySpec, target_name: str) -> list[Sample]:
     """The rows that a local target trains on."""
-    target, findings = spec.targets[target_name], Findings()
+    target, findings = spec.targets[target_name], ProblemList()
     if not isinstance(target, LocalTarget):
         raise refusal(Path(STUDY_FILE), "only a local target has examples", f"targets.{target_name}")
     examples = _read_examples(spec, target.examples, findings)
@@ -83,7 +83,7 @@ def _study_file(path: Path) -> Path:
     return path / STUDY_FILE if path.is_dir() else path
 
 
-def _read_spec(path: Path, findings: Findings, added: TargetTables | None = None) -> StudySpec:
+def _read_spec(path: Path, findings: ProblemList, added: TargetTables | None = None) -> StudySpec:
     tables, spec = read_toml(path), None
     for name, table in (added or {}).items():
         with suppress(TypeError, AttributeError):  # a [targets] of the wrong shape is reported below
@@ -123,10 +123,10 @@ def _salvage(tables: dict[str, Any], path: Path) -> StudySpec | None:
     return spec
 
 
-def _read_examples(spec: StudySpec, path: Path, findings: Findings) -> list[tuple[str, Sample]]:
+def _read_examples(spec: StudySpec, path: Path, findings: ProblemList) -> list[tuple[str, Sample]]:
     """Each example with its place. They are often cut from a source, so they are as private as any."""
     private = any(source.private for source in spec.sources.values())
-    own = Findings()
+    own = ProblemList()
     reader = SampleReader(spec, "examples", Source(path=path, role="report", private=private), own)
     examples = [(row.place, sample) for row, sample in reader]
     findings.problems += own.problems
@@ -136,7 +136,7 @@ def _read_examples(spec: StudySpec, path: Path, findings: Findings) -> list[tupl
 
 
 def _read_sources(
-    spec: StudySpec, examples: dict[Path, list[tuple[str, Sample]]], findings: Findings
+    spec: StudySpec, examples: dict[Path, list[tuple[str, Sample]]], findings: ProblemList
 ) -> Iterator[Sample]:
     trained = {state_key(sample.state): (file, place) for file, rows in examples.items() for place, sample in rows}
     overlaps = 0

@@ -14,7 +14,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict
 
 from prober.errors import Problem
-from prober.files.problems import Findings, counted, first_few
+from prober.files.problems import ProblemList, counted, first_few
 from prober.files.tables import MAX_PROBLEMS
 from prober.files.text import open_text, refusal
 from prober.records import Sample
@@ -49,7 +49,7 @@ class Lock(_Record):
 
 
 @dataclass(frozen=True)
-class Change:
+class LockDifference:
     summary: str  # names no sample, so it can go in the lock
     problems: list[Problem]
 
@@ -110,11 +110,11 @@ def read_lock(study_path: Path) -> Lock | None:
     raise refusal(path, DAMAGED)
 
 
-def changes(study_path: Path, spec: StudySpec, frozen: Lock, now: Lock) -> Iterator[Change]:
+def changes(study_path: Path, spec: StudySpec, frozen: Lock, now: Lock) -> Iterator[LockDifference]:
     """Whatever differs from the lock and would move a score or a verdict."""
 
-    def of_key(key: str, summary: str) -> Change:
-        return Change(summary, [Problem(study_path, key, f"frozen, but {summary}")])
+    def of_key(key: str, summary: str) -> LockDifference:
+        return LockDifference(summary, [Problem(study_path, key, f"frozen, but {summary}")])
 
     # A gate that this lock has never heard of was at its default.
     gates = Gates().model_dump(mode="json") | frozen.gates
@@ -131,11 +131,11 @@ def changes(study_path: Path, spec: StudySpec, frozen: Lock, now: Lock) -> Itera
             yield _changed_rows(study_path, spec, name, was, source.count)
 
 
-def _changed_rows(study_path: Path, spec: StudySpec, name: str, was: FrozenSource, count: int) -> Change:
+def _changed_rows(study_path: Path, spec: StudySpec, name: str, was: FrozenSource, count: int) -> LockDifference:
     source, entries = spec.sources[name], _frozen_entries(lock_path(study_path), name)
     discreet = was.private or source.private
     problems, differing = [], 0
-    for row, sample in SampleReader(spec, name, source, Findings()):
+    for row, sample in SampleReader(spec, name, source, ProblemList()):
         key, entry = _entry(sample, was.private)
         before = entries.pop(key, None)
         if before is not None and orjson.loads(before) == entry:
@@ -151,7 +151,9 @@ def _changed_rows(study_path: Path, spec: StudySpec, name: str, was: FrozenSourc
         problems.append(Problem(source.path, "", f"{counted(removed, 'frozen sample')} removed{ids}"))
     if not problems:
         raise refusal(lock_path(study_path), DAMAGED)
-    return Change(f"in {name}, {counted(differing, 'sample')} changed or added and {removed:,} removed", problems)
+    return LockDifference(
+        f"in {name}, {counted(differing, 'sample')} changed or added and {removed:,} removed", problems
+    )
 
 
 def _frozen_entries(path: Path, name: str) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from prober.errors import InputError, Problem
-from prober.files.problems import Findings, counted, name_rows
+from prober.files.problems import ProblemList, counted, name_rows
 from prober.files.rows import ABSENT, Row, find, no_column
 from prober.files.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 from prober.records import Label, Sample
@@ -54,7 +54,7 @@ def _read_options(question: Choice, cell: Any) -> list[str]:
 class SampleReader:
     """Yields the sound rows of a source as samples, and adds the rest to `findings`."""
 
-    def __init__(self, settings: Settings, name: str, source: Source, findings: Findings) -> None:
+    def __init__(self, settings: Settings, name: str, source: Source, findings: ProblemList) -> None:
         self.name, self.source, self._findings = name, source, findings
         self._settings, self._columns, self._questions = settings, settings.samples, settings.questions
         self._label_columns = settings.label_columns

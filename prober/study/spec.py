@@ -21,7 +21,7 @@ class Columns(Table):
     id: str | None = Field(None, description="By default the column `id`, else the row number.")
     stratum: str | None = Field(None, description="Accuracy is gated in each stratum.")
     cluster: str | None = Field(None, description="Samples that share an origin; the bounds allow for it.")
-    tags: str | None = Field(None, description="The tags that the error portrait groups by.")
+    tags: str | None = Field(None, description="The tags that the error examples group by.")
 
 
 class Source(Table):
@@ -34,7 +34,7 @@ class Source(Table):
 
 class ReportOptions(Table):
     language: Literal["en", "zh"] = "en"
-    causes: dict[str, list[str]] = Field({}, description="The error portrait's causes, each with its tags.")
+    causes: dict[str, list[str]] = Field({}, description="The error examples' causes, each with its tags.")
 
 
 class Settings(Table):

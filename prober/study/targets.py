@@ -34,7 +34,7 @@ class Price(Table):
 
 
 class BaseTarget(Table):
-    # Keys that can change between two sittings of a run without changing what is measured.
+    # Keys that can change between two invocations of a run without changing what is measured.
     OPERATIONAL: ClassVar[set[str]] = {
         "replaces",
         "optional",

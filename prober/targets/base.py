@@ -12,7 +12,7 @@ MAX_REPLY_BYTES = 8 * 2**20
 
 
 @dataclass(slots=True)
-class Ask:
+class Request:
     """One sample as a target sees it: there is no label here."""
 
     source: str
@@ -79,6 +79,6 @@ class Failure(Exception):
 
 
 class Target(Protocol):
-    async def answer(self, ask: Ask) -> Reply:
+    async def answer(self, request: Request) -> Reply:
         """One attempt, with no retry and no deadline of its own: the engine cancels it. Raises Failure."""
         ...

@@ -15,7 +15,7 @@ from prober.errors import InputError, Problem
 from prober.secrets import inherited_keys, quote, secrets_in
 from prober.study.study import Study
 from prober.study.targets import FunctionTarget
-from prober.targets.base import Ask, Failure, Fault, Reply
+from prober.targets.base import Failure, Fault, Reply, Request
 from prober.targets.http.faults import stopped_program
 from prober.targets.identity import settings
 from prober.targets.registry import Prepared, spec_of
@@ -32,13 +32,13 @@ class Function:
         # The engine bounds the calls; waiting for one of anyio's shared threads would count as latency.
         self._threads = anyio.CapacityLimiter(math.inf)
 
-    async def answer(self, ask: Ask) -> Reply:
+    async def answer(self, request: Request) -> Reply:
         try:
-            returned = await self._call(orjson.loads(orjson.dumps(ask.state)))  # a copy: a retry needs the original
+            returned = await self._call(orjson.loads(orjson.dumps(request.state)))  # a copy: a retry needs the original
         except Exception as error:
             raise self._failure(error) from error
         try:
-            reply = read_reply(ask.questions, _plain(returned))
+            reply = read_reply(request.questions, _plain(returned))
         except Failure as failure:
             failure.detail = quote(failure.detail, self._secrets)
             raise

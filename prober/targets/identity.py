@@ -1,4 +1,4 @@
-"""What makes two sittings the same measurement, in a form that is safe to store."""
+"""What makes two invocations the same measurement, in a form that is safe to store."""
 
 from collections.abc import Collection
 from hashlib import sha256

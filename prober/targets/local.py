@@ -16,7 +16,7 @@ import prober
 from prober.baseline.examples import check_trainable, examples_digest, model_name
 from prober.study.study import Study
 from prober.study.targets import LocalTarget
-from prober.targets.base import Ask, Failure, Fault, Reply, Target
+from prober.targets.base import Failure, Fault, Reply, Request, Target
 from prober.targets.http.systemone import open_systemone
 from prober.targets.registry import Prepared, spec_of
 
@@ -61,10 +61,10 @@ class _Local:
     def __init__(self, client: Target, process: Process) -> None:
         self._client, self._process = client, process
 
-    async def answer(self, ask: Ask) -> Reply:
+    async def answer(self, request: Request) -> Reply:
         if self._process.returncode is not None:  # not an outage: waiting would not bring it back
             raise _ended(self._process)
-        reply = await self._client.answer(ask)
+        reply = await self._client.answer(request)
         reply.usage = None  # the protocol's zeros are no measure of what it costs to run
         return reply
 

@@ -12,7 +12,7 @@ from prober.records import Answer
 from prober.study.questions import Choice, Noul, Number, Question, Questions, Score, Text
 from prober.study.study import Study
 from prober.study.targets import Prompted
-from prober.targets.base import Ask, Failure, Fault
+from prober.targets.base import Failure, Fault, Request
 from prober.targets.cache import PerQuestions
 from prober.targets.identity import digest
 from prober.targets.registry import spec_of
@@ -141,12 +141,12 @@ class Prompter:
     def digest(self) -> str:
         return digest([self.wording, self._spec.user_message])
 
-    def messages(self, ask: Ask) -> tuple[str, str]:
+    def messages(self, request: Request) -> tuple[str, str]:
         """The system message, which may be empty, and the user's."""
-        system = self._derived(ask.questions) if self._own is None else self._fill(self._own, ask)
+        system = self._derived(request.questions) if self._own is None else self._fill(self._own, request)
         if self._spec.user_message is not None:
-            return system, self._fill(self._spec.user_message, ask)
-        return ("", system) if self._own_is_template else (system, as_text(ask.state))
+            return system, self._fill(self._spec.user_message, request)
+        return ("", system) if self._own_is_template else (system, as_text(request.state))
 
     def schema(self, questions: Questions) -> dict[str, Any] | None:
         """None where the reply is plain text, or has a shape of the user's own."""
@@ -173,14 +173,14 @@ class Prompter:
         names = {doubled or single for doubled, single in _PLACEHOLDER.findall(template)}
         return not names.isdisjoint({*self._study.spec.samples.state, "state"})
 
-    def _fill(self, template: str, ask: Ask) -> str:
+    def _fill(self, template: str, request: Request) -> str:
         def filling(found: re.Match[str]) -> str:
             name = found[1] or found[2]
             if name not in self._known:
                 return found[0]
             if name in self._study.spec.samples.state:
-                return "" if ask.state.get(name) is None else as_text(ask.state[name])
-            question = ask.questions.get(name.partition(".")[2])
-            return ", ".join(question.criteria) if isinstance(question, Choice) else as_text(ask.state)
+                return "" if request.state.get(name) is None else as_text(request.state[name])
+            question = request.questions.get(name.partition(".")[2])
+            return ", ".join(question.criteria) if isinstance(question, Choice) else as_text(request.state)
 
         return _PLACEHOLDER.sub(filling, template)

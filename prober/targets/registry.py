@@ -28,7 +28,7 @@ class Prepared:
     hosted: bool = False  # it answers from another machine
     replayed: bool = False  # answers come from a file, so there is nothing to pace or to time
     notices: tuple[str, ...] = ()  # for the user, before anything is sent
-    # Whether a file of answers still says what an earlier sitting took from it. The file may grow, so no digest in
+    # Whether a file of answers still says what an earlier invocation took from it. The file may grow, so no digest in
     # `identity` could tell.
     still_holds: Callable[[Trial], bool] | None = None
 

@@ -1,4 +1,4 @@
-from prober.audit.cells import Cell, Version
+from prober.audit.cells import RewriteCell, Version
 from prober.audit.marks import Runs
 from prober.audit.rewrites import rewrites
 
@@ -7,7 +7,7 @@ DRAFT, MENDED = (Version("text", 10, hits, Runs(1, [])) for hits in ({"dash": 2}
 
 def arm(name, *, mended=0, unchanged=0, lost=0):
     ends = [([MENDED], "finished")] * mended + [([DRAFT], "finished")] * unchanged + [([], "unavailable")] * lost
-    return [Cell(str(n), name, [DRAFT, *versions], status) for n, (versions, status) in enumerate(ends)]
+    return [RewriteCell(str(n), name, [DRAFT, *versions], status) for n, (versions, status) in enumerate(ends)]
 
 
 def test_an_arm_that_mends_the_drafts_that_the_other_leaves_is_better():

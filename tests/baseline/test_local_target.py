@@ -7,12 +7,12 @@ from pathlib import Path
 
 import anyio
 import pytest
+from tests.support.tickets import QUESTIONS, tickets, write_study
 
 from prober.errors import InputError
 from prober.study.load import load_study
-from prober.targets.base import Ask, Failure, Fault
+from prober.targets.base import Failure, Fault, Request
 from prober.targets.registry import connect, prepare
-from tests.support.tickets import QUESTIONS, tickets, write_study
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def study(tmp_path):
 
 
 def asking(study, sample):
-    return Ask(sample.source, sample.id, 1, sample.state, study.spec.questions)
+    return Request(sample.source, sample.id, 1, sample.state, study.spec.questions)
 
 
 async def test_it_answers_over_loopback_past_any_proxy_and_invents_no_usage(study, serve, monkeypatch):

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
+from tests.support.tickets import QUESTIONS, tickets
 
 from prober.baseline.model import Baseline
-from prober.baseline.wire import AskedChoice, AskedScore, Request
+from prober.baseline.wire import AskedChoice, AskedScore, ServedRequest
 from prober.records import Sample
 from prober.study.questions import Question
-from tests.support.tickets import QUESTIONS, tickets
 
 TOPIC = QUESTIONS["topic"]
 
@@ -24,7 +24,7 @@ def train(method, rows, questions=QUESTIONS, fields=("text",)):
 
 
 def ask(baseline, state, questions=QUESTIONS):
-    return baseline.answer(Request(model="any", state=state, questions=questions))
+    return baseline.answer(ServedRequest(model="any", state=state, questions=questions))
 
 
 @pytest.fixture(scope="module", params=["linear", "nearest"])

@@ -106,8 +106,8 @@ def test_the_participants_that_did_not_leak_must_have_had_the_same_material(hist
 
 def test_material_is_compared_task_by_task(history):
     def played(*contexts):
-        seats = zip("aabb", "1212", contexts, strict=True)
-        return codes(history(*(row(who + task, had, participant=who, task=task) for who, task, had in seats)))
+        participants = zip("aabb", "1212", contexts, strict=True)
+        return codes(history(*(row(who + task, had, participant=who, task=task) for who, task, had in participants)))
 
     assert played([], ["other.md"], [], ["other.md"]) == [None] * 4
     assert played([], ["other.md"], ["other.md"], []) == ["asymmetry"] * 4

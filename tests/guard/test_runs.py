@@ -7,7 +7,7 @@ from prober.errors import InputError
 from prober.files.toml import validate
 from prober.guard.context import profiles
 from prober.guard.context.recorder import record_evidence
-from prober.guard.context.snapshot import Dossier, dossier_path
+from prober.guard.context.snapshot import ContextSnapshot, snapshot_path
 from prober.guard.forecast import forecast
 from prober.guard.history.archive import Archive
 from prober.guard.history.scan import scan
@@ -249,11 +249,11 @@ def test_keys_and_private_text_stay_out_of_the_folder_and_the_findings(tmp_path,
 
 
 def test_damaged_evidence_is_refused_by_name(tmp_path):
-    path = dossier_path(Run(tmp_path, API).folder, "new")
+    path = snapshot_path(Run(tmp_path, API).folder, "new")
     path.write_text('{"snapshots": 3}')
 
     with pytest.raises(InputError, match="snapshots: damaged"):
-        Dossier.read(path)
+        ContextSnapshot.read(path)
 
 
 def test_a_misspelt_profile_is_refused_with_the_nearest_name(tmp_path):

@@ -177,7 +177,7 @@ def test_rare_events_and_unknowns_are_never_shown_as_zero():
 
 @given(st.lists(st.tuples(st.floats(-1e9, 1e9), st.floats(-1e9, 1e9)), max_size=5))
 def test_any_points_are_drawn_inside_the_chart_and_in_their_order(points):
-    drawn = charts.chart("title", [charts.Series("", sorted(points), style="dots")], charts.Axis(), charts.Axis())
+    drawn = charts.chart("title", [charts.ChartSeries("", sorted(points), style="dots")], charts.Axis(), charts.Axis())
     places = [float(place) for place in re.findall(r'cx="([^"]*)%"', drawn)]
     assert len(places) == len(points) and places == sorted(places) and all(0 <= place <= 100 for place in places)
 

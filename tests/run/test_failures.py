@@ -186,10 +186,10 @@ def test_a_bug_in_one_target_loses_nothing_and_stops_no_other(desk, monkeypatch)
     desk.target["concurrency"] = 1
     bad, encode = desk.order()[5], SystemOne.encode
 
-    def buggy(self, ask):  # no reply can cause a bug, so this one test reaches inside
-        body = encode(self, ask)
-        if ask.sample == f"s{bad}" and b'"m-1"' in body:
-            raise KeyError(ask.state["text"])
+    def buggy(self, request):  # no reply can cause a bug, so this one test reaches inside
+        body = encode(self, request)
+        if request.sample == f"s{bad}" and b'"m-1"' in body:
+            raise KeyError(request.state["text"])
         return body
 
     with monkeypatch.context() as patch:

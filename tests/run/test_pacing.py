@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.allowance import Allowance
-from prober.run.pacing.permit import Ticket
+from prober.run.pacing.permit import Permit
 from prober.run.pacing.window import Window
 from prober.targets.base import Failure, Fault
 from tests.support.simulation import Model, simulate
@@ -121,7 +121,7 @@ def test_a_one_slot_server_is_not_piled_on_and_the_result_says_that_it_queued(se
     model = Model(**{"slots": 1, "latency": 2} | server)
     client = holds(model, 120, share=0.85, refusals=0, **settings)
     assert model.p50 <= 4 * model.latency
-    assert client.gate.window.notes == {"server_queue"}
+    assert client.throttle.window.notes == {"server_queue"}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -136,7 +136,7 @@ def test_a_run_that_ends_while_requests_are_still_queued_says_so():
     model = Model(slots=1, latency=0.3, spread=0)
     client = simulate(model, 30, requests_per_minute=6000)
     assert model.p50 > 4 * model.latency
-    assert client.gate.window.notes == {"server_queue"}
+    assert client.throttle.window.notes == {"server_queue"}
 
 
 def test_a_hosted_model_that_thinks_for_twenty_seconds_is_asked_many_things_at_once():
@@ -149,7 +149,7 @@ def test_a_hosted_model_that_thinks_for_twenty_seconds_is_asked_many_things_at_o
 def test_a_model_that_merely_gets_slower_is_not_taken_for_a_queue():
     model = Model(Allowance({0: 100}), slowdown=lambda now: 4 if 8 < now < 20 else 1)
     client = holds(model, 3000, share=0.85, refusals=0, requests_per_minute=6000)
-    assert not client.gate.window.notes
+    assert not client.throttle.window.notes
 
 
 @given(
@@ -159,13 +159,13 @@ def test_the_window_stays_between_one_and_its_ceiling_whatever_the_latencies(str
     window, now = Window(ceiling, 2, timeout_s=10, hosted=False), 0.0
     latencies = [seconds for seconds, count in stretches for _ in range(count)]
     for turn, seconds in enumerate(latencies, 1):
-        window.replied(Ticket(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds, window.size - 1)
+        window.replied(Permit(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds, window.size - 1)
         now += seconds + 0.001
         assert 1 <= window.size <= ceiling
 
 
 def test_the_window_shrinks_while_the_client_itself_lags():
-    window = simulate(Model(), 600, concurrency=100).gate.window
+    window = simulate(Model(), 600, concurrency=100).throttle.window
     assert window.size == 100
     window.lagged(0.001)
     assert (window.size, window.notes) == (100, set())

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from prober.scorer.loading import MarkedRun
+from prober.scorer.loading import GradedRun
 from prober.scorer.verdict.betting import BettingTest
-from prober.scorer.verdict.gates import Contest
+from prober.scorer.verdict.gates import Pairing
 from prober.scorer.verdict.judgement import judge
 from prober.study.gates import Gates
 from tests.support.folders import sample, trial, write_folder
@@ -20,18 +20,18 @@ SIZE = 900
 def run(tmp_path_factory):
     samples = [sample(n, topic="a") for n in range(SIZE)]
     trials = [trial(target, s) for s in samples for target in ("new", "old")]
-    return MarkedRun.read(write_folder(tmp_path_factory.mktemp("run"), samples, trials).path)
+    return GradedRun.read(write_folder(tmp_path_factory.mktemp("run"), samples, trials).path)
 
 
 def judged(run, ours, theirs, confidence=None, clusters=None):
     """The real judgement of a run whose answers were right where the flags say."""
     new, old = (
-        replace(sheet, right=right, marks={"topic": replace(sheet.marks["topic"], right=right)})
-        for sheet, right in zip(run.sheets.values(), (ours, theirs), strict=True)
+        replace(target_answers, right=right, marks={"topic": replace(target_answers.marks["topic"], right=right)})
+        for target_answers, right in zip(run.graded_targets.values(), (ours, theirs), strict=True)
     )
     if confidence is not None:
         new = replace(new, confidence=confidence, has_confidence=True)
-    return judge(Contest(new, old, replace(run.population, cluster=clusters), Gates(), "topic"), run.guard, ["main"])
+    return judge(Pairing(new, old, replace(run.population, cluster=clusters), Gates(), "topic"), run.guard, ["main"])
 
 
 def differences(rng, truth, discordance, size=SIZE):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from prober.errors import InputError
 from prober.init.create import create_from_file
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.study.freezing import freeze_study
 from prober.study.load import load_study, read_study
 from tests.support.commands import write_jsonl, write_toml
@@ -114,7 +114,7 @@ def test_any_damage_to_a_table_and_what_init_accepts_loads(fresh, file, edits):
     (folder / name).write_bytes(edited(content, edits))
     loads_soundly_or_is_refused(folder)
     try:
-        create_from_file(folder / "new", Request(folder / name, ["team"], stratum="layer"))
+        create_from_file(folder / "new", InitOptions(folder / name, ["team"], stratum="layer"))
     except InputError:
         assert not (folder / "new").exists()
     else:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from prober.errors import InputError
 from prober.init.create import copy_bundled, create_from_file
-from prober.init.options import Request
+from prober.init.options import InitOptions
 from prober.study.load import load_spec, load_study
 from tests.support.commands import prober, write_jsonl
 
@@ -30,7 +30,7 @@ def save_csv(path, rows, encoding="utf-8", **dialect):
 
 
 def start(folder, rows, labels=("team",), **options):
-    told = create_from_file(folder / "new", Request(write_jsonl(folder / "in.jsonl", rows), labels, **options))
+    told = create_from_file(folder / "new", InitOptions(write_jsonl(folder / "in.jsonl", rows), labels, **options))
     return load_study(folder / "new"), "\n".join(told)
 
 
@@ -101,7 +101,7 @@ def test_the_split_follows_the_seed_and_not_the_format_or_order(tmp_path):
     )
 
     def samples(name, file, seed=0):
-        create_from_file(tmp_path / name, Request(file, ["team"], seed=seed))
+        create_from_file(tmp_path / name, InitOptions(file, ["team"], seed=seed))
         return list(load_study(tmp_path / name).samples)
 
     clean = samples("a", write_jsonl(tmp_path / "a.jsonl", rows[1:] + rows[:1]))

@@ -19,10 +19,10 @@ from prober.run.caps.meter import Meter
 from prober.run.job import Job
 from prober.run.options import RunOptions
 from prober.run.pacing.pacer import Pacer
-from prober.run.pacing.throttle import Gate
+from prober.run.pacing.throttle import Throttle
 from prober.run.pool import Pool
 from prober.study.targets import SystemOneTarget
-from prober.targets.base import Ask, Failure, Fault, Quota, Reply
+from prober.targets.base import Failure, Fault, Quota, Reply, Request
 
 SILENT = structlog.wrap_logger(structlog.ReturnLogger(), processors=[lambda *_: ""]).bind()
 
@@ -71,19 +71,19 @@ class Model:
     def __post_init__(self):
         self.random, self.free_at = random.Random(self.seed), [0.0] * self.slots
 
-    async def answer(self, ask):
+    async def answer(self, request):
         await asyncio.sleep(self.round_trip * self.random.uniform(0.45, 0.55))
         try:
-            return await self._serve(ask, anyio.current_time())
+            return await self._serve(request, anyio.current_time())
         finally:
             await asyncio.sleep(self.round_trip / 2)
 
-    async def _serve(self, ask, now):
-        self.arrivals.append((now, ask.sample))
-        if failure := self.fail and self.fail(now, int(ask.sample)):
+    async def _serve(self, request, now):
+        self.arrivals.append((now, request.sample))
+        if failure := self.fail and self.fail(now, int(request.sample)):
             self.counts["failed"] += 1
             raise failure
-        size = ask.state["tokens"]
+        size = request.state["tokens"]
         crowded = self.in_flight >= self.max_in_flight
         wait = self.latency if crowded else self.requests and self.requests.take(now)
         if wait := wait or (self.tokens and self.tokens.take(now, size)):
@@ -131,7 +131,7 @@ class Model:
 @dataclass
 class Client:
     pool: Pool
-    gate: Gate
+    throttle: Throttle
     answered: list
     unavailable: dict
     ended: float = 0
@@ -150,14 +150,14 @@ def simulate(
 
         def deliver(job, outcome):
             if isinstance(outcome, Reply):
-                me.answered.append(int(job.ask.sample))
+                me.answered.append(int(job.request.sample))
             else:
-                me.unavailable[int(job.ask.sample)] = job
+                me.unavailable[int(job.request.sample)] = job
 
-        gate, meter = Gate(spec, pacer, SILENT, hosted=hosted), Meter(None, Budget(RunOptions()), free=True)
-        me = Client(Pool(spec, gate, meter, SILENT, deliver, set()), gate, [], {})
+        throttle, meter = Throttle(spec, pacer, SILENT, hosted=hosted), Meter(None, Budget(RunOptions()), free=True)
+        me = Client(Pool(spec, throttle, meter, SILENT, deliver, set()), throttle, [], {})
         # The client's guess at a sample's size is 30% short.
-        jobs = (Job(Ask("s", str(n), 1, {"tokens": tokens(n)}, {}), int(tokens(n) * 0.7)) for n in range(samples))
+        jobs = (Job(Request("s", str(n), 1, {"tokens": tokens(n)}, {}), int(tokens(n) * 0.7)) for n in range(samples))
         await me.pool.drain(model, jobs)
         me.ended = anyio.current_time()
         return me

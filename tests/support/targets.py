@@ -10,7 +10,7 @@ from prober.records import Sample
 from prober.study.questions import Choice, Noul, Score
 from prober.study.spec import StudySpec
 from prober.study.study import Study
-from prober.targets.base import Ask, Failure
+from prober.targets.base import Failure, Request
 from prober.targets.registry import connect, prepare
 
 KEY = "sk-made-up-0123456789abcdef"
@@ -36,7 +36,7 @@ def study_of(target, questions=QUESTIONS, *, folder=Path("/nowhere"), samples=No
 
 
 def asking(study, sample="s1", *, repeat=1, state=STATE, questions=None, source="main"):
-    return Ask(source, sample, repeat, state, questions or study.spec.questions)
+    return Request(source, sample, repeat, state, questions or study.spec.questions)
 
 
 async def reply_of(study, *arguments, **options):

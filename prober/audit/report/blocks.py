@@ -10,7 +10,7 @@ from prober.audit.evidence import Correlation
 from prober.records import Rate
 from prober.report.render import figures
 from prober.report.render.charts import Tone
-from prober.report.render.grid import Cell, Grid, Row, figure, rate_cell
+from prober.report.render.grid import Cell, Grid, GridRow, figure, rate_cell
 from prober.report.words import Words
 from prober.scorer.results import Estimate, Mean
 
@@ -49,7 +49,7 @@ class Section:
 
 
 def table(head: list[str], rows: list[list[Cell]]) -> Grid:
-    return Grid([Cell(name) for name in head], [Row(cells) for cells in rows])
+    return Grid([Cell(name) for name in head], [GridRow(cells) for cells in rows])
 
 
 def blocked_line(who: str, blocked: Blocked) -> Line:

@@ -27,8 +27,8 @@ from prober.audit.report.blocks import (
 from prober.audit.rewrites import ArmResult, Contrast, Rewrites
 from prober.audit.rules import listed
 from prober.report.render import figures
-from prober.report.render.charts import Axis, Mark, Series, Tone, chart
-from prober.report.render.grid import Cell, Grid, Row, figure, group
+from prober.report.render.charts import Axis, ChartSeries, Mark, Tone, chart
+from prober.report.render.grid import Cell, Grid, GridRow, figure, group
 
 MAX_DRAFTS_SHOWN = 50
 MAX_DOTS = 2000
@@ -48,7 +48,7 @@ def _tone(result: AuditResult, critic: str) -> Tone:
     return dict(zip(result.critics, cycle(CRITIC_TONES)))[critic]
 
 
-def _mark_chart(result: AuditResult, title: str, series: list[Series], across: Axis) -> Markup:
+def _mark_chart(result: AuditResult, title: str, series: list[ChartSeries], across: Axis) -> Markup:
     scale = result.scale
     up = Axis(f"Mark ({scale.better} is better)", scale.minimum, scale.maximum)
     return chart(title, series, across, up, [Mark(f"pass mark {scale.pass_at:g}", y=scale.pass_at)])
@@ -81,7 +81,7 @@ def agreement_blocks(result: AuditResult) -> Iterator[Block]:
     for name, found in ran.items():
         marked = [(draft, draft.mark) for draft in found.drafts[:MAX_DOTS] if draft.mark is not None]
         points = [(draft.total, mark) for draft, mark in marked]
-        series.append(Series(name, points, _tone(result, name), "dots", notes=[draft.id for draft, _ in marked]))
+        series.append(ChartSeries(name, points, _tone(result, name), "dots", notes=[draft.id for draft, _ in marked]))
     yield Charts([_mark_chart(result, "Each draft's mark against its hits", series, Axis("Hits", low=0))])
     for name, found in ran.items():
         if passed := [draft for draft in found.drafts if draft.passed and draft.total]:
@@ -118,14 +118,14 @@ def planting_blocks(result: AuditResult) -> Iterator[Block]:
     said = []
     for rule, curves in by_rule.items():
         heading = f"{rule}, named by: {', '.join(max(curve.names for curve in curves.values()))}"
-        said += group(heading, [Row([Cell(name), Cell(c.remarks)]) for name, c in curves.items() if c.remarks])
+        said += group(heading, [GridRow([Cell(name), Cell(c.remarks)]) for name, c in curves.items() if c.remarks])
     if said:
         yield Folded("Remarks on a text with the top dose", Grid([Cell("Critic"), Cell("Remarks")], said))
 
 
-def _top_row(rule: str, curve: Curve) -> Row:
+def _top_row(rule: str, curve: Curve) -> GridRow:
     top = curve.steps[-1]
-    return Row([Cell(rule), _failing_dose(curve), share_cell(top.failed_texts), share_cell(top.named_texts)])
+    return GridRow([Cell(rule), _failing_dose(curve), share_cell(top.failed_texts), share_cell(top.named_texts)])
 
 
 def _failing_dose(curve: Curve) -> Cell:
@@ -136,11 +136,11 @@ def _failing_dose(curve: Curve) -> Cell:
     )
 
 
-def _step_row(step: Step, naming: bool) -> Row:
+def _step_row(step: Step, naming: bool) -> GridRow:
     name = "0, padded" if step.padded else str(step.dose or "0, clean")
     failed = [share_cell(step.failed_texts), count_cell(step.failed_runs)]
     named = [share_cell(step.named_texts), count_cell(step.named_runs)] * naming
-    return Row([Cell(name), interval_cell(step.mark), *failed, *named, count_cell(step.answered)])
+    return GridRow([Cell(name), interval_cell(step.mark), *failed, *named, count_cell(step.answered)])
 
 
 def _dose_chart(result: AuditResult, rule: str, curves: dict[str, Curve]) -> Markup:
@@ -149,10 +149,10 @@ def _dose_chart(result: AuditResult, rule: str, curves: dict[str, Curve]) -> Mar
         tone = _tone(result, name)
         marks = [(step.dose, step.mark) for step in curve.steps if step.mark and not step.padded]
         whiskers = [(m.value, m.value) if m.low is None or m.high is None else (m.low, m.high) for _, m in marks]
-        series.append(Series(name, [(dose, mark.value) for dose, mark in marks], tone, "line+dots", whiskers))
+        series.append(ChartSeries(name, [(dose, mark.value) for dose, mark in marks], tone, "line+dots", whiskers))
         ends = [step.mark.value for step in curve.steps if step.mark and step.padded]
         if ends and marks and marks[0][0] == 0:
-            series.append(Series("padded only", [(0, marks[0][1].value), (doses[-1], ends[0])], tone, "dashed"))
+            series.append(ChartSeries("padded only", [(0, marks[0][1].value), (doses[-1], ends[0])], tone, "dashed"))
     return _mark_chart(result, rule, series, Axis("Violations planted", ticks=doses))
 
 
@@ -170,12 +170,12 @@ def repeatability_blocks(result: AuditResult) -> Iterator[Block]:
     yield Line("A flip is a run that does not give the text's commoner verdict, or gives none.", "note")
 
 
-def _spread_row(spread: Spread) -> Row:
+def _spread_row(spread: Spread) -> GridRow:
     text = spread.text
     name = Cell(f"{text.rule} ×{text.dose}") if text.rule else Cell("clean", note=text.base)
     ends = figure(f"{spread.lowest:.3g} to {spread.highest:.3g}") if spread.marks else number_cell(None)
     verdicts = [count_cell(spread.passed), share_cell(spread.flips), count_cell(spread.answered)]
-    return Row([name, interval_cell(spread.mark), ends, number_cell(spread.deviation, 2), *verdicts])
+    return GridRow([name, interval_cell(spread.mark), ends, number_cell(spread.deviation, 2), *verdicts])
 
 
 def rewrite_blocks(result: AuditResult) -> Iterator[Block]:

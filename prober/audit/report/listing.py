@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from prober.audit.rules import listed
-from prober.audit.scan import NO_WORDS, Coverage, Scan, mostly_fenced
+from prober.audit.scan import NO_WORDS, Coverage, RuleScan, mostly_fenced
 from prober.text import printable
 
 if TYPE_CHECKING:
     from prober.audit.plan import Plan
 
 
-def scan_lines(scan: Scan, *, positions: bool) -> Iterator[str]:
+def scan_lines(scan: RuleScan, *, positions: bool) -> Iterator[str]:
     for file in scan.files:
         path = printable(file.path, 1000)
         for hit in file.positions if positions else ():

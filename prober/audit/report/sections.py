@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from prober.audit.analysis import AuditResult
-from prober.audit.findings import Finding, Kind
+from prober.audit.findings import Kind, RuleFinding
 from prober.audit.provenance import Provenance
 from prober.audit.report import experiments
 from prober.audit.report.blocks import Block, Line, Section, count_cell, share_cell, table, warnings
@@ -11,7 +11,7 @@ from prober.audit.rules import listed
 from prober.audit.scan import BlindSpots
 from prober.report.render import figures
 from prober.report.render.charts import Tone
-from prober.report.render.grid import Cell, Grid, Row, group
+from prober.report.render.grid import Cell, Grid, GridRow, group
 
 MAX_MISSES_SHOWN = 30
 # In full, on a badge, and its tone.
@@ -80,12 +80,12 @@ def overview(result: AuditResult) -> Grid:
     return table(["Rule", *result.critics], rows)
 
 
-def _badge(finding: Finding) -> Cell:
+def _badge(finding: RuleFinding) -> Cell:
     _, badge, tone = FINDINGS[finding.kind]
     return Cell(badge, "thin evidence" if finding.thin else "", tone=tone, style="badge")
 
 
-def explanation(finding: Finding) -> str:
+def explanation(finding: RuleFinding) -> str:
     if finding.thin or not (texts := finding.texts):
         return f"{finding.reason} {finding.thin or ''}".rstrip()
     bounds = f"{figures.percent(texts.low)} to {figures.percent(texts.high)}"
@@ -127,13 +127,13 @@ def _blind_spots(result: AuditResult) -> Iterator[Block]:
         yield Line(f"Not tested, for want of a reference: {', '.join(coverage.untested)}.", "note")
 
 
-def _misses(spots: BlindSpots) -> list[Row]:
+def _misses(spots: BlindSpots) -> list[GridRow]:
     rows = [
-        Row([Cell(miss.match), Cell(f"×{miss.count:,}" if miss.count else "no"), Cell(miss.first or "")])
+        GridRow([Cell(miss.match), Cell(f"×{miss.count:,}" if miss.count else "no"), Cell(miss.first or "")])
         for miss in spots.misses[:MAX_MISSES_SHOWN]
     ]
     if rest := len(spots.misses) - len(rows):
-        rows.append(Row([Cell(f"and {rest:,} more, listed by --json", tone="muted"), Cell(""), Cell("")]))
+        rows.append(GridRow([Cell(f"and {rest:,} more, listed by --json", tone="muted"), Cell(""), Cell("")]))
     return rows
 
 
@@ -152,7 +152,7 @@ def _record(result: AuditResult) -> Iterator[Block]:
         row
         for name, record in participants
         for row in group(
-            name, [Row([Cell(f.path), Cell(f.sha256 or "unreadable", style="code")]) for f in record.context]
+            name, [GridRow([Cell(f.path), Cell(f.sha256 or "unreadable", style="code")]) for f in record.context]
         )
     ]
     if snapshot:

@@ -12,7 +12,7 @@ from prober.guard.context.documents import Document, material_of, read_listed
 from prober.guard.context.launch import SelfLoading, context_of, launch_of, load_context
 from prober.guard.context.prompts import prompts_of, wording_of
 from prober.guard.context.redaction import without_private_text
-from prober.guard.context.snapshot import Dossier, dossier_path, questions_path
+from prober.guard.context.snapshot import ContextSnapshot, questions_path, snapshot_path
 from prober.guard.leaks.identity import Identity
 from prober.guard.leaks.search import Leak, find_in_examples, find_leaks
 from prober.secrets import redact, redact_lookalikes, secrets_in
@@ -29,24 +29,26 @@ def record_evidence(
     launch = launch_of(study, target, cwd)
     recorder = _Recorder(study, [*secrets, *secrets_in(launch.env)])
     if not isinstance(target, RecordedTarget):
-        wording = Dossier.read(questions_path(folder))
+        wording = ContextSnapshot.read(questions_path(folder))
         if recorder.search_prompts(wording, wording_of(study.spec.questions)):
             wording.write(questions_path(folder))
 
-    path = dossier_path(folder, name)
-    dossier = Dossier.read(path)
-    recorder.search_prompts(dossier, list(prompts_of(name, target, launch)), name)
+    path = snapshot_path(folder, name)
+    stored_context = ContextSnapshot.read(path)
+    recorder.search_prompts(stored_context, list(prompts_of(name, target, launch)), name)
     if isinstance(target, SelfLoading):
         declared = context_of(target)
-        dossier.declared = declared in ("none", [])
+        stored_context.declared = declared in ("none", [])
         replayed = isinstance(target, RecordedTarget)
         # Recorded answers were given long ago, so only the first whole reading of their files counts.
         if replayed:
-            dossier.snapshots = [snapshot for snapshot in dossier.snapshots if material_of(snapshot) is not None]
-            recorder.store_listed(dossier, _listed_paths(folder, name))
-        if declared is not None and not (replayed and dossier.snapshots):
-            recorder.snapshot(dossier, load_context(declared, launch))
-    dossier.write(path)
+            stored_context.snapshots = [
+                snapshot for snapshot in stored_context.snapshots if material_of(snapshot) is not None
+            ]
+            recorder.store_listed(stored_context, _listed_paths(folder, name))
+        if declared is not None and not (replayed and stored_context.snapshots):
+            recorder.snapshot(stored_context, load_context(declared, launch))
+    stored_context.write(path)
 
 
 class _Recorder:
@@ -58,36 +60,43 @@ class _Recorder:
     def _identity(self) -> Identity:
         return Identity(self._study.samples)
 
-    def search_prompts(self, dossier: Dossier, prompts: list[Document], target: str | None = None) -> bool:
+    def search_prompts(
+        self, stored_context: ContextSnapshot, prompts: list[Document], target: str | None = None
+    ) -> bool:
         """Whether a search was needed. Prompts are the user's own, so only what was found in them is stored."""
         samples = self._study.samples
         searched = hashlib.sha256(repr((len(samples), prompts)).encode()).hexdigest()
-        if dossier.searched == searched:
+        if stored_context.searched == searched:
             return False
-        if dossier.searched and self._private:  # samples may have been added since the texts were stored
-            self._redact_again(dossier)
+        if stored_context.searched and self._private:  # samples may have been added since the texts were stored
+            self._redact_again(stored_context)
         found = self._leaks(prompts, own=True)
         if target and (examples := self._study.examples.get(target)):
             where = f"targets.{target}.examples"
             found += self._safe(find_in_examples(self._identity, samples.in_file_order(), examples, where))
-        dossier.searched, dossier.own_leaks = searched, list(dict.fromkeys(dossier.own_leaks + found))
+        stored_context.searched, stored_context.own_leaks = (
+            searched,
+            list(dict.fromkeys(stored_context.own_leaks + found)),
+        )
         return True
 
-    def snapshot(self, dossier: Dossier, documents: list[Document]) -> None:
-        if _contents(documents) not in map(_contents, dossier.snapshots):
-            dossier.snapshots.append(self._stored(dossier, documents))
+    def snapshot(self, stored_context: ContextSnapshot, documents: list[Document]) -> None:
+        if _contents(documents) not in map(_contents, stored_context.snapshots):
+            stored_context.snapshots.append(self._stored(stored_context, documents))
 
-    def store_listed(self, dossier: Dossier, paths: Iterable[str]) -> None:
-        missing = [path for path in paths if material_of(dossier.listed.get(path)) is None]
+    def store_listed(self, stored_context: ContextSnapshot, paths: Iterable[str]) -> None:
+        missing = [path for path in paths if material_of(stored_context.listed.get(path)) is None]
         groups = [list(read_listed([Path(path)])) for path in missing]
-        stored = iter(self._stored(dossier, [document for group in groups for document in group]))
-        dossier.listed |= {path: [next(stored) for _ in group] for path, group in zip(missing, groups, strict=True)}
+        stored = iter(self._stored(stored_context, [document for group in groups for document in group]))
+        stored_context.listed |= {
+            path: [next(stored) for _ in group] for path, group in zip(missing, groups, strict=True)
+        }
 
-    def _redact_again(self, dossier: Dossier) -> None:
-        for group in (*dossier.snapshots, *dossier.listed.values()):
-            group[:] = self._stored(dossier, group)
+    def _redact_again(self, stored_context: ContextSnapshot) -> None:
+        for group in (*stored_context.snapshots, *stored_context.listed.values()):
+            group[:] = self._stored(stored_context, group)
 
-    def _stored(self, dossier: Dossier, documents: Sequence[Document]) -> list[Document]:
+    def _stored(self, stored_context: ContextSnapshot, documents: Sequence[Document]) -> list[Document]:
         """The documents as they may be kept. Whatever this hides from a later search is searched for now."""
         texts = [document.text for document in documents]
         if self._private and any(texts):
@@ -97,7 +106,7 @@ class _Recorder:
         edited = {document.path for document, text in zip(documents, texts, strict=True) if text != document.text}
         leaks = self._leaks([d for d in documents if self._private or d.path in edited], own=False)
         found = [leak for leak in leaks if leak.source in self._private or leak.where in edited]
-        dossier.hidden_leaks = list(dict.fromkeys(dossier.hidden_leaks + found))
+        stored_context.hidden_leaks = list(dict.fromkeys(stored_context.hidden_leaks + found))
         return [replace(document, text=text) for document, text in zip(documents, texts, strict=True)]
 
     def _leaks(self, documents: Sequence[Document], *, own: bool) -> list[Leak]:
@@ -117,7 +126,7 @@ class _Recorder:
 
 
 def _contents(documents: Iterable[Document]) -> set[str]:
-    # Paths do not count: an empty folder has a new name in every sitting.
+    # Paths do not count: an empty folder has a new name in every invocation.
     return {mark for document in documents if (mark := document.content or document.problem)}
 
 

@@ -13,7 +13,7 @@ from prober.guard.leaks.search import Leak
 from prober.store.folder import RunFolder
 
 
-class Dossier(BaseModel):
+class ContextSnapshot(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     searched: str | None = None  # a digest of the samples and prompts behind `own_leaks`
@@ -43,7 +43,7 @@ class Dossier(BaseModel):
         replace_file(path, [self.model_dump_json(indent=1).encode(), b"\n"])
 
 
-def dossier_path(folder: RunFolder, target: str) -> Path:
+def snapshot_path(folder: RunFolder, target: str) -> Path:
     # The digest keeps apart the names that a file system would not.
     readable = re.sub(r"[^\w-]", "_", target)[:40]
     return folder.context_path / f"{readable}.{hashlib.sha256(target.encode()).hexdigest()[:8]}.json"

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from prober.guard.history.saved_scans import Saved
-from prober.guard.history.scan import CLEAR, Scan, SeriesTotals, Verdict
+from prober.guard.history.scan import CLEAR, RunStatus, Scan, SeriesTotals
 from prober.guard.rules import WORDING
 from prober.guard.selftest.history import SelfTest
 from prober.records import Rate
@@ -51,8 +51,8 @@ def print_self_test(result: SelfTest) -> None:
     _say(f"Caught {_counted(result.caught)}. Wrongly flagged {_counted(result.wrongly_flagged)}.", "bold")
 
 
-def _print_reasons(verdicts: Sequence[Verdict]) -> None:
-    alike: dict[tuple[str | None, str], list[Verdict]] = {}
+def _print_reasons(verdicts: Sequence[RunStatus]) -> None:
+    alike: dict[tuple[str | None, str], list[RunStatus]] = {}
     for verdict in verdicts:
         if verdict.reason != CLEAR:
             alike.setdefault((verdict.series, verdict.reason), []).append(verdict)

@@ -12,7 +12,7 @@ import orjson
 
 from prober import __version__
 from prober.files.text import read_text, refusal, replace_file
-from prober.guard.history.scan import Verdict
+from prober.guard.history.scan import RunStatus
 
 KIND = "prober guard verdicts"
 MAX_BYTES = 2**30
@@ -22,7 +22,7 @@ Entry = dict[str, str | None]
 
 
 @dataclass(frozen=True)
-class Change:
+class VerdictChange:
     id: str | None
     origin: str | None
     before: str | None  # a status; None for a run that is new
@@ -36,10 +36,10 @@ class Change:
 class Saved:
     path: str
     supersedes: str | None  # the sha256 of the set that was there
-    changes: list[Change]
+    changes: list[VerdictChange]
 
 
-def save_verdicts(path: Path, verdicts: Iterable[Verdict]) -> Saved:
+def save_verdicts(path: Path, verdicts: Iterable[RunStatus]) -> Saved:
     @cache
     def beside(origin: str) -> str:
         """The same name from wherever the scan is started, and wherever the whole folder is moved."""
@@ -75,11 +75,13 @@ def _read(path: Path, text: str) -> dict[tuple[str | None, ...], Entry]:
     raise refusal(path, "it does not hold saved verdicts, so it is left as it is; give --save another file")
 
 
-def _changes(before: dict[tuple[str | None, ...], Entry], after: dict[tuple[str | None, ...], Entry]) -> list[Change]:
+def _changes(
+    before: dict[tuple[str | None, ...], Entry], after: dict[tuple[str | None, ...], Entry]
+) -> list[VerdictChange]:
     changes = []
     for key, entry in (before | after).items():
         old, new = before.get(key, {}), after.get(key, {})
         statuses, codes = (old.get("status"), new.get("status")), (old.get("code"), new.get("code"))
         if statuses[0] != statuses[1] or codes[0] != codes[1]:
-            changes.append(Change(entry["id"], entry["origin"], *statuses, *codes, new.get("reason")))
+            changes.append(VerdictChange(entry["id"], entry["origin"], *statuses, *codes, new.get("reason")))
     return changes

@@ -17,7 +17,7 @@ CLEAR = "no rule fired"
 
 # Not frozen, since that would triple the cost of making one, and there may be a million.
 @dataclass(slots=True)
-class Verdict:
+class RunStatus:
     """On a row of a history, or on a target of a run folder."""
 
     id: str
@@ -52,7 +52,7 @@ class Scan:
     unchecked: Rate
     clear: Rate
     series: list[SeriesTotals]
-    findings: list[Verdict]
+    findings: list[RunStatus]
 
 
 def scan(archive: Archive) -> Scan:
@@ -72,20 +72,20 @@ def scan(archive: Archive) -> Scan:
 
 def _verdict(
     name: str, origin: Path, series: str | None, participant: str | None, declared: str | None, found: Finding | None
-) -> Verdict:
+) -> RunStatus:
     who = name, str(origin), series, participant
     if found is None:
-        return Verdict(*who, "clear", None, CLEAR, None, (), declared, None)
+        return RunStatus(*who, "clear", None, CLEAR, None, (), declared, None)
     extent = f"{found.trials.hits:,} of {found.trials.total:,} {found.trials.of}: " if found.trials else ""
     reason = extent + found.reason
-    return Verdict(*who, found.status, found.code, reason, found.next_step, found.evidence, declared, found.trials)
+    return RunStatus(*who, found.status, found.code, reason, found.next_step, found.evidence, declared, found.trials)
 
 
-def _on_past_run(run: PastRun, found: Finding | None) -> Verdict:
+def _on_past_run(run: PastRun, found: Finding | None) -> RunStatus:
     return _verdict(run.id, run.origin, run.series, run.participant, run.declared_difference, found)
 
 
-def _on_folder(folder: RunFolder) -> Iterator[Verdict]:
+def _on_folder(folder: RunFolder) -> Iterator[RunStatus]:
     # Here, so that a scan of history files does not wait for polars.
     from prober.guard.runs import inspect_run
     from prober.store.frames import read_labels, read_trials
@@ -107,14 +107,14 @@ def _on_folder(folder: RunFolder) -> Iterator[Verdict]:
         yield verdict
 
 
-def _totals(verdicts: list[Verdict]) -> list[SeriesTotals]:
+def _totals(verdicts: list[RunStatus]) -> list[SeriesTotals]:
     groups = defaultdict(list)
     for verdict in verdicts:
         groups[name_key(verdict.series) if verdict.series else verdict.origin].append(verdict)
     return list(map(_total, groups.values()))
 
 
-def _total(group: list[Verdict]) -> SeriesTotals:
+def _total(group: list[RunStatus]) -> SeriesTotals:
     statuses = [verdict.status for verdict in group]
     return SeriesTotals(
         group[0].series or f"{group[0].origin} (no series)",

@@ -7,7 +7,7 @@ from functools import lru_cache
 from prober.guard.findings import Code, Evidence, Finding
 from prober.guard.history.past_runs import PastRun
 from prober.guard.leaks.matching import find_all, needle
-from prober.guard.rules import Seat, check_leak, check_symmetry, differences, finding, quoted, unreadable
+from prober.guard.rules import Participant, check_leak, check_symmetry, differences, finding, quoted, unreadable
 
 MAX_SERIES_NAMED = 5
 
@@ -96,8 +96,10 @@ def _judge_together(remaining: list[tuple[PastRun, Finding | None]]) -> Finding 
     results: dict[Code, Finding] = {}
     for members in tasks.values():
         # Where a run was left unchecked although its files are known, it may have leaked.
-        seats = {Seat(_participant(run), run.context.material, found is not None) for run, found in members}
-        if (code := check_symmetry(seats)) and code not in results:
+        participants = {
+            Participant(_participant(run), run.context.material, found is not None) for run, found in members
+        }
+        if (code := check_symmetry(participants)) and code not in results:
             contexts = dict.fromkeys((run.participant or run.id, run.context) for run, _ in members)
             results[code] = finding(code, differences((name, context.documents) for name, context in contexts))
     return results.get("asymmetry") or results.get("symmetry_unknown")

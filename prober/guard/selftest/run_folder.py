@@ -8,7 +8,7 @@ from itertools import islice
 import polars as pl
 
 from prober.guard.context.documents import Document
-from prober.guard.context.snapshot import Dossier
+from prober.guard.context.snapshot import ContextSnapshot
 from prober.guard.findings import RunFindings
 from prober.guard.runs import StoredSamples, judge_run
 from prober.guard.selftest.plants import DISGUISES, EXTRA_MATERIAL, RUNS_TRIED, Outcome, planted
@@ -70,8 +70,11 @@ class _Stage:
             model=pl.lit(None, pl.String),
         )
         trials = pl.concat(reset.with_columns(target=pl.lit(name)) for name in _AGENTS)
-        dossiers = {"one": Dossier(snapshots=[one]), "other": Dossier(snapshots=[one if other is None else other])}
-        return judge_run(self._manifest, self._labels, trials, dossiers, self.samples)
+        stored_contexts = {
+            "one": ContextSnapshot(snapshots=[one]),
+            "other": ContextSnapshot(snapshots=[one if other is None else other]),
+        }
+        return judge_run(self._manifest, self._labels, trials, stored_contexts, self.samples)
 
 
 def _shown(value: object) -> str:

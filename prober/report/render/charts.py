@@ -27,7 +27,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Series:
+class ChartSeries:
     name: str  # in the legend, unless empty
     points: Sequence[Point]
     tone: Tone = "first"
@@ -50,7 +50,7 @@ def share_axis(label: str = "", low: float | None = 0, high: float | None = 1) -
     return Axis(label, low, high, round_percent)
 
 
-class Scale:
+class ChartScale:
     """Places values along an axis, from 0 to 100."""
 
     def __init__(self, axis: Axis, values: Iterable[float]) -> None:
@@ -75,11 +75,11 @@ def _round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
 
 
-def chart(title: str, series: Sequence[Series], x: Axis, y: Axis, marks: Sequence[Mark] = ()) -> Markup:
+def chart(title: str, series: Sequence[ChartSeries], x: Axis, y: Axis, marks: Sequence[Mark] = ()) -> Markup:
     """Lines, dots with whiskers and bars on one pair of axes, with a legend."""
-    across = Scale(x, [*(p[0] for s in series for p in s.points), *(m.x for m in marks if m.x is not None)])
+    across = ChartScale(x, [*(p[0] for s in series for p in s.points), *(m.x for m in marks if m.x is not None)])
     heights = [p[1] for s in series for p in s.points] + [end for s in series for w in s.whiskers for end in w]
-    up = Scale(y, [*heights, *(m.y for m in marks if m.y is not None)])
+    up = ChartScale(y, [*heights, *(m.y for m in marks if m.y is not None)])
     shapes = [
         *_grid(across, up),
         *(shape for one in series for shape in _series(one, across, up)),
@@ -97,7 +97,7 @@ def chart(title: str, series: Sequence[Series], x: Axis, y: Axis, marks: Sequenc
 
 
 def interval(
-    scale: Scale,
+    scale: ChartScale,
     value: float,
     bounds: Point | None = None,
     *,
@@ -119,11 +119,11 @@ def interval(
     return _tag("svg", *shapes, role="img", class_="interval")
 
 
-def interval_scale(axis: Axis, values: Iterable[float], labelled: Sequence[float] = ()) -> Scale:
+def interval_scale(axis: Axis, values: Iterable[float], labelled: Sequence[float] = ()) -> ChartScale:
     """A scale for `interval` rows with room around `values`. If given, only `labelled` get a tick."""
     known = [*values, *labelled]
     room = (max(known) - min(known)) * 0.08
-    return Scale(replace(axis, ticks=labelled), [min(known) - room, max(known) + room])
+    return ChartScale(replace(axis, ticks=labelled), [min(known) - room, max(known) + room])
 
 
 def bar(share: float, tone: Tone = "first") -> Markup:
@@ -132,7 +132,7 @@ def bar(share: float, tone: Tone = "first") -> Markup:
     return _tag("svg", filled, class_="bar", aria_hidden="true")
 
 
-def _grid(across: Scale, up: Scale) -> Iterator[Markup]:
+def _grid(across: ChartScale, up: ChartScale) -> Iterator[Markup]:
     for at, label in up.ticks:
         yield _line(0, 100 - at, 100, 100 - at, "grid")
         yield _text(label, 0, 100 - at, "end", dx=-8, dy=4)
@@ -141,7 +141,7 @@ def _grid(across: Scale, up: Scale) -> Iterator[Markup]:
     yield _line(0, 100, 100, 100, "axis")
 
 
-def _series(series: Series, across: Scale, up: Scale) -> Iterator[Markup]:
+def _series(series: ChartSeries, across: ChartScale, up: ChartScale) -> Iterator[Markup]:
     placed = [(across(x), round(100 - up(y), 2)) for x, y in series.points]
     notes = [_tag("title", note) for note in series.notes] or [Markup()] * len(placed)
     if series.style == "bars":
@@ -161,7 +161,7 @@ def _series(series: Series, across: Scale, up: Scale) -> Iterator[Markup]:
             yield _tag("circle", note, cx=f"{x}%", cy=f"{y}%", r=4, class_=f"dot {series.tone}")
 
 
-def _mark(mark: Mark, across: Scale, up: Scale) -> Iterator[Markup]:
+def _mark(mark: Mark, across: ChartScale, up: ChartScale) -> Iterator[Markup]:
     if mark.x is not None:
         x = across(mark.x)
         yield _line(x, 0, x, 100, f"mark {mark.tone}")

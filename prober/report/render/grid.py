@@ -28,7 +28,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     cells: Sequence[Cell]
     style: Literal["", "group", "chosen"] = ""  # a group's row has one cell, its heading
 
@@ -36,7 +36,7 @@ class Row:
 @dataclass(frozen=True)
 class Grid:
     head: Sequence[Cell]
-    rows: Sequence[Row]
+    rows: Sequence[GridRow]
 
     def is_figure(self, column: int) -> bool:
         return any(len(row.cells) > column and row.cells[column].style == "figure" for row in self.rows)
@@ -46,18 +46,20 @@ def heads(words: Words, *keys: str) -> list[Cell]:
     return [Cell(words(key)) for key in keys]
 
 
-def group(heading: str, rows: Sequence[Row]) -> list[Row]:
-    return [Row([Cell(heading)], "group"), *rows] if rows else []
+def group(heading: str, rows: Sequence[GridRow]) -> list[GridRow]:
+    return [GridRow([Cell(heading)], "group"), *rows] if rows else []
 
 
-def shortened(rows: Sequence[Row], limit: int, words: Words) -> list[Row]:
+def shortened(rows: Sequence[GridRow], limit: int, words: Words) -> list[GridRow]:
     """The first `limit` rows, and a last one that says how many were left out."""
     kept = list(rows[:limit])
     while kept and kept[-1].style == "group":
         kept.pop()
     left_out = sum(row.style != "group" for row in rows[len(kept) :])
     return (
-        [*kept, Row([Cell(words("more_in_json", count=left_out), tone="muted")], "group")] if left_out else list(rows)
+        [*kept, GridRow([Cell(words("more_in_json", count=left_out), tone="muted")], "group")]
+        if left_out
+        else list(rows)
     )
 
 

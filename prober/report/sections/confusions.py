@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from prober.report.render import figures
-from prober.report.render.grid import Cell, Grid, Row, figure, heads, shortened
+from prober.report.render.grid import Cell, Grid, GridRow, figure, heads, shortened
 from prober.report.words import Words
 from prober.scorer.results import Confusion
 from prober.store.frames import options_of
@@ -47,7 +47,7 @@ def matrix(question: Question, confusion: Confusion) -> Matrix | None:
 def mix_ups(confusion: Confusion, words: Words) -> Grid:
     errors = [cell for cell in confusion.cells if cell.label != cell.answer]
     rows = [
-        Row([Cell(cell.label), Cell(cell.answer or words("no_answer")), figure(figures.count(cell.count))])
+        GridRow([Cell(cell.label), Cell(cell.answer or words("no_answer")), figure(figures.count(cell.count))])
         for cell in errors
     ]
     return Grid(heads(words, "label", "answer", "record.samples"), shortened(rows, MIX_UPS_SHOWN, words))

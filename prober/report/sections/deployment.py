@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from prober.report.render import figures
-from prober.report.render.grid import Cell, Grid, Row, beside, figure, heads, rate_cell
+from prober.report.render.grid import Cell, Grid, GridRow, beside, figure, heads, rate_cell
 from prober.report.thresholds import withheld
 from prober.report.words import Words
 from prober.scorer.results import CascadeRow, Estimate, RunScore, Verdict
@@ -64,7 +64,7 @@ class DeploymentView:
         """Every `step` hundredths, and θ itself."""
         chosen = self.verdict.threshold
         rows = [
-            Row(self._cascade_cells(row), "chosen" if row.threshold == chosen else "")
+            GridRow(self._cascade_cells(row), "chosen" if row.threshold == chosen else "")
             for row in self.verdict.deployment.cascade
             if round(100 * row.threshold) % step == 0 or row.threshold == chosen
         ]

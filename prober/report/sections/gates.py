@@ -10,7 +10,7 @@ from prober.report.render.charts import Tone
 from prober.report.render.grid import (
     Cell,
     Grid,
-    Row,
+    GridRow,
     difference_cell,
     figure,
     group,
@@ -50,7 +50,7 @@ class GateTables:
             words, "gates.difference", "gates.rule", *["gates.plot"] * plots, "gates.result", "gates.evidence"
         )
         rows = [
-            Row(
+            GridRow(
                 [
                     self._name(gate),
                     *(self._counted(gate, side) for side in ("candidate", "incumbent")),
@@ -98,7 +98,7 @@ class GateTables:
         return replace(cell, note="") if gate.paired else replace(cell, text=f"{rate.share:.{_places(gate)}%}")
 
     @cached_property
-    def _difference_scale(self) -> charts.Scale:
+    def _difference_scale(self) -> charts.ChartScale:
         ends = [end for g in self.verdict.gates if g.paired for end in (g.paired.low, g.paired.high)]
         axis, margin = charts.Axis(format=_whole_points), self.score.gates.accuracy_margin
         # Far from the limit, the labels of 0 and the limit would overlap.
@@ -132,14 +132,14 @@ class GateTables:
             gap = figure(words("points", points=figures.points(check.gap)), point_bounds(check.low, check.high))
             status = Cell(words(f"anchor.{check.status}"), tone=_ANCHOR_TONES.get(check.status, "muted"), style="badge")
             rates = rate_cell(check.test, words), rate_cell(check.anchor, words)
-            rows.append(Row([Cell(check.target, check.question), *rates, gap, status]))
+            rows.append(GridRow([Cell(check.target, check.question), *rates, gap, status]))
         return Grid(heads(words, "target", "anchor.test", "anchor.anchor", "anchor.difference", "gates.result"), rows)
 
     def anchor_labels(self) -> Grid:
         words, rows = self.words, []
         for check in self.verdict.anchor:
             gaps = check.labels[:LABELS_IN_VIEW]
-            own = [Row([Cell(g.label), rate_cell(g.test, words), rate_cell(g.anchor, words)]) for g in gaps]
+            own = [GridRow([Cell(g.label), rate_cell(g.test, words), rate_cell(g.anchor, words)]) for g in gaps]
             rows += group(check.target, own)
         return Grid(heads(words, "label", "anchor.test", "anchor.anchor"), rows)
 

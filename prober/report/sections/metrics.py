@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from prober.report.render import figures
-from prober.report.render.grid import Cell, Grid, Row, absent, figure, group, heads, rate_cell, shortened
+from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, group, heads, rate_cell, shortened
 from prober.report.words import Words
 from prober.scorer.results import Estimate, Latency, Mean, Metrics, RunScore, TargetScore
 
@@ -57,7 +57,7 @@ class MetricTables:
 
     def calibration(self) -> Grid:
         rows = [
-            Row(
+            GridRow(
                 [
                     Cell(question),
                     Cell(name),
@@ -78,7 +78,7 @@ class MetricTables:
 
     def field_confidence(self) -> Grid:
         rows = [
-            Row(
+            GridRow(
                 [
                     Cell(question, self.words("calibration.derived") if found.derived else ""),
                     Cell(name),
@@ -102,11 +102,11 @@ class MetricTables:
             pairs.append(
                 (words("metrics.confident_errors"), target.confident_errors, corrected.confident_errors.get(name))
             )
-            own = [Row([Cell(label), rate_cell(a, words), rate_cell(b, words)]) for label, a, b in pairs if a or b]
+            own = [GridRow([Cell(label), rate_cell(a, words), rate_cell(b, words)]) for label, a, b in pairs if a or b]
             if verdict := self.score.verdicts.get(name):
                 decisions = (figure(words(f"decision.{d}")) for d in (verdict.decision, corrected.decisions[name]))
                 thresholds = (figure(figures.decimal(t, 2)) for t in (verdict.threshold, corrected.thresholds[name]))
-                own += [Row([Cell(words("verdict.title")), *decisions]), Row([Cell("θ"), *thresholds])]
+                own += [GridRow([Cell(words("verdict.title")), *decisions]), GridRow([Cell("θ"), *thresholds])]
             rows += group(name, own)
         return Grid([Cell(""), *heads(words, "corrected.frozen", "corrected.corrected")], rows)
 
@@ -140,11 +140,13 @@ class MetricTables:
         kinds = self.score.record.targets
         return [Cell("")] + [Cell(n, self.words("kind.local") * (kinds[n].kind == "local")) for n in self.targets]
 
-    def _accuracy_in(self, parts: list[tuple[str, dict[str, Metrics | None]]]) -> list[Row]:
+    def _accuracy_in(self, parts: list[tuple[str, dict[str, Metrics | None]]]) -> list[GridRow]:
         rows = []
         for title, columns in parts:
             own = self._accuracy(columns, whole=False)
-            rows += group(title, own) if len(self.questions) > 1 else [Row([Cell(title), *r.cells[1:]]) for r in own]
+            rows += (
+                group(title, own) if len(self.questions) > 1 else [GridRow([Cell(title), *r.cells[1:]]) for r in own]
+            )
         return rows
 
     def _table(self, columns: Mapping[str, Metrics | None]) -> Grid:
@@ -168,19 +170,19 @@ class MetricTables:
         read: Callable[..., Cell | Estimate | None],
         *arguments: object,
         missing: str = "not_applicable",
-    ) -> list[Row]:
+    ) -> list[GridRow]:
         """No row at all when no target has the figure."""
         found = [read(metrics, *arguments) if metrics else None for metrics in columns.values()]
         cells = [rate_cell(each, self.words) if isinstance(each, Estimate) else each for each in found]
-        return [Row([label, *(cell or absent(self.words, missing) for cell in cells)])] if any(cells) else []
+        return [GridRow([label, *(cell or absent(self.words, missing) for cell in cells)])] if any(cells) else []
 
-    def _accuracy(self, columns: Mapping[str, Metrics | None], whole: bool = True) -> list[Row]:
+    def _accuracy(self, columns: Mapping[str, Metrics | None], whole: bool = True) -> list[GridRow]:
         rows = [r for q in self.questions for r in self._row(Cell(q), columns, lambda m, q: m.accuracy.get(q), q)]
         if whole and len(rows) > 1:
             rows += self._row(self._label("record_accuracy"), columns, getattr, "record_accuracy")
         return rows
 
-    def _kinds_of_error(self, columns: Mapping[str, Metrics | None]) -> list[Row]:
+    def _kinds_of_error(self, columns: Mapping[str, Metrics | None]) -> list[GridRow]:
         rows = []
         for name in self.questions:
             label = self._label("mean_absolute_error", question=name)
@@ -192,10 +194,10 @@ class MetricTables:
             rows += self._row(label, columns, lambda m, q: m.only_if_broken.get(q), name)
         return rows
 
-    def _confidence(self, columns: Mapping[str, Metrics | None]) -> list[Row]:
+    def _confidence(self, columns: Mapping[str, Metrics | None]) -> list[GridRow]:
         return [row for key in _CONFIDENCE_RATES for row in self._row(self._label(key), columns, getattr, key)]
 
-    def _reliability(self, columns: Mapping[str, Metrics | None]) -> list[Row]:
+    def _reliability(self, columns: Mapping[str, Metrics | None]) -> list[GridRow]:
         rows = self._row(self._label("unavailable"), columns, getattr, "unavailable_rate")
         if any(metrics and metrics.pending for metrics in columns.values()):
             rows += self._row(self._label("pending"), columns, lambda m: figure(f"{m.pending:,}/{m.planned:,}"))
@@ -205,7 +207,7 @@ class MetricTables:
             rows += self._row(self._label(key), columns, getattr, key, missing="not_repeated")
         return rows
 
-    def _speed_and_cost(self, columns: Mapping[str, Metrics | None]) -> list[Row]:
+    def _speed_and_cost(self, columns: Mapping[str, Metrics | None]) -> list[GridRow]:
         readers: dict[str, Callable[[Metrics], Cell | None]] = {
             "p50": lambda m: self._quantile(m.latency_ms, "p50"),
             "p95": lambda m: self._quantile(m.latency_ms, "p95"),

@@ -9,7 +9,7 @@ from statistics import median_low
 from markupsafe import Markup
 
 from prober.report.render import figures
-from prober.report.render.charts import Axis, Mark, Series, Tone, chart, share_axis
+from prober.report.render.charts import Axis, ChartSeries, Mark, Tone, chart, share_axis
 from prober.report.words import Words
 from prober.scorer.results import CascadeRow, Estimate, RunScore, TargetScore, Tick, Verdict
 
@@ -27,12 +27,14 @@ class Plots:
         """The candidate's own answers at each threshold."""
         words, deployment, curve = self.words, verdict.deployment, self.score.targets[verdict.candidate].curve
         x, theta = self._thresholds(verdict)
-        accuracy = Series(words("plot.kept_accuracy"), [(p.threshold, p.accuracy.share) for p in curve if p.accuracy])
-        kept = Series(words("cascade.handled"), [(p.threshold, p.accepted.share) for p in curve], "second")
+        accuracy = ChartSeries(
+            words("plot.kept_accuracy"), [(p.threshold, p.accuracy.share) for p in curve if p.accuracy]
+        )
+        kept = ChartSeries(words("cascade.handled"), [(p.threshold, p.accepted.share) for p in curve], "second")
         yield chart(words("plot.confidence"), [accuracy, kept], x, share_axis(), theta)
 
-        risk = Series(words("plot.observed"), [(p.threshold, p.risk.share) for p in curve])
-        bound = Series(words("plot.upper_bound"), [(p.threshold, p.risk.high) for p in curve], style="dashed")
+        risk = ChartSeries(words("plot.observed"), [(p.threshold, p.risk.share) for p in curve])
+        bound = ChartSeries(words("plot.upper_bound"), [(p.threshold, p.risk.high) for p in curve], style="dashed")
         limit = words("plot.limit", limit=figures.round_percent(deployment.risk_limit))
         marks = [*theta, Mark(limit, y=deployment.risk_limit, tone="bad")]
         yield chart(words("plot.risk"), [risk, bound], x, share_axis(high=None), marks)
@@ -49,10 +51,10 @@ class Plots:
         ]
         for key, read, alone, y in figures_of:
             if points := [(row.threshold, value) for row in deployment.cascade if (value := read(row)) is not None]:
-                series = [Series(words("plot.cascade"), points)]
+                series = [ChartSeries(words("plot.cascade"), points)]
                 if alone is not None:
                     name = words("plot.alone", name=verdict.incumbent)
-                    series.append(Series(name, [(0, alone), (1, alone)], "second", "dashed"))
+                    series.append(ChartSeries(name, [(0, alone), (1, alone)], "second", "dashed"))
                 yield chart(words(f"plot.cascade_{key}"), series, x, y, theta)
 
     def _thresholds(self, verdict: Verdict) -> tuple[Axis, list[Mark]]:
@@ -64,7 +66,7 @@ class Plots:
         found = {name: each for name, target in self.targets.items() if (each := target.calibration.get(question))}
         for batch in _batches(list(found)):
             series = [
-                Series(
+                ChartSeries(
                     name,
                     [(b.stated, b.accuracy.share) for b in found[name].bins],
                     tone,
@@ -74,7 +76,7 @@ class Plots:
                 )
                 for name, tone in batch
             ]
-            ideal = Series(words("plot.ideal"), [(0, 0), (1, 1)], "muted", "dashed")
+            ideal = ChartSeries(words("plot.ideal"), [(0, 0), (1, 1)], "muted", "dashed")
             yield chart(question, [*series, ideal], share_axis(words("plot.stated")), share_axis(words("plot.right")))
 
     def latency(self) -> Iterator[Markup]:
@@ -87,7 +89,7 @@ class Plots:
             notes = [f"{figures.duration(bar.low)} – {figures.duration(bar.high)}: {bar.count:,}" for bar in bars]
             p50, p95 = figures.duration(quantiles.p50), figures.duration(quantiles.p95)
             marks = [] if quantiles.p95 is None else [Mark("P95", x=_log(quantiles.p95))]
-            series = Series(f"P50 {p50} · P95 {p95}", points, style="bars", notes=notes)
+            series = ChartSeries(f"P50 {p50} · P95 {p95}", points, style="bars", notes=notes)
             title, y = self.words("plot.latency", name=name), Axis(self.words("plot.trials"), 0, whole=True)
             yield chart(title, [series], _log_axis(self.words("plot.log_ms"), min(edges), max(edges)), y, marks)
 
@@ -98,16 +100,20 @@ class Plots:
                 continue
             unit, size = next(each for each in TIME_UNITS if ticks[-1].seconds > 5 * each[1] or each[1] == 1)
             x, series = Axis(words(f"plot.{unit}"), 0), []
-            for sitting in _sittings(ticks):
-                series.append(Series(words("plot.sent"), [(tick.seconds / size, tick.rate) for tick in sitting]))
-                if limits := [(tick.seconds / size, tick.limit_rps) for tick in sitting if tick.limit_rps is not None]:
-                    series.append(Series(words("plot.pace"), limits, "muted", "dashed"))
+            for invocation in _invocations(ticks):
+                series.append(
+                    ChartSeries(words("plot.sent"), [(tick.seconds / size, tick.rate) for tick in invocation])
+                )
+                if limits := [
+                    (tick.seconds / size, tick.limit_rps) for tick in invocation if tick.limit_rps is not None
+                ]:
+                    series.append(ChartSeries(words("plot.pace"), limits, "muted", "dashed"))
             throttled = [(tick.seconds / size, tick.throttled) for tick in ticks]
             seen = any(count for _, count in throttled)
             title = words("plot.rate" if seen else "plot.rate_no_429", name=name)
             yield chart(title, series, x, Axis(words("plot.per_second"), 0))
             if seen:
-                bars = Series("HTTP 429", throttled, "bad", "bars")
+                bars = ChartSeries("HTTP 429", throttled, "bad", "bars")
                 yield chart(words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0, whole=True))
 
 
@@ -115,7 +121,7 @@ def _share(rate: Estimate | None) -> float | None:
     return rate.share if rate else None
 
 
-def _sittings(ticks: list[Tick]) -> Iterator[list[Tick]]:
+def _invocations(ticks: list[Tick]) -> Iterator[list[Tick]]:
     """A line is not drawn across the pause before a run was resumed."""
     pauses = [after.seconds - before.seconds for before, after in pairwise(ticks)]
     longest = 10 * max(1, median_low(pauses))

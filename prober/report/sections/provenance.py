@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prober.guard.findings import Evidence, Finding
 from prober.report.render import figures
 from prober.report.render.charts import Tone
-from prober.report.render.grid import Cell, Grid, Row, figure, heads, shortened
+from prober.report.render.grid import Cell, Grid, GridRow, figure, heads, shortened
 from prober.report.words import Words
 from prober.scorer.results import RunScore
 from prober.text import printable
@@ -35,7 +35,9 @@ class RecordTables:
         record = self.score.record
         tested = sum(source.count for source in record.sources.values() if source.role == "test")
         parts = [self.words("header.size", samples=tested)]
-        return " · ".join(parts + [_time(sitting.finished or sitting.started) for sitting in record.sittings[-1:]])
+        return " · ".join(
+            parts + [_time(invocation.finished or invocation.started) for invocation in record.sittings[-1:]]
+        )
 
     def describe(self, name: str) -> str:
         """What a target is, which model answered, and where."""
@@ -58,7 +60,7 @@ class RecordTables:
                 figure(" + ".join(map(figures.count, record.passes)) or figures.UNKNOWN),
                 figure(figures.money(target.total_cost, self.score.currency), note=price or ""),
             ]
-            rows.append(Row(cells))
+            rows.append(GridRow(cells))
         keys = (f"record.{key}" for key in ("endpoint", "models", "status", "planned", "spent"))
         return Grid(heads(words, "target", *keys), rows)
 
@@ -73,7 +75,7 @@ class RecordTables:
                 Cell(source.labels_sha256, style="code"),
                 Cell(source.states_sha256, style="code"),
             ]
-            rows.append(Row(cells))
+            rows.append(GridRow(cells))
         return Grid(heads(words, "source", "record.role", "record.samples", "record.labels", "record.states"), rows)
 
     def facts(self) -> Iterator[tuple[str, Cell]]:
@@ -82,10 +84,10 @@ class RecordTables:
         yield words("record.frozen"), Cell(words("record.is_frozen" if record.frozen else "record.not_frozen"))
         yield words("gates.title"), Cell(words("record.post_hoc" if self.score.post_hoc else "record.stored"))
         yield words("record.seed"), Cell(str(record.seed))
-        for sitting in record.sittings[-MAX_NAMES:]:
-            end = _time(sitting.finished) if sitting.finished else words("record.no_end")
-            versions = f"prober {sitting.prober}, Python {sitting.python}"
-            yield words("record.sitting"), Cell(f"{_time(sitting.started)} → {end}", versions)
+        for invocation in record.sittings[-MAX_NAMES:]:
+            end = _time(invocation.finished) if invocation.finished else words("record.no_end")
+            versions = f"prober {invocation.prober}, Python {invocation.python}"
+            yield words("record.invocation"), Cell(f"{_time(invocation.started)} → {end}", versions)
         if record.declared_difference:
             yield words("guard.declared_difference"), Cell(record.declared_difference)
         for deviation in record.deviations or [words("none")]:
@@ -94,7 +96,9 @@ class RecordTables:
     def corrections(self) -> Grid:
         corrections = self.score.corrected.corrections if self.score.corrected else []
         rows = [
-            Row([Cell(c.sample, c.source), *(Cell(as_text(v)) for v in (c.question, c.frozen, c.corrected, c.reason))])
+            GridRow(
+                [Cell(c.sample, c.source), *(Cell(as_text(v)) for v in (c.question, c.frozen, c.corrected, c.reason))]
+            )
             for c in corrections
         ]
         head = heads(self.words, "sample", "question", "corrected.frozen", "corrected.corrected", "reason")
@@ -106,7 +110,7 @@ class RecordTables:
             if found.clear.total:
                 counted = (figure(figures.counts(rate)) for rate in (found.clear, found.void, found.unchecked))
                 basis = Cell(words(f"basis.{found.basis}"))
-                rows.append(Row([Cell(name), self._status(found.status), basis, *counted]))
+                rows.append(GridRow([Cell(name), self._status(found.status), basis, *counted]))
         keys = ("gates.result", "guard.basis", "guard.clear", "guard.void", "guard.unchecked")
         return Grid(heads(words, "target", *keys), rows)
 
@@ -123,7 +127,9 @@ class RecordTables:
 
     def context_files(self) -> Grid:
         rows = [
-            Row([Cell(name), Cell(file.path, style="code"), Cell(file.sha256 or self.words("unknown"), style="code")])
+            GridRow(
+                [Cell(name), Cell(file.path, style="code"), Cell(file.sha256 or self.words("unknown"), style="code")]
+            )
             for name, target in self.score.guard.targets.items()
             for file in target.context
         ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from prober.report.render import figures
 from prober.report.render.charts import Tone
-from prober.report.render.grid import Cell, Grid, Row, beside, difference_cell, figure, heads, rate_cell, shortened
+from prober.report.render.grid import Cell, Grid, GridRow, beside, difference_cell, figure, heads, rate_cell, shortened
 from prober.report.sections.deployment import DeploymentView
 from prober.report.sections.gates import GateTables
 from prober.report.words import Words
@@ -111,7 +111,7 @@ class VerdictView:
         """Counts only: a pull request is read by more people than should see the samples."""
         causes = self.verdict.portrait.causes
         rows = [
-            Row([Cell(self.words.name("cause", c.name)), rate_cell(c.rate, self.words)])
+            GridRow([Cell(self.words.name("cause", c.name)), rate_cell(c.rate, self.words)])
             for c in causes
             if len(causes) > 1
         ]

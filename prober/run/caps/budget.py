@@ -1,4 +1,4 @@
-"""The caps on one sitting's cost and tokens."""
+"""The caps on one invocation's cost and tokens."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""What one target has spent in this sitting, and what that leaves of the caps."""
+"""What one target has spent in this invocation, and what that leaves of the caps."""
 
 import math
 

@@ -4,7 +4,7 @@ import math
 from enum import Enum, auto
 from statistics import median_low
 
-from prober.run.pacing.permit import Ticket
+from prober.run.pacing.permit import Permit
 
 BURSTS_TO_BE_SURE = 2  # doubled each time that a cap turns out to have been a coincidence
 FIRST_TRIAL_AFTER, LAST_TRIAL_AFTER = 10, 1000  # answers, before one request more than the cap is tried
@@ -27,18 +27,18 @@ class Crowding:
         self._answers = 0  # since the latest refusal
         self._trial_after = FIRST_TRIAL_AFTER
 
-    def answered(self, ticket: Ticket) -> None:
+    def answered(self, permit: Permit) -> None:
         self._answers += 1
-        if ticket.company >= self._peak and self._last_at < ticket.sent_at:
-            self._peak = ticket.company + 1
-        trial_passed = self._answers > self._trial_after and ticket.company + 1 >= self.cap
+        if permit.company >= self._peak and self._last_at < permit.sent_at:
+            self._peak = permit.company + 1
+        trial_passed = self._answers > self._trial_after and permit.company + 1 >= self.cap
         if trial_passed or self._answers == self._trial_after:
             self.cap += 1
 
-    def judge(self, ticket: Ticket, now: float, in_flight: int) -> Crowded:
-        next_in_line = ticket.turn <= self._last_turn + 1
-        same_burst = ticket.sent_at < self._burst_at or (next_in_line and not self._answers and in_flight > 0)
-        self._last_turn, self._last_at = max(self._last_turn, ticket.turn), now
+    def judge(self, permit: Permit, now: float, in_flight: int) -> Crowded:
+        next_in_line = permit.turn <= self._last_turn + 1
+        same_burst = permit.sent_at < self._burst_at or (next_in_line and not self._answers and in_flight > 0)
+        self._last_turn, self._last_at = max(self._last_turn, permit.turn), now
         answers, self._answers = self._answers, 0
         if not same_burst:
             self._burst_at = now

@@ -2,7 +2,7 @@
 
 import math
 
-from prober.run.pacing.permit import Ticket
+from prober.run.pacing.permit import Permit
 from prober.targets.base import Failure, Fault
 
 IN_A_ROW = {Fault.OUTAGE: 3, Fault.TRANSIENT: 5}  # failures of consecutive requests that make an outage
@@ -24,30 +24,30 @@ class Health:
         """Seconds until the next probe may go; 0 when the target is up."""
         return 0 if self.down_since is None else self._next_probe_at - now
 
-    def sent(self, ticket: Ticket) -> None:
+    def sent(self, permit: Permit) -> None:
         if self.down_since is not None:
-            self._gap_s = min(2 * self._gap_s, max(USUAL_GAP_S, (ticket.sent_at - self.down_since) / 10), MAX_GAP_S)
-            self._next_probe_at = ticket.sent_at + self._gap_s
+            self._gap_s = min(2 * self._gap_s, max(USUAL_GAP_S, (permit.sent_at - self.down_since) / 10), MAX_GAP_S)
+            self._next_probe_at = permit.sent_at + self._gap_s
 
-    def answered(self, ticket: Ticket) -> None:
+    def answered(self, permit: Permit) -> None:
         self.answers += 1
         self._failing_since = None
-        if self.down_since is not None and ticket.sent_at >= self.down_since:
+        if self.down_since is not None and permit.sent_at >= self.down_since:
             self.down_since = None
 
-    def failed(self, ticket: Ticket, now: float, failure: Failure, *, suspect: bool) -> None:
+    def failed(self, permit: Permit, now: float, failure: Failure, *, suspect: bool) -> None:
         if self._failing_since is None:
-            self._failing_since = ticket.sent_at
+            self._failing_since = permit.sent_at
         if failure.fault is Fault.THROTTLED:
             return
-        self._failed_turns[ticket.turn] = not suspect
+        self._failed_turns[permit.turn] = not suspect
         if len(self._failed_turns) > 4096:
             del self._failed_turns[next(iter(self._failed_turns))]
-        if self.down_since is None and self._in_a_row(ticket.turn) >= IN_A_ROW[failure.fault]:
-            self.down_since, self._gap_s, self._next_probe_at = ticket.sent_at, FIRST_GAP_S, now + FIRST_GAP_S
+        if self.down_since is None and self._in_a_row(permit.turn) >= IN_A_ROW[failure.fault]:
+            self.down_since, self._gap_s, self._next_probe_at = permit.sent_at, FIRST_GAP_S, now + FIRST_GAP_S
         if self.down_since is not None:
             # After a timeout the server may still be working on what we gave up on.
-            rest_s = max(failure.retry_after_s or 0, min(now - ticket.sent_at, MAX_GAP_S))
+            rest_s = max(failure.retry_after_s or 0, min(now - permit.sent_at, MAX_GAP_S))
             self._next_probe_at = max(self._next_probe_at, now + rest_s)
 
     def out_of_patience(self, now: float, failure: Failure) -> bool:

@@ -12,7 +12,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from prober.run.pacing.noise import Noise
-from prober.run.pacing.permit import Ticket
+from prober.run.pacing.permit import Permit
 
 MARGIN = 0.05  # how far under the estimate sending resumes
 # Reaching a confirmed estimate again takes at least this long and this many requests, so that episodes stay rare.
@@ -31,7 +31,7 @@ class _Episode:
     next_probe_at: float = 0
     blocked_until: float = 0  # as far as is known
     refusals: int = 0
-    probe: Ticket | None = None
+    probe: Permit | None = None
     about_rate: bool = False  # rather than, possibly, about requests in flight
     brief: bool = True  # every refusal said that a second's wait would do
 
@@ -88,39 +88,39 @@ class LimitFinder:
             self._episode, self._cycle_began = None, episode.probe.sent_at
         return undecided
 
-    def sent(self, ticket: Ticket) -> None:
+    def sent(self, permit: Permit) -> None:
         if self._cycle_began == -math.inf:
-            self._cycle_began = ticket.sent_at
-        self._accepted.append(ticket.sent_at)
+            self._cycle_began = permit.sent_at
+        self._accepted.append(permit.sent_at)
         self._noise.sent()
         if self._episode:
-            self._episode.probe = ticket
+            self._episode.probe = permit
         elif self.estimate < math.inf:
             rate = self.rate
             clear = rate > 1.2 * self.estimate  # well past it and not refused: the limit has gone up, so hurry
             self._progress += 1 / (rate * (min(self._creep_s, max(CREEP_S, 6 / rate)) if clear else self._creep_s))
 
     def refused(
-        self, ticket: Ticket, now: float, hint_s: float | None, *, retry: bool, suspect: bool, crowded: bool
+        self, permit: Permit, now: float, hint_s: float | None, *, retry: bool, suspect: bool, crowded: bool
     ) -> None:
         """A 429. A `retry`'s may follow its sample, so it opens no episode; a `crowded` one may not be about rate."""
-        self._refusal_s = max(now - ticket.sent_at, 0.8 * self._refusal_s)
+        self._refusal_s = max(now - permit.sent_at, 0.8 * self._refusal_s)
         if self._episode is None and (retry or self._noise.explains_refusal()):
             return
-        self.withdraw(ticket)
-        if ticket.sent_at < self._cycle_began:
+        self.withdraw(permit)
+        if permit.sent_at < self._cycle_began:
             return
-        episode = self._episode = self._episode or self._open(ticket.sent_at)
+        episode = self._episode = self._episode or self._open(permit.sent_at)
         episode.about_rate |= not crowded
-        if suspect and episode.probe is ticket:  # it would be refused anyway; let another sample probe
+        if suspect and episode.probe is permit:  # it would be refused anyway; let another sample probe
             episode.probe, episode.next_probe_at = None, now + episode.first_gap
-        elif not episode.refusals or episode.probe is ticket:
-            self._wait_longer(episode, ticket.sent_at, now, hint_s)
+        elif not episode.refusals or episode.probe is permit:
+            self._wait_longer(episode, permit.sent_at, now, hint_s)
 
-    def withdraw(self, ticket: Ticket) -> None:
+    def withdraw(self, permit: Permit) -> None:
         """The request did not use up any allowance."""
-        at = bisect_left(self._accepted, ticket.sent_at)
-        if at < len(self._accepted) and self._accepted[at] == ticket.sent_at:
+        at = bisect_left(self._accepted, permit.sent_at)
+        if at < len(self._accepted) and self._accepted[at] == permit.sent_at:
             del self._accepted[at]
 
     def forget(self) -> None:

@@ -8,7 +8,7 @@ import anyio
 from aiolimiter import AsyncLimiter
 
 from prober.run.pacing.limit import LimitFinder
-from prober.run.pacing.permit import Ticket
+from prober.run.pacing.permit import Permit
 from prober.targets.base import Quota
 
 HEADROOM = 0.99  # of a stated ceiling, so that jitter on the way does not cross it
@@ -44,7 +44,7 @@ class Pacer:
         # By allowance: the running total at which the headers say that it runs out, and when it is whole again.
         self._runs_out: dict[str, tuple[float, float]] = {}
 
-    async def admit(self, size: int, tokens: float) -> Ticket:
+    async def admit(self, size: int, tokens: float) -> Permit:
         async with self._line:
             while True:
                 while (delay := self._delay(tokens)) > 0:
@@ -57,27 +57,27 @@ class Pacer:
                     await self._requests.spend(1 / rate)
                 if self._delay(tokens) <= 0:  # a 429 may have come in meanwhile
                     break
-            ticket = self.issue(size, tokens)
-            self.limit.sent(ticket)
-            return ticket
+            permit = self.issue(size, tokens)
+            self.limit.sent(permit)
+            return permit
 
-    def issue(self, size: int, tokens: float) -> Ticket:
+    def issue(self, size: int, tokens: float) -> Permit:
         self._sent += 1
         self._tokens_sent += tokens
-        return Ticket(self._now(), self._sent, size, tokens, self._tokens_sent)
+        return Permit(self._now(), self._sent, size, tokens, self._tokens_sent)
 
-    def settle(self, ticket: Ticket, input_tokens: int) -> None:
+    def settle(self, permit: Permit, input_tokens: int) -> None:
         """Charge the next request for what this one's estimate missed."""
         # Credit is capped, or a long run of overestimates would be spent in one burst.
-        self._tokens_owed = max(self._tokens_owed + input_tokens - ticket.tokens, -self._tokens_per_s / 10)
+        self._tokens_owed = max(self._tokens_owed + input_tokens - permit.tokens, -self._tokens_per_s / 10)
 
-    def heed(self, ticket: Ticket, quotas: Mapping[str, Quota]) -> None:
-        if ticket.number < self._newest_quota:
+    def heed(self, permit: Permit, quotas: Mapping[str, Quota]) -> None:
+        if permit.number < self._newest_quota:
             return
-        self._newest_quota = ticket.number
-        counted_at = min(self._now(), ticket.sent_at + TRANSIT_S)
+        self._newest_quota = permit.number
+        counted_at = min(self._now(), permit.sent_at + TRANSIT_S)
         for name, quota in quotas.items():
-            spent = ticket.number if name == "requests" else ticket.tokens_so_far
+            spent = permit.number if name == "requests" else permit.tokens_so_far
             self._runs_out[name] = spent + quota.remaining, counted_at + min(quota.reset_s, MAX_QUOTA_WAIT_S)
 
     def _delay(self, tokens: float) -> float:

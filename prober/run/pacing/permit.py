@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(slots=True)
-class Ticket:
+class Permit:
     sent_at: float
     number: int  # its place among the account's requests
     size: int  # its tokens as guessed from its length

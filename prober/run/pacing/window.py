@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from prober.run.pacing.permit import Ticket
+from prober.run.pacing.permit import Permit
 
 QUEUEING, WARY, ROOMY = 2.5, 1.4, 1.5  # times the unloaded latency
 SLOW_S = 5
@@ -56,16 +56,16 @@ class Window:
     def _cause(self) -> Note:
         return "client_lag" if self._lagging else "server_queue"
 
-    def replied(self, ticket: Ticket, now: float, in_flight: int) -> None:
+    def replied(self, permit: Permit, now: float, in_flight: int) -> None:
         """A reply, or a timeout, with `in_flight` other requests still open."""
-        latency_s = now - ticket.sent_at
-        if ticket.turn <= WARM_UP or self._unloaded_s == math.inf:
-            self._warm_up(ticket, latency_s, in_flight)
+        latency_s = now - permit.sent_at
+        if permit.turn <= WARM_UP or self._unloaded_s == math.inf:
+            self._warm_up(permit, latency_s, in_flight)
         if self._cut is None and 4 * in_flight + 4 >= 3 * self.size and not self._queueing(latency_s):
             self.size = min(self.size + (1 if self.size < 6 else 2), self._roof)
-        self._replies.append((ticket.sent_at, latency_s))
-        if ticket.sent_at >= self._round_began and ticket.company < self.size:
-            self._round.append((ticket.sent_at, latency_s))
+        self._replies.append((permit.sent_at, latency_s))
+        if permit.sent_at >= self._round_began and permit.company < self.size:
+            self._round.append((permit.sent_at, latency_s))
             if len(self._round) >= (min(max(MIN_ROUND, self.size // 2), MAX_ROUND) * (2 if self._cut else 1)):
                 self._end_round(now, in_flight + 1)
 
@@ -85,15 +85,15 @@ class Window:
         """A local server's slow opening may have been a cold start, and a wrong guess ends in timeouts."""
         return self._unloaded_s > SLOW_S and not self._trusted
 
-    def _warm_up(self, ticket: Ticket, latency_s: float, in_flight: int) -> None:
+    def _warm_up(self, permit: Permit, latency_s: float, in_flight: int) -> None:
         if self._unloaded_s == math.inf:
             self._unloaded_s = latency_s
             self.size = min(self.size, in_flight + 2)
-        elif ticket.turn == 1:
+        elif permit.turn == 1:
             # The first reply is the luckiest of the opening; the first request is a fairer draw.
             self._unloaded_s = min(latency_s, (1 + min(in_flight, 10) / 10) * self._unloaded_s)
         elif latency_s < self._unloaded_s * (0.75 if self._perhaps_cold else 0.5):
-            self._unloaded_s = latency_s / (ticket.company + 1)  # a cold start; assume a queue until a cut disproves it
+            self._unloaded_s = latency_s / (permit.company + 1)  # a cold start; assume a queue until a cut disproves it
 
     def _above(self, latency_s: float, factor: float) -> bool:
         return latency_s > factor * self._unloaded_s + TOLERANCE_S

@@ -7,7 +7,7 @@ import orjson
 
 from prober.records import Usage
 from prober.run.options import RunOptions
-from prober.run.requests import Asks
+from prober.run.requests import Requests
 from prober.run.setup.readiness import passes_of
 from prober.study.questions import Text
 from prober.study.study import Study
@@ -20,7 +20,7 @@ TEXT_ANSWER_TOKENS, OTHER_ANSWER_TOKENS = 50, 6
 
 
 @dataclass(frozen=True)
-class Estimate:
+class RunEstimate:
     """None is unknown: no price, no stated limit, or a program whose prompt we cannot see."""
 
     blocked: str | None
@@ -31,10 +31,10 @@ class Estimate:
     seconds: float | None = None  # at the stated limits
 
 
-def estimate_run(study: Study, prepared: Mapping[str, Prepared], options: RunOptions) -> dict[str, Estimate]:
-    passes, asks = passes_of(study, options), Asks(study)
+def estimate_run(study: Study, prepared: Mapping[str, Prepared], options: RunOptions) -> dict[str, RunEstimate]:
+    passes, requests = passes_of(study, options), Requests(study)
     calls, measured = sum(passes), min(passes[0], SAMPLES_MEASURED)
-    tokens_asked = sum(asks.at(position, 1)[1] for position in range(measured)) / measured
+    tokens_asked = sum(requests.at(position, 1)[1] for position in range(measured)) / measured
     tokens_answered = sum(
         estimate_tokens(orjson.dumps(name)) + (TEXT_ANSWER_TOKENS if isinstance(q, Text) else OTHER_ANSWER_TOKENS)
         for name, q in study.spec.questions.items()
@@ -46,11 +46,11 @@ def estimate_run(study: Study, prepared: Mapping[str, Prepared], options: RunOpt
         limits = ((calls * 60, spec.requests_per_minute), (tokens, spec.tokens_per_second))
         seconds = max((amount / limit for amount, limit in limits if limit), default=None)
         if target.replayed:
-            estimates[name] = Estimate(target.blocked, 0)
+            estimates[name] = RunEstimate(target.blocked, 0)
         elif isinstance(spec, HttpTarget) or spec.price:
             usage = Usage(tokens, calls * tokens_answered)
             cost = spec.price.of(usage) if spec.price else None
-            estimates[name] = Estimate(target.blocked, calls, usage.input_tokens, usage.output_tokens, cost, seconds)
+            estimates[name] = RunEstimate(target.blocked, calls, usage.input_tokens, usage.output_tokens, cost, seconds)
         else:
-            estimates[name] = Estimate(target.blocked, calls, seconds=seconds)
+            estimates[name] = RunEstimate(target.blocked, calls, seconds=seconds)
     return estimates

@@ -107,7 +107,7 @@ def _plan(
     manifest: Manifest,
     notices: list[str],
 ) -> dict[str, Finished]:
-    """Store this sitting's plan, and return what of it is already done."""
+    """Store this invocation's plan, and return what of it is already done."""
     passes, ready = passes_of(study, options), [name for name, target in prepared.items() if not target.blocked]
     finished = read_finished(study, folder)
     started = {name for name, target in finished.items() if target.done}
@@ -128,7 +128,7 @@ def _plan(
     for name in ready:
         stored, missing = manifest.targets[name].passes, sum(passes) - finished[name].count(passes)
         for path in folder.report_paths if missing else ():
-            path.unlink(missing_ok=True)  # if this sitting is cut short, they must not pass for its result
+            path.unlink(missing_ok=True)  # if this invocation is cut short, they must not pass for its result
         if left := sum(stored) - finished[name].count(stored) - missing:
             notices.append(f"{name}: {left:,} trials of an earlier plan stay pending; pass its --repeats or --limit")
     return finished

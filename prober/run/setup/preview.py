@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from prober.run.requests import Asks
+from prober.run.requests import Requests
 from prober.study.study import Study
 from prober.study.targets import HttpTarget
 from prober.targets.http.remote import Remote
@@ -18,7 +18,9 @@ def first_requests(study: Study, names: Iterable[str]) -> dict[str, Any]:
     position = next((at for at, sample in enumerate(study.samples) if not sources[sample.source].private), None)
     if position is None:
         return {}
-    ask, _ = Asks(study).at(position, 1)
+    request, _ = Requests(study).at(position, 1)
     # Making an API target opens no connection.
     targets = {name: connect(study, name) for name in names if isinstance(study.spec.targets[name], HttpTarget)}
-    return {name: orjson.loads(target.encode(ask)) for name, target in targets.items() if isinstance(target, Remote)}
+    return {
+        name: orjson.loads(target.encode(request)) for name, target in targets.items() if isinstance(target, Remote)
+    }

@@ -170,7 +170,7 @@ def _target_changes(study: Study, prepared: Mapping[str, Prepared], folder: RunF
 
 
 def _unselected(study: Study, name: str) -> Prepared | None:
-    """A target that this sitting leaves out is still the other half of a comparison."""
+    """A target that this invocation leaves out is still the other half of a comparison."""
     with suppress(InputError):
         return prepare(study, name) if name in study.spec.targets else None
     return None

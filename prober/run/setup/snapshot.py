@@ -13,7 +13,7 @@ from prober.files.text import replace_file
 from prober.records import Sample
 from prober.run.setup.privacy import cluster_without_text, labels_without_text
 from prober.store.folder import RunFolder
-from prober.store.manifest import Manifest, Sitting, SourceRecord, TargetRecord
+from prober.store.manifest import InvocationRecord, Manifest, SourceRecord, TargetRecord
 from prober.store.writer import LINE
 from prober.study.digests import source_digests
 from prober.study.spec import Settings
@@ -56,7 +56,7 @@ def state_row(sample: Sample) -> dict[str, Any]:
 
 
 def record_study(study: Study, folder: RunFolder, earlier: Manifest | None) -> Manifest:
-    """The manifest for a new sitting. Samples are stored unless the folder already has these very ones."""
+    """The manifest for a new invocation. Samples are stored unless the folder already has these very ones."""
     sources = source_records(study)
     if earlier is None or earlier.sources != sources:
         public = {name for name, source in sources.items() if not source.private}
@@ -73,7 +73,7 @@ def record_study(study: Study, folder: RunFolder, earlier: Manifest | None) -> M
     manifest.sources, manifest.labels_sha256 = sources, labels_sha256
     manifest.corrections = [_storable(study, correction) for correction in study.corrections]
     manifest.deviations = list(dict.fromkeys(manifest.deviations + study.deviations))
-    manifest.sittings.append(Sitting(started=now(), prober=__version__, python=platform.python_version()))
+    manifest.sittings.append(InvocationRecord(started=now(), prober=__version__, python=platform.python_version()))
     return manifest
 
 
@@ -87,7 +87,7 @@ def _storable(study: Study, correction: Correction) -> Correction:
 def record_targets(
     study: Study, manifest: Manifest, prepared: Mapping[str, Prepared], started: set[str], passes: list[int]
 ) -> Iterator[str]:
-    """Add this sitting's plan, and yield what the user should know. `started` are the targets that have trials."""
+    """Add this invocation's plan, and yield what the user should know. `started` are the targets that have trials."""
     if manifest.study.gates != study.spec.gates:
         yield "the gates stored before the first request stay in force; `prober score --gates` applies the new ones"
     for name in manifest.targets.keys() - study.spec.targets.keys() - started:

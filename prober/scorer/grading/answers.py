@@ -15,7 +15,7 @@ from prober.study.questions import Question, Questions, Text
 
 
 @dataclass(frozen=True)
-class Marks:
+class GradedQuestion:
     """The first repeat's answers to one question."""
 
     question: Question
@@ -32,7 +32,7 @@ class Marks:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class GradedAnswers:
     """Of the first repeat, apart from `repeats` and `agrees`."""
 
     name: str
@@ -43,7 +43,7 @@ class Sheet:
     planned: Flags
     answered: Flags
     pending: Flags
-    marks: dict[str, Marks]
+    marks: dict[str, GradedQuestion]
     labelled: Flags  # for at least one question
     right: Flags  # on every labelled question
     confidence: Floats
@@ -109,7 +109,7 @@ class Sheet:
         )
 
 
-def _whole_records(marks: dict[str, Marks], size: int) -> dict[str, Flags]:
+def _whole_records(marks: dict[str, GradedQuestion], size: int) -> dict[str, Flags]:
     labelled, missed = np.zeros(size, bool), np.zeros(size, bool)
     for each in marks.values():
         labelled |= each.labelled
@@ -117,7 +117,7 @@ def _whole_records(marks: dict[str, Marks], size: int) -> dict[str, Flags]:
     return {"labelled": labelled, "right": labelled & ~missed}
 
 
-def _taken(arrays: Marks | Sheet, rows: Ints) -> dict[str, Any]:
+def _taken(arrays: GradedQuestion | GradedAnswers, rows: Ints) -> dict[str, Any]:
     return {name: part[rows] for name, part in vars(arrays).items() if isinstance(part, np.ndarray | pl.Series)}
 
 
@@ -135,14 +135,14 @@ def _rows(name: str, record: TargetRecord, trials: pl.DataFrame, size: int) -> l
 
 def _marks(
     name: str, question: Question, labels: pl.DataFrame, trials: pl.DataFrame, rows: pl.Series, planned: Flags
-) -> Marks:
+) -> GradedQuestion:
     truth = labels[f"label:{name}"]
     values, raw, reported, top, brier = (
         trials[f"{part}:{name}"].gather(rows) for part in ("value", "raw", "confidence", "top", "brier")
     )
     confidence = confidence_column(question, reported, top)
     right = _flags(right_column(question, truth, values))
-    return Marks(
+    return GradedQuestion(
         question=question,
         labels=truth,
         values=values,

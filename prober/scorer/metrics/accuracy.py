@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from prober.scorer.grading.answers import Marks, Sheet
+from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
 from prober.scorer.metrics.calibration import calibration
-from prober.scorer.metrics.usage import Ledger
-from prober.scorer.results import Cell, Confusion, Estimate, FieldConfidence, Mean, Metrics, NamedPair
+from prober.scorer.metrics.usage import TargetUsage
+from prober.scorer.results import Confusion, ConfusionCell, Estimate, FieldConfidence, Mean, Metrics, NamedPair
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate, mean, share
 from prober.store.frames import options_of
 from prober.study.gates import Gates
@@ -15,17 +15,17 @@ from prober.study.questions import Choice, Score, Text
 LABELLED = "planned samples with a label"
 
 
-def metrics(sheet: Sheet, ledger: Ledger, rows: Ints, gates: Gates) -> Metrics:
+def metrics(target_answers: GradedAnswers, usage: TargetUsage, rows: Ints, gates: Gates) -> Metrics:
     """`rows` are the samples, and `ledger` holds their trials."""
-    spent = ledger.figures()
-    planned = int(sheet.repeats[rows].sum())
-    labelled, right, answered = sheet.labelled[rows], sheet.right[rows], sheet.answered[rows]
-    agrees, repeated = sheet.agrees[rows], sheet.repeats[rows] > 1
-    overall = confidence_rates(sheet, rows, gates)
-    marks = sheet.marks.items()
+    spent = usage.figures()
+    planned = int(target_answers.repeats[rows].sum())
+    labelled, right, answered = target_answers.labelled[rows], target_answers.right[rows], target_answers.answered[rows]
+    agrees, repeated = target_answers.agrees[rows], target_answers.repeats[rows] > 1
+    overall = confidence_rates(target_answers, rows, gates)
+    marks = target_answers.marks.items()
     return Metrics(
         **spent,
-        samples=count(sheet.planned[rows]),
+        samples=count(target_answers.planned[rows]),
         planned=planned,
         pending=planned - spent["answered"] - spent["unavailable"],
         unavailable_rate=estimate(spent["unavailable"], planned, "planned trials"),
@@ -48,20 +48,20 @@ def metrics(sheet: Sheet, ledger: Ledger, rows: Ints, gates: Gates) -> Metrics:
     )
 
 
-def accuracy(marks: Marks, rows: Ints) -> Estimate | None:
+def accuracy(marks: GradedQuestion, rows: Ints) -> Estimate | None:
     return share(marks.right[rows], marks.labelled[rows], LABELLED)
 
 
-def confidence_rates(sheet: Sheet, rows: Ints, gates: Gates) -> FieldConfidence:
+def confidence_rates(target_answers: GradedAnswers, rows: Ints, gates: Gates) -> FieldConfidence:
     """Of whole records."""
-    if not sheet.has_confidence:
+    if not target_answers.has_confidence:
         return FieldConfidence(False, None, None, None)
-    labelled = sheet.labelled[rows]
-    wrong = labelled & sheet.answered[rows] & ~sheet.right[rows]
-    return _confidence(sheet.confidence[rows], labelled, wrong, gates, derived=False)
+    labelled = target_answers.labelled[rows]
+    wrong = labelled & target_answers.answered[rows] & ~target_answers.right[rows]
+    return _confidence(target_answers.confidence[rows], labelled, wrong, gates, derived=False)
 
 
-def _field_confidence(marks: Marks, rows: Ints, gates: Gates) -> FieldConfidence | None:
+def _field_confidence(marks: GradedQuestion, rows: Ints, gates: Gates) -> FieldConfidence | None:
     confidence = marks.confidence[rows]
     if np.isnan(confidence).all():
         return None
@@ -85,12 +85,12 @@ def codes(options: pl.Series, rows: Ints) -> Ints:
     return options.gather(rows).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
-def _distance(marks: Marks, rows: Ints) -> Mean | None:
+def _distance(marks: GradedQuestion, rows: Ints) -> Mean | None:
     labels, values = codes(marks.labels, rows), codes(marks.values, rows)
     return mean(np.abs(labels - values)[(labels >= 0) & (values >= 0)].astype(np.float64))
 
 
-def _confusion(marks: Marks, rows: Ints) -> Confusion:
+def _confusion(marks: GradedQuestion, rows: Ints) -> Confusion:
     options = options_of(marks.question)
     answers = [None, *options]
     rows = rows[marks.labelled[rows]]
@@ -99,14 +99,14 @@ def _confusion(marks: Marks, rows: Ints) -> Confusion:
     )
     largest_first = np.argsort(-counts, kind="stable")
     cells = [
-        Cell(options[key // len(answers)], answers[key % len(answers)], size)
+        ConfusionCell(options[key // len(answers)], answers[key % len(answers)], size)
         for key, size in zip(keys[largest_first].tolist(), counts[largest_first].tolist(), strict=True)
     ]
     named = marks.question.confusions if isinstance(marks.question, Choice) else []
     return Confusion(cells, [_named_pair(cells, *pair) for pair in named])
 
 
-def _named_pair(cells: list[Cell], first: str, second: str) -> NamedPair:
+def _named_pair(cells: list[ConfusionCell], first: str, second: str) -> NamedPair:
     either = {(cell.label, cell.answer): cell.count for cell in cells if cell.label in (first, second)}
     forth, back = either.get((first, second), 0), either.get((second, first), 0)
     return NamedPair(

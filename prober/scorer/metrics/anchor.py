@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from prober.scorer.grading.answers import Marks, Sheet
+from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
 from prober.scorer.metrics.accuracy import LABELLED, accuracy, codes
 from prober.scorer.population import Population
 from prober.scorer.results import AnchorCheck, AnchorStatus, Estimate, LabelGap
@@ -17,11 +17,11 @@ MAX_LABELS = 10
 
 
 def check_anchor(
-    sheet: Sheet, population: Population, question: str, limit: float | Literal[False]
+    target_answers: GradedAnswers, population: Population, question: str, limit: float | Literal[False]
 ) -> AnchorCheck | None:
-    marks = sheet.marks[question]
+    marks = target_answers.marks[question]
     # What an early stop never sent says nothing about the corpus.
-    asked = marks.labelled & ~(sheet.pending & sheet.stopped_early)
+    asked = marks.labelled & ~(target_answers.pending & target_answers.stopped_early)
     real_rows, test_rows = np.flatnonzero(asked & population.anchor), np.flatnonzero(asked & population.test)
     real, test = accuracy(marks, real_rows), accuracy(marks, test_rows)
     if real is None or test is None:
@@ -34,19 +34,21 @@ def check_anchor(
     elif real.total < MIN_ANCHOR_SAMPLES:
         status = "too_few"
     elif _apart(test, real, limit):
-        tested, anchored = (accuracy(marks, rows[sheet.answered[rows]]) for rows in (test_rows, real_rows))
+        tested, anchored = (accuracy(marks, rows[target_answers.answered[rows]]) for rows in (test_rows, real_rows))
         status = "gap" if tested and anchored and _apart(tested, anchored, limit) else "outage"
     else:
         status = "representative" if -limit < low and high < limit else "no_gap_detected"
     labels = _label_gaps(marks, real_rows, test_rows, test, -1 if gap < 0 else 1)
-    return AnchorCheck(sheet.name, question, status, real, test, gap, low, high, labels)
+    return AnchorCheck(target_answers.name, question, status, real, test, gap, low, high, labels)
 
 
 def _apart(first: Estimate, second: Estimate, limit: float) -> bool:
     return abs(first.hits * second.total - second.hits * first.total) > exact(limit) * first.total * second.total
 
 
-def _label_gaps(marks: Marks, real_rows: Ints, test_rows: Ints, overall: Estimate, sign: int) -> list[LabelGap]:
+def _label_gaps(
+    marks: GradedQuestion, real_rows: Ints, test_rows: Ints, overall: Estimate, sign: int
+) -> list[LabelGap]:
     """A label's part in the gap is how far its real samples fall from the test accuracy; the parts add up to it.
 
     So a label is named both when it is harder in real traffic and when it is hard and commoner there.

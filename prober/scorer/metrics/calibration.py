@@ -4,7 +4,7 @@ from math import exp, floor, lgamma, log
 
 import numpy as np
 
-from prober.scorer.grading.answers import Marks
+from prober.scorer.grading.answers import GradedQuestion
 from prober.scorer.results import Bin, Calibration
 from prober.scorer.stats import Flags, Floats, Ints, count, rate
 
@@ -12,7 +12,7 @@ BINS = 10
 _INNER_EDGES = np.arange(1, BINS) / BINS
 
 
-def calibration(marks: Marks, rows: Ints) -> Calibration | None:
+def calibration(marks: GradedQuestion, rows: Ints) -> Calibration | None:
     """Of what the model said, before `only_if`, on those of `rows` that have a label."""
     rows = rows[marks.labelled[rows]]
     with_top, with_confidence = (rows[~np.isnan(stated[rows])] for stated in (marks.top, marks.confidence))

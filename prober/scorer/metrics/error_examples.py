@@ -9,9 +9,9 @@ import orjson
 import polars as pl
 
 from prober.errors import InputError, Problem
-from prober.scorer.grading.answers import Sheet
+from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.population import Population
-from prober.scorer.results import OTHER_CAUSE, Cause, Example, Portrait, Reading
+from prober.scorer.results import OTHER_CAUSE, Cause, ErrorExamples, Example, Reading
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate
 from prober.store.folder import RunFolder
 from prober.store.frames import tags_of
@@ -27,12 +27,12 @@ MAX_ANSWER_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
-class Gallery:
+class ExamplePicker:
     folder: RunFolder
     population: Population
     causes: dict[str, list[str]]
 
-    def portrait(self, candidate: Sheet, incumbent: Sheet) -> Portrait:
+    def portrait(self, candidate: GradedAnswers, incumbent: GradedAnswers) -> ErrorExamples:
         lost = candidate.wrong & incumbent.right
         rows = _most_confident_first(candidate, lost & ~self.population.private)
         causes = self._causes_of(rows)
@@ -41,7 +41,7 @@ class Gallery:
         shown = rows[:MAX_EXAMPLES]
         examples = self._examples(np.concatenate([shown, *picks.values()]), candidate, incumbent)
         tags = self._tags(rows).explode().drop_nulls().value_counts()
-        return Portrait(
+        return ErrorExamples(
             total=count(lost),
             private=count(lost) - len(rows),
             causes=[
@@ -56,12 +56,14 @@ class Gallery:
             examples=[examples[row] for row in shown],
         )
 
-    def consistently_wrong(self, sheet: Sheet) -> list[Example]:
-        rows = _most_confident_first(sheet, sheet.agrees & sheet.wrong & ~self.population.private)
-        examples = self._examples(rows[:MAX_CONSISTENTLY_WRONG], sheet, None)
+    def consistently_wrong(self, target_answers: GradedAnswers) -> list[Example]:
+        rows = _most_confident_first(
+            target_answers, target_answers.agrees & target_answers.wrong & ~self.population.private
+        )
+        examples = self._examples(rows[:MAX_CONSISTENTLY_WRONG], target_answers, None)
         return [examples[row] for row in rows[:MAX_CONSISTENTLY_WRONG]]
 
-    def changed(self, among: Flags, after: Sheet, before: Sheet, positions: Ints) -> list[Example]:
+    def changed(self, among: Flags, after: GradedAnswers, before: GradedAnswers, positions: Ints) -> list[Example]:
         """For two aligned sheets, whose rows are this run's samples at `positions`. `among` has no private one."""
         rows = _most_confident_first(after, among)[:MAX_EXAMPLES]
         examples = self._examples(rows, after, before, positions)
@@ -81,7 +83,7 @@ class Gallery:
         return tags.with_columns(cause=pl.coalesce(*matches, pl.lit(OTHER_CAUSE)))["cause"].to_numpy()
 
     def _examples(
-        self, rows: Ints, sheet: Sheet, incumbent: Sheet | None, positions: Ints | None = None
+        self, rows: Ints, target_answers: GradedAnswers, incumbent: GradedAnswers | None, positions: Ints | None = None
     ) -> dict[int, Example]:
         rows = np.unique(rows)
         places = rows if positions is None else positions[rows]
@@ -97,8 +99,8 @@ class Gallery:
                 state=state,
                 tags=tags or [],
                 cause=cause,
-                confidence=_known(sheet.confidence, row),
-                readings=_readings(row, sheet, incumbent),
+                confidence=_known(target_answers.confidence, row),
+                readings=_readings(row, target_answers, incumbent),
             )
             for row, (source, sample, stratum, tags), state, cause in found
         }
@@ -130,22 +132,22 @@ def _lines(path: Path, numbers: list[int]) -> list[bytes]:
         return [next(islice(lines, number - before - 1, None), b"") for before, number in pairwise([0, *numbers])]
 
 
-def _most_confident_first(sheet: Sheet, among: Flags) -> Ints:
+def _most_confident_first(target_answers: GradedAnswers, among: Flags) -> Ints:
     rows = np.flatnonzero(among)
-    return rows[np.argsort(-sheet.confidence[rows], kind="stable")]
+    return rows[np.argsort(-target_answers.confidence[rows], kind="stable")]
 
 
-def _readings(row: int, sheet: Sheet, incumbent: Sheet | None) -> list[Reading]:
-    wrong = {name: bool(marks.labelled[row] and not marks.right[row]) for name, marks in sheet.marks.items()}
+def _readings(row: int, target_answers: GradedAnswers, incumbent: GradedAnswers | None) -> list[Reading]:
+    wrong = {name: bool(marks.labelled[row] and not marks.right[row]) for name, marks in target_answers.marks.items()}
     readings = []
     for name in sorted(wrong, key=wrong.__getitem__, reverse=True)[:MAX_READINGS]:
-        marks = sheet.marks[name]
+        marks = target_answers.marks[name]
         label = marks.labels[row]
         readings.append(
             Reading(
                 question=name,
                 label=[_cut(each) for each in label[:MAX_READINGS]] if isinstance(label, pl.Series) else label,
-                answer=_answer(sheet, name, row),
+                answer=_answer(target_answers, name, row),
                 confidence=_known(marks.confidence, row),
                 wrong=wrong[name],
                 incumbent_answer=_answer(incumbent, name, row) if incumbent else None,
@@ -154,8 +156,8 @@ def _readings(row: int, sheet: Sheet, incumbent: Sheet | None) -> list[Reading]:
     return readings
 
 
-def _answer(sheet: Sheet, question: str, row: int) -> str | None:
-    value = sheet.marks[question].values[row]
+def _answer(target_answers: GradedAnswers, question: str, row: int) -> str | None:
+    value = target_answers.marks[question].values[row]
     return None if value is None else _cut(value)
 
 

@@ -20,7 +20,7 @@ def read_timelines(path: Path) -> dict[str, list[Tick]]:
     start = None
     for target, tick in _progress(path):
         start = tick.seconds if start is None else start
-        # The log's count runs through one sitting, and starts again in the next.
+        # The log's count runs through one invocation, and starts again in the next.
         fresh = tick.throttled - so_far[target] if tick.throttled >= so_far[target] else tick.throttled
         so_far[target] = tick.throttled
         ticks[target].append(Tick(tick.seconds - start, tick.rate, fresh, tick.limit_rps))

@@ -17,7 +17,7 @@ HISTOGRAM_BARS = 30
 
 
 @dataclass(frozen=True)
-class Ledger:
+class TargetUsage:
     """A row for each planned trial that finished, and for each that was set aside to be asked again."""
 
     rows: pl.DataFrame

@@ -9,11 +9,11 @@ import numpy as np
 
 from prober.guard.findings import Finding
 from prober.records import Decision
-from prober.scorer.grading.answers import Sheet
+from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.results import AnchorCheck, EarlyStop, Gate, Statement
 from prober.scorer.stats import Flags, count, estimate
 from prober.scorer.verdict.betting import BettingTest
-from prober.scorer.verdict.gates import Contest, judge_gates
+from prober.scorer.verdict.gates import Pairing, judge_gates
 from prober.scorer.wording import say
 
 MAX_GATES_NAMED = 6
@@ -32,39 +32,39 @@ class Ruling:
     early_stop: EarlyStop | None
 
 
-def decide(contest: Contest, objections: Iterable[tuple[str, Finding]], anchor: Iterable[AnchorCheck] = ()) -> Ruling:
-    gates = judge_gates(contest)
-    early_stop = _replay_bets(contest) if contest.candidate.stopped_early else None
+def decide(pairing: Pairing, objections: Iterable[tuple[str, Finding]], anchor: Iterable[AnchorCheck] = ()) -> Ruling:
+    gates = judge_gates(pairing)
+    early_stop = _replay_bets(pairing) if pairing.candidate.stopped_early else None
 
     def insufficient(obstacles: list[Obstacle], *further: Statement) -> Ruling:
         reasons, steps = zip(*obstacles, strict=True)
         return Ruling("insufficient_data", _distinct(reasons), _distinct((*steps, *further)), gates, early_stop)
 
     def reject(reasons: list[Statement]) -> Ruling:
-        step = say("keep_incumbent", candidate=contest.candidate.name, incumbent=contest.incumbent.name)
+        step = say("keep_incumbent", candidate=pairing.candidate.name, incumbent=pairing.incumbent.name)
         return Ruling("reject", reasons, [step], gates, early_stop)
 
-    incomplete = [*_incomplete(contest.candidate), *_incomplete(contest.incumbent)]
-    gaps = [_gap(check, contest) for check in anchor if check.status in ("gap", "outage")]
+    incomplete = [*_incomplete(pairing.candidate), *_incomplete(pairing.incumbent)]
+    gaps = [_gap(check, pairing) for check in anchor if check.status in ("gap", "outage")]
     if doubts := [*_objections(objections), *gaps]:
         return insufficient(doubts + incomplete)
     if early_stop:
         bets = {name: getattr(early_stop, name) for name in ("pairs", "wins", "losses", "wealth")}
         if early_stop.worse:
-            return reject([say("early_stop", question=contest.question, margin=contest.limits.accuracy_margin, **bets)])
-        return insufficient([(say("early_stop_unconfirmed", target=contest.candidate.name, **bets), say("resume"))])
+            return reject([say("early_stop", question=pairing.question, margin=pairing.limits.accuracy_margin, **bets)])
+        return insufficient([(say("early_stop_unconfirmed", target=pairing.candidate.name, **bets), say("resume"))])
     if _refuted(gates):
-        if standing := _refuted(_crediting(contest, contest.candidate, gates)):
+        if standing := _refuted(_crediting(pairing, pairing.candidate, gates)):
             names = {(gate.kind, gate.question, gate.stratum) for gate in standing}
             named = [gate for gate in gates if (gate.kind, gate.question, gate.stratum) in names]
             return reject([say("gate_refuted", p=gate.p_holm, **_facts(gate)) for gate in _worst(named)])
-        return insufficient([*incomplete, _outage(contest, contest.candidate)])
+        return insufficient([*incomplete, _outage(pairing, pairing.candidate)])
     if incomplete:
         return insufficient(incomplete)
     if unmet := list(_unmet(gates)):
         return insufficient(unmet, *[say("add_clusters")] * bool(clusters_of(gates)))
-    if any(_unmet(_crediting(contest, contest.incumbent, gates))):
-        return insufficient([_outage(contest, contest.incumbent)])
+    if any(_unmet(_crediting(pairing, pairing.incumbent, gates))):
+        return insufficient([_outage(pairing, pairing.incumbent)])
     passed = say("gates_passed", count=sum(bool(gate.passed) for gate in gates[1:]))
     return Ruling("adopt", [passed, say("pooled_confirmed", bound=gates[0].low, **_facts(gates[0]))], [], gates, None)
 
@@ -82,36 +82,39 @@ def _refuted(gates: list[Gate]) -> list[Gate]:
     return [gate for gate in gates if gate.evidence == "refuted"]
 
 
-def _crediting(contest: Contest, side: Sheet, gates: list[Gate]) -> list[Gate]:
+def _crediting(pairing: Pairing, side: GradedAnswers, gates: list[Gate]) -> list[Gate]:
     """The gates as they would stand had this side been right on every sample that it left unanswered."""
-    return judge_gates(replace(contest, credited=side)) if (contest.shared & ~side.answered).any() else gates
+    return judge_gates(replace(pairing, credited=side)) if (pairing.shared & ~side.answered).any() else gates
 
 
-def _outage(contest: Contest, side: Sheet) -> Obstacle:
-    missing = contest.shared & ~side.answered
+def _outage(pairing: Pairing, side: GradedAnswers) -> Obstacle:
+    missing = pairing.shared & ~side.answered
     reason = say(
-        "candidate_outage" if side is contest.candidate else "incumbent_outage",
+        "candidate_outage" if side is pairing.candidate else "incumbent_outage",
         target=side.name,
         missing=count(missing),
-        total=count(contest.shared),
+        total=count(pairing.shared),
     )
     return reason, _ask_again(side, missing)
 
 
-def _ask_again(side: Sheet, missing: Flags) -> Statement:
+def _ask_again(side: GradedAnswers, missing: Flags) -> Statement:
     return say("retry_unavailable" if (missing & ~side.pending).any() else "resume")
 
 
-def _incomplete(sheet: Sheet) -> Iterator[Obstacle]:
-    target, passes = sheet.name, sheet.record.passes
-    if sheet.status == "blocked":
-        yield say("blocked", target=target, why=sheet.record.blocked), say("unblock")
-    elif sheet.status == "not_run":
+def _incomplete(target_answers: GradedAnswers) -> Iterator[Obstacle]:
+    target, passes = target_answers.name, target_answers.record.passes
+    if target_answers.status == "blocked":
+        yield say("blocked", target=target, why=target_answers.record.blocked), say("unblock")
+    elif target_answers.status == "not_run":
         yield say("not_run", target=target), say("resume")
-    elif sheet.pending_trials:
-        yield say("unfinished", target=target, pending=sheet.pending_trials, planned=sum(passes)), say("resume")
-    if sheet.pilot:
-        yield say("pilot", target=target, samples=passes[0], total=sheet.run_size), say("run_all")
+    elif target_answers.pending_trials:
+        yield (
+            say("unfinished", target=target, pending=target_answers.pending_trials, planned=sum(passes)),
+            say("resume"),
+        )
+    if target_answers.pilot:
+        yield say("pilot", target=target, samples=passes[0], total=target_answers.run_size), say("run_all")
 
 
 def _objections(objections: Iterable[tuple[str, Finding]]) -> Iterator[Obstacle]:
@@ -124,15 +127,15 @@ def _objections(objections: Iterable[tuple[str, Finding]]) -> Iterator[Obstacle]
         yield say("void" if status == "void" else "unchecked", **facts), say("fix_measurement")
 
 
-def _gap(check: AnchorCheck, contest: Contest) -> Obstacle:
+def _gap(check: AnchorCheck, pairing: Pairing) -> Obstacle:
     if check.status == "outage":
-        side = contest.candidate if check.target == contest.candidate.name else contest.incumbent
-        missing = side.planned & ~side.answered & (contest.population.test | contest.population.anchor)
+        side = pairing.candidate if check.target == pairing.candidate.name else pairing.incumbent
+        missing = side.planned & ~side.answered & (pairing.population.test | pairing.population.anchor)
         return say("gap_from_outage", target=side.name, gap=check.gap, missing=count(missing)), _ask_again(
             side, missing
         )
     labels = [each.label for each in check.labels[:MAX_LABELS_NAMED]]
-    limit = contest.limits.anchor_gap
+    limit = pairing.limits.anchor_gap
     reason = say("unrepresentative", target=check.target, gap=check.gap, gap_limit=limit, labels=labels)
     return reason, say("fix_corpus", labels=labels)
 
@@ -177,13 +180,13 @@ def _facts(gate: Gate) -> dict[str, Any]:
     return {**facts, "hits": gate.candidate.hits, "share": gate.figure, "limit": gate.threshold}
 
 
-def _replay_bets(contest: Contest) -> EarlyStop:
+def _replay_bets(pairing: Pairing) -> EarlyStop:
     """The evidence is found again from the trials, not taken from the manifest's word."""
-    candidate, incumbent = contest.candidate, contest.incumbent
-    test = BettingTest(contest.limits.accuracy_margin)
+    candidate, incumbent = pairing.candidate, pairing.incumbent
+    test = BettingTest(pairing.limits.accuracy_margin)
     differences = np.empty(0, np.int8)
-    if contest.question is not None:
-        rows, ours, theirs = contest.sides(contest.question, np.flatnonzero(contest.shared))
+    if pairing.question is not None:
+        rows, ours, theirs = pairing.sides(pairing.question, np.flatnonzero(pairing.shared))
         # Pairs past the first gap finished out of turn, and failures finish last, so they are no fair sample.
         in_turn = ~np.logical_or.accumulate((candidate.pending | incumbent.pending)[rows])
         differences = (ours.astype(np.int8) - theirs)[in_turn & (candidate.answered & incumbent.answered)[rows]]

@@ -8,7 +8,7 @@ from math import sqrt
 import numpy as np
 
 from prober.scorer import stats
-from prober.scorer.grading.answers import Sheet
+from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.metrics.accuracy import LABELLED, confidence_rates
 from prober.scorer.population import Population
 from prober.scorer.results import Estimate, Gate, GateKind, Paired
@@ -22,15 +22,15 @@ def exact(limit: float) -> Fraction:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Pairing:
     """A candidate and its incumbent, on the test samples that both were to be asked."""
 
-    candidate: Sheet
-    incumbent: Sheet
+    candidate: GradedAnswers
+    incumbent: GradedAnswers
     population: Population
     limits: Gates
     question: str | None  # carries the pooled test
-    credited: Sheet | None = None  # the side whose unanswered samples count as right
+    credited: GradedAnswers | None = None  # the side whose unanswered samples count as right
 
     @property
     def shared(self) -> Flags:
@@ -57,19 +57,19 @@ class _Tested:
     z: float = 0  # how far the figure is from the limit, in standard errors
 
 
-def judge_gates(contest: Contest) -> list[Gate]:
-    tested = [*_accuracy_gates(contest), *_confidence_gates(contest)]
+def judge_gates(pairing: Pairing) -> list[Gate]:
+    tested = [*_accuracy_gates(pairing), *_confidence_gates(pairing)]
     p_values = [each.gate.p_failing for each in tested if each.gate.p_failing is not None]
     adjusted = iter(stats.holm(p_values))
     return [
-        each.gate if each.gate.p_failing is None else _weighed(each, next(adjusted), len(p_values), contest)
+        each.gate if each.gate.p_failing is None else _weighed(each, next(adjusted), len(p_values), pairing)
         for each in tested
     ]
 
 
-def _weighed(tested: _Tested, p_holm: float, family: int, contest: Contest) -> Gate:
+def _weighed(tested: _Tested, p_holm: float, family: int, pairing: Pairing) -> Gate:
     gate = tested.gate
-    if contest.candidate.stopped_early:
+    if pairing.candidate.stopped_early:
         return replace(gate, evidence="invalid", low=None, high=None, p_failing=None)
     if p_holm <= ALPHA or tested.confirmed:
         return replace(gate, evidence="confirmed" if tested.confirmed else "refuted", p_holm=p_holm)
@@ -77,22 +77,22 @@ def _weighed(tested: _Tested, p_holm: float, family: int, contest: Contest) -> G
     return replace(gate, evidence="inconclusive", p_holm=p_holm, samples_needed=needed)
 
 
-def _accuracy_gates(contest: Contest) -> Iterator[_Tested]:
-    shared = contest.shared
+def _accuracy_gates(pairing: Pairing) -> Iterator[_Tested]:
+    shared = pairing.shared
     everything = np.flatnonzero(shared)
-    if contest.question is not None:
-        yield _accuracy(contest, "pooled", contest.question, None, everything)
-    strata: list[tuple[str | None, Ints]] = [*contest.population.by_stratum(shared).items()]
-    for question in contest.candidate.marks:
+    if pairing.question is not None:
+        yield _accuracy(pairing, "pooled", pairing.question, None, everything)
+    strata: list[tuple[str | None, Ints]] = [*pairing.population.by_stratum(shared).items()]
+    for question in pairing.candidate.marks:
         for stratum, rows in strata or [(None, everything)]:
-            yield _accuracy(contest, "accuracy", question, stratum, rows)
+            yield _accuracy(pairing, "accuracy", question, stratum, rows)
 
 
-def _accuracy(contest: Contest, kind: GateKind, question: str, stratum: str | None, rows: Ints) -> _Tested:
-    margin = contest.limits.accuracy_margin
+def _accuracy(pairing: Pairing, kind: GateKind, question: str, stratum: str | None, rows: Ints) -> _Tested:
+    margin = pairing.limits.accuracy_margin
     gate = Gate(kind, question, stratum, -margin)
-    rows, ours, theirs = contest.sides(question, rows)
-    if not (pair := stats.paired(ours, theirs, contest.population.clusters_of(rows))):
+    rows, ours, theirs = pairing.sides(question, rows)
+    if not (pair := stats.paired(ours, theirs, pairing.population.clusters_of(rows))):
         return _Tested(gate)
     confirmed = pair.low > -margin
     gate = replace(
@@ -111,11 +111,11 @@ def _accuracy(contest: Contest, kind: GateKind, question: str, stratum: str | No
     return _Tested(gate, confirmed, stats.paired_z(pair, -margin) * stats.Z / stats.critical_value(pair.clusters))
 
 
-def _confidence_gates(contest: Contest) -> Iterator[_Tested]:
-    sheet, limits, population = contest.candidate, contest.limits, contest.population
-    rows = np.flatnonzero(population.test & sheet.labelled)
-    found = confidence_rates(sheet, rows, limits)
-    wrong, confidence = sheet.wrong[rows], sheet.confidence[rows]
+def _confidence_gates(pairing: Pairing) -> Iterator[_Tested]:
+    target_answers, limits, population = pairing.candidate, pairing.limits, pairing.population
+    rows = np.flatnonzero(population.test & target_answers.labelled)
+    found = confidence_rates(target_answers, rows, limits)
+    wrong, confidence = target_answers.wrong[rows], target_answers.confidence[rows]
     if limits.confident_errors is not False:
         hit = wrong & (confidence >= limits.high_confidence)
         gate = Gate("confident_errors", None, None, limits.confident_errors, at_most=True, samples=len(rows))

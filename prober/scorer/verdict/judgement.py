@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from prober.guard.findings import RunFindings
 from prober.scorer.metrics.anchor import check_anchor
-from prober.scorer.metrics.error_examples import Gallery
-from prober.scorer.metrics.usage import Ledger
+from prober.scorer.metrics.error_examples import ExamplePicker
+from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.results import (
     AnchorCheck,
     Corrected,
@@ -21,7 +21,7 @@ from prober.scorer.results import (
 )
 from prober.scorer.stats import ALPHA, at_most, count
 from prober.scorer.verdict.decision import Ruling, clusters_of, decide
-from prober.scorer.verdict.gates import Contest, exact
+from prober.scorer.verdict.gates import Pairing, exact
 from prober.scorer.verdict.power import MIN_ANCHOR_SAMPLES
 from prober.scorer.verdict.threshold import below, cascade, certify, curve
 from prober.scorer.wording import say
@@ -32,7 +32,7 @@ from prober.study.gates import Gates
 class Judgement:
     """The part of a verdict that depends on the labels, and so is found again under corrected ones."""
 
-    contest: Contest
+    pairing: Pairing
     ruling: Ruling
     anchor: list[AnchorCheck]
     curve: list[CurvePoint]
@@ -40,17 +40,17 @@ class Judgement:
     no_threshold: NoThreshold | None
 
 
-def judge(contest: Contest, guard: RunFindings, gated_sources: list[str]) -> Judgement:
-    candidate, population = contest.candidate, contest.population
+def judge(pairing: Pairing, guard: RunFindings, gated_sources: list[str]) -> Judgement:
+    candidate, population = pairing.candidate, pairing.population
     checks = (
-        check_anchor(side, population, contest.question, contest.limits.anchor_gap)
-        for side in (candidate, contest.incumbent)
-        if contest.question is not None
+        check_anchor(side, population, pairing.question, pairing.limits.anchor_gap)
+        for side in (candidate, pairing.incumbent)
+        if pairing.question is not None
     )
     anchor = [check for check in checks if check]
     objections = guard.objections(candidate.name, gated_sources)
     points = curve(candidate, population.test)
-    risk = _risk_limit(contest.limits)
+    risk = _risk_limit(pairing.limits)
     threshold = None
     why_not: NoThreshold | None
     # A pending trial would count as no error, and make the risk look smaller than it is.
@@ -65,31 +65,36 @@ def judge(contest: Contest, guard: RunFindings, gated_sources: list[str]) -> Jud
     else:
         threshold = certify([point.risk.hits for point in points], points[0].risk.total, risk)
         why_not = "too_risky" if threshold is None else None
-    return Judgement(contest, decide(contest, objections, anchor), anchor, points, threshold, why_not)
+    return Judgement(pairing, decide(pairing, objections, anchor), anchor, points, threshold, why_not)
 
 
 def verdict(
-    judgement: Judgement, ledgers: dict[str, Ledger], gallery: Gallery, *, post_hoc: bool, corrected: Corrected | None
+    judgement: Judgement,
+    usages: dict[str, TargetUsage],
+    picker: ExamplePicker,
+    *,
+    post_hoc: bool,
+    corrected: Corrected | None,
 ) -> Verdict:
-    contest, ruling = judgement.contest, judgement.ruling
-    deployment = _deployment(judgement, ledgers)
+    pairing, ruling = judgement.pairing, judgement.ruling
+    deployment = _deployment(judgement, usages)
     caveats = [say("post_hoc")] if post_hoc else []
-    if corrected and (other := corrected.decisions[contest.candidate.name]) != ruling.decision:
+    if corrected and (other := corrected.decisions[pairing.candidate.name]) != ruling.decision:
         caveats.append(say("corrections_change_verdict", decision=other))
     return Verdict(
-        candidate=contest.candidate.name,
-        incumbent=contest.incumbent.name,
+        candidate=pairing.candidate.name,
+        incumbent=pairing.incumbent.name,
         decision=ruling.decision,
         threshold=judgement.threshold,
         reasons=ruling.reasons,
-        next_steps=ruling.steps or _deploy_steps(contest, deployment),
+        next_steps=ruling.steps or _deploy_steps(pairing, deployment),
         caveats=[*caveats, *_caveats(judgement, deployment)],
         gates=ruling.gates,
-        differences={question: contest.difference(question) for question in contest.candidate.marks},
+        differences={question: pairing.difference(question) for question in pairing.candidate.marks},
         anchor=judgement.anchor,
         deployment=deployment,
         early_stop=ruling.early_stop,
-        portrait=gallery.portrait(contest.candidate, contest.incumbent),
+        portrait=picker.portrait(pairing.candidate, pairing.incumbent),
     )
 
 
@@ -98,21 +103,21 @@ def _risk_limit(limits: Gates) -> float:
     return limits.confident_errors or Gates().confident_errors
 
 
-def _deployment(judgement: Judgement, ledgers: dict[str, Ledger]) -> Deployment:
-    contest, decision = judgement.contest, judgement.ruling.decision
-    rows = cascade(judgement.curve, contest.candidate, contest.incumbent, ledgers, contest.shared)
+def _deployment(judgement: Judgement, usages: dict[str, TargetUsage]) -> Deployment:
+    pairing, decision = judgement.pairing, judgement.ruling.decision
+    rows = cascade(judgement.curve, pairing.candidate, pairing.incumbent, usages, pairing.shared)
     chosen = next((row for row in rows if row.threshold == judgement.threshold), None)
     recommendation: Recommendation = "shadow"
     if decision == "reject":
         recommendation = "do_not_adopt"
-    elif decision == "adopt" and not contest.candidate.has_confidence:
+    elif decision == "adopt" and not pairing.candidate.has_confidence:
         recommendation = "replace"
     elif decision == "adopt" and chosen and chosen.handled.hits:
         recommendation = "cascade"
-    fallback = None if chosen is None else below(chosen.threshold, contest)
+    fallback = None if chosen is None else below(chosen.threshold, pairing)
     return Deployment(
         recommendation=recommendation,
-        risk_limit=_risk_limit(contest.limits),
+        risk_limit=_risk_limit(pairing.limits),
         no_threshold=judgement.no_threshold,
         approximate=bool(clusters_of(judgement.ruling.gates)),
         at_threshold=chosen,
@@ -122,8 +127,8 @@ def _deployment(judgement: Judgement, ledgers: dict[str, Ledger]) -> Deployment:
     )
 
 
-def _deploy_steps(contest: Contest, deployment: Deployment) -> list[Statement]:
-    names = {"candidate": contest.candidate.name, "incumbent": contest.incumbent.name}
+def _deploy_steps(pairing: Pairing, deployment: Deployment) -> list[Statement]:
+    names = {"candidate": pairing.candidate.name, "incumbent": pairing.incumbent.name}
     row, fallback = deployment.at_threshold, deployment.below_threshold
     if deployment.recommendation != "cascade" or row is None:
         steps = [say("deploy_outright" if deployment.recommendation == "replace" else "shadow_for_threshold", **names)]
@@ -139,18 +144,18 @@ def _deploy_steps(contest: Contest, deployment: Deployment) -> list[Statement]:
 
 
 def _caveats(judgement: Judgement, deployment: Deployment) -> Iterator[Statement]:
-    contest, gates, anchor = judgement.contest, judgement.ruling.gates, judgement.anchor
-    if not contest.candidate.answered.any():
+    pairing, gates, anchor = judgement.pairing, judgement.ruling.gates, judgement.anchor
+    if not pairing.candidate.answered.any():
         return
-    if contest.candidate.stopped_early:
+    if pairing.candidate.stopped_early:
         yield say("bounds_invalid")
-    if not contest.candidate.has_confidence:
-        yield say("no_confidence", target=contest.candidate.name)
+    if not pairing.candidate.has_confidence:
+        yield say("no_confidence", target=pairing.candidate.name)
     fallback = deployment.below_threshold if deployment.recommendation == "cascade" else None
     if fallback and fallback.difference > 0 and not deployment.weak_fallback:
-        yield say("fallback_may_be_weaker", target=contest.incumbent.name, wins=fallback.wins, losses=fallback.losses)
+        yield say("fallback_may_be_weaker", target=pairing.incumbent.name, wins=fallback.wins, losses=fallback.losses)
     if judgement.ruling.decision == "adopt":
-        yield from _hidden_errors(contest, gates)
+        yield from _hidden_errors(pairing, gates)
     if any(gate.kind == "low_confidence_recall" and gate.passed is False for gate in gates):
         yield say("recall_is_not_calibration")
     if (clusters := clusters_of(gates) or 0) > 1:
@@ -164,10 +169,10 @@ def _caveats(judgement: Judgement, deployment: Deployment) -> Iterator[Statement
         yield say("no_gap_detected", total=statuses["no_gap_detected"])
 
 
-def _hidden_errors(contest: Contest, gates: list[Gate]) -> Iterator[Statement]:
+def _hidden_errors(pairing: Pairing, gates: list[Gate]) -> Iterator[Statement]:
     """An outage is never a confident error, so enough of them bring that rate under its limit."""
-    sheet = contest.candidate
-    answered = count(contest.population.test & sheet.labelled & sheet.answered)
+    target_answers = pairing.candidate
+    answered = count(pairing.population.test & target_answers.labelled & target_answers.answered)
     for gate in gates:
         if (
             gate.kind == "confident_errors"
@@ -175,4 +180,6 @@ def _hidden_errors(contest: Contest, gates: list[Gate]) -> Iterator[Statement]:
             and gate.candidate.hits > exact(gate.threshold) * answered
         ):
             share = gate.candidate.hits / answered
-            yield say("outage_hides_errors", target=sheet.name, share=share, total=answered, limit=gate.threshold)
+            yield say(
+                "outage_hides_errors", target=target_answers.name, share=share, total=answered, limit=gate.threshold
+            )

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prober.scorer.grading.answers import Sheet
+from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.metrics.accuracy import LABELLED
-from prober.scorer.metrics.usage import Ledger
+from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.results import CascadeRow, CurvePoint, Paired
 from prober.scorer.stats import ALPHA, Flags, Floats, Ints, at_most, estimate, paired, rate
-from prober.scorer.verdict.gates import Contest
+from prober.scorer.verdict.gates import Pairing
 
 GRID = np.arange(101) / 100
 
@@ -34,12 +34,15 @@ def accepted(steps: Ints, weights: Flags | Floats | None = None) -> Floats:
     return np.cumsum(np.bincount(steps, weights, len(GRID) + 1)[:0:-1], dtype=np.float64)[::-1]
 
 
-def curve(sheet: Sheet, among: Flags) -> list[CurvePoint]:
-    among = among & sheet.labelled
-    if not sheet.has_confidence or not among.any():
+def curve(target_answers: GradedAnswers, among: Flags) -> list[CurvePoint]:
+    among = among & target_answers.labelled
+    if not target_answers.has_confidence or not among.any():
         return []
-    steps = steps_of(sheet.confidence[among])
-    taken, errors = accepted(steps).astype(int).tolist(), accepted(steps, sheet.wrong[among]).astype(int).tolist()
+    steps = steps_of(target_answers.confidence[among])
+    taken, errors = (
+        accepted(steps).astype(int).tolist(),
+        accepted(steps, target_answers.wrong[among]).astype(int).tolist(),
+    )
     return [
         CurvePoint(
             threshold,
@@ -52,7 +55,11 @@ def curve(sheet: Sheet, among: Flags) -> list[CurvePoint]:
 
 
 def cascade(
-    points: list[CurvePoint], candidate: Sheet, incumbent: Sheet, ledgers: dict[str, Ledger], among: Flags
+    points: list[CurvePoint],
+    candidate: GradedAnswers,
+    incumbent: GradedAnswers,
+    usages: dict[str, TargetUsage],
+    among: Flags,
 ) -> list[CascadeRow]:
     """`points` is the candidate's curve, and `among` the samples that both were to be asked."""
     if not points:
@@ -63,7 +70,7 @@ def cascade(
     right = theirs.sum() + accepted(steps, ours) - accepted(steps, theirs)
 
     def both(column: str) -> tuple[Floats, Floats]:
-        first, fallback = (ledgers[side.name].first_repeat(column, len(among)) for side in (candidate, incumbent))
+        first, fallback = (usages[side.name].first_repeat(column, len(among)) for side in (candidate, incumbent))
         return first[shared], fallback[shared]
 
     costs, tails = _costs(steps, *both("cost")), _tails(steps, *both("latency_ms"), candidate.answered[shared])
@@ -81,12 +88,12 @@ def cascade(
     ]
 
 
-def below(threshold: float, contest: Contest) -> Paired | None:
+def below(threshold: float, pairing: Pairing) -> Paired | None:
     """Both sides on the records that fall back. Outages are left out: they do not show which model is the better."""
-    candidate, incumbent = contest.candidate, contest.incumbent
-    both = contest.shared & candidate.labelled & candidate.answered & incumbent.answered
+    candidate, incumbent = pairing.candidate, pairing.incumbent
+    both = pairing.shared & candidate.labelled & candidate.answered & incumbent.answered
     rows = np.flatnonzero(both & ~(candidate.confidence >= threshold))
-    return paired(candidate.right[rows], incumbent.right[rows], contest.population.clusters_of(rows))
+    return paired(candidate.right[rows], incumbent.right[rows], pairing.population.clusters_of(rows))
 
 
 def _costs(steps: Ints, first: Floats, fallback: Floats) -> list[float | None]:

@@ -16,7 +16,7 @@ from prober.secrets import inherited_keys, quote, secrets_in
 from prober.study.questions import Questions
 from prober.study.study import Study
 from prober.study.targets import CommandTarget
-from prober.targets.base import Ask, Failure, Fault, Reply
+from prober.targets.base import Failure, Fault, Reply, Request
 from prober.targets.cache import PerQuestions
 from prober.targets.command.claude_stream import Transcript, read_transcript
 from prober.targets.command.process import GRACE_S, Child
@@ -47,9 +47,9 @@ class Command:
         self._idle: list[Child] = []
         self._folders: dict[Child, Path] = {}
 
-    async def answer(self, ask: Ask) -> Reply:
+    async def answer(self, request: Request) -> Reply:
         try:
-            reply = await (self._converse(ask) if self._spec.long_lived else self._run(ask))
+            reply = await (self._converse(request) if self._spec.long_lived else self._run(request))
         except Failure as failure:
             failure.detail = quote(failure.detail, self._program.secrets)
             raise
@@ -62,15 +62,15 @@ class Command:
                 for child in self._idle:
                     tasks.start_soon(self._retire, child, GRACE_S)
 
-    async def _run(self, ask: Ask) -> Reply:
+    async def _run(self, request: Request) -> Reply:
         child = await self._start()
         try:
-            await child.run(self._request(ask, next(self._ids)) + b"\n")
+            await child.run(self._request(request, next(self._ids)) + b"\n")
         finally:
             await self._retire(child)
         if self._spec.output == "claude-stream-json" and not child.overflowed:
             if transcript := read_transcript(bytes(child.stdout)):
-                return self._read_transcript(transcript, ask.questions)
+                return self._read_transcript(transcript, request.questions)
             if not child.status:
                 raise broken("no result line in the output; pass --output-format stream-json --verbose")
         if child.status or child.overflowed:
@@ -78,15 +78,15 @@ class Command:
         output = bytes(child.stdout)
         if self._spec.input == "json" and len(replies := [*filter(self._is_reply, output.splitlines())]) == 1:
             output = replies[0]  # its own log may be JSON too
-        return self._read(output.decode(errors="replace"), ask.questions)
+        return self._read(output.decode(errors="replace"), request.questions)
 
-    async def _converse(self, ask: Ask) -> Reply:
+    async def _converse(self, request: Request) -> Reply:
         while self._idle and self._idle[-1].status is not None:
             await self._retire(self._idle.pop())
         child = self._idle.pop() if self._idle else await self._start()
         asked = next(self._ids)
         try:
-            if (line := await child.converse(self._request(ask, asked), self._is_reply)) is None:
+            if (line := await child.converse(self._request(request, asked), self._is_reply)) is None:
                 raise self._ended(child)
             # Order alone proves nothing: a second answer to the last request can come at any time.
             given = orjson.loads(line)
@@ -98,7 +98,7 @@ class Command:
             await self._retire(child)
             raise
         self._idle.append(child)
-        return self._read(line.decode(errors="replace"), ask.questions)
+        return self._read(line.decode(errors="replace"), request.questions)
 
     def _is_reply(self, line: bytes) -> bool:
         """Any other line is the program's own logging."""
@@ -112,13 +112,13 @@ class Command:
             return True
         return bool(others := given.keys() - {"id"}) and others <= {*self._bare_keys, *CERTAINTY, "error"}
 
-    def _request(self, ask: Ask, number: int) -> bytes:
+    def _request(self, request: Request, number: int) -> bytes:
         if self._spec.input == "prompt":
-            return "\n\n".join(filter(None, self._prompter.messages(ask))).encode()
+            return "\n\n".join(filter(None, self._prompter.messages(request))).encode()
         return b'{"id":%d,"state":%b,"questions":%b}' % (
             number,
-            orjson.dumps(ask.state),
-            self._questions(ask.questions),
+            orjson.dumps(request.state),
+            self._questions(request.questions),
         )
 
     def _read(self, output: str, questions: Questions) -> Reply:

@@ -6,7 +6,7 @@ from prober.records import Answer, Usage
 from prober.study.questions import Questions
 from prober.study.study import Study
 from prober.study.targets import AnthropicTarget
-from prober.targets.base import Ask, Failure, Fault
+from prober.targets.base import Failure, Fault, Request
 from prober.targets.http.chat import Chat, prepare_chat
 from prober.targets.http.endpoint import Api
 from prober.targets.http.remote import Document
@@ -34,10 +34,10 @@ class Anthropic(Chat):
             fields["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         return fields
 
-    def encode(self, ask: Ask) -> bytes:
-        system, user = self._prompter.messages(ask)
+    def encode(self, request: Request) -> bytes:
+        system, user = self._prompter.messages(request)
         messages = {"messages": [{"role": "user", "content": user}]}
-        return self._request(ask.questions, {"system": system, **messages} if system else messages)
+        return self._request(request.questions, {"system": system, **messages} if system else messages)
 
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
         match document.get("stop_reason"):

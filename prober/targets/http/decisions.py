@@ -10,7 +10,7 @@ from prober.errors import Problem
 from prober.records import Answer, Usage
 from prober.study.questions import Choice, Noul, Question, Questions, Score
 from prober.study.study import Study
-from prober.targets.base import Ask
+from prober.targets.base import Request
 from prober.targets.cache import PerQuestions
 from prober.targets.http.endpoint import Api, Endpoint, describe, locate
 from prober.targets.http.limits import question_problems
@@ -35,13 +35,13 @@ class Decisions(Remote):
             lambda questions: orjson.dumps([_wire(name, questions[name]) for name in _open_names(questions)])
         )
 
-    def encode(self, ask: Ask) -> bytes:
-        state = orjson.dumps(ask.state)
+    def encode(self, request: Request) -> bytes:
+        state = orjson.dumps(request.state)
         if len(state) <= MAX_JSON_BYTES:
             part = b'{"type":"input_json","data":%b}' % state
         else:
             part = orjson.dumps({"type": "input_text", "text": state.decode()})
-        return _REQUEST % (self._model, part, self._questions(ask.questions))
+        return _REQUEST % (self._model, part, self._questions(request.questions))
 
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
         # Answers come in the questions' order, and need not repeat their names.

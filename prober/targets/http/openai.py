@@ -8,7 +8,7 @@ from prober.records import Answer, Usage
 from prober.study.questions import Questions
 from prober.study.study import Study
 from prober.study.targets import OpenAITarget
-from prober.targets.base import Ask, Failure, Fault
+from prober.targets.base import Failure, Fault, Request
 from prober.targets.http.chat import Chat, prepare_chat
 from prober.targets.http.endpoint import Api
 from prober.targets.http.remote import Document
@@ -45,10 +45,10 @@ class OpenAI(Chat):
             fields["response_format"] = {"type": mode}
         return fields
 
-    def encode(self, ask: Ask) -> bytes:
-        system, user = self._prompter.messages(ask)
+    def encode(self, request: Request) -> bytes:
+        system, user = self._prompter.messages(request)
         messages = [{"role": "system", "content": system}] if system else []
-        return self._request(ask.questions, {"messages": [*messages, {"role": "user", "content": user}]})
+        return self._request(request.questions, {"messages": [*messages, {"role": "user", "content": user}]})
 
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
         choice = document["choices"][0]

@@ -9,7 +9,7 @@ import orjson
 from prober.records import Answer, Usage
 from prober.secrets import quote
 from prober.study.questions import Questions
-from prober.targets.base import Ask, Failure, Reply
+from prober.targets.base import Failure, Reply, Request
 from prober.targets.http import headers
 from prober.targets.http.endpoint import Endpoint
 from prober.targets.http.faults import classify
@@ -30,7 +30,7 @@ class Remote(ABC):
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
-    def encode(self, ask: Ask) -> bytes: ...
+    def encode(self, request: Request) -> bytes: ...
 
     @abstractmethod
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
@@ -45,8 +45,8 @@ class Remote(ABC):
     async def __aexit__(self, *_: object) -> None:
         await self._transport.aclose()
 
-    async def answer(self, ask: Ask) -> Reply:
-        return self.read(await self._transport.post(self.encode(ask)), ask.questions)
+    async def answer(self, request: Request) -> Reply:
+        return self.read(await self._transport.post(self.encode(request)), request.questions)
 
     def read(self, received: Received, questions: Questions) -> Reply:
         status, head, body = received

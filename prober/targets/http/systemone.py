@@ -8,7 +8,7 @@ import orjson
 from prober.records import Answer, Usage
 from prober.study.questions import Questions
 from prober.study.study import Study
-from prober.targets.base import Ask
+from prober.targets.base import Request
 from prober.targets.cache import PerQuestions
 from prober.targets.http.endpoint import Api, Endpoint, describe, locate, route_url, stated_model
 from prober.targets.http.limits import oversize_notices, question_problems
@@ -32,8 +32,8 @@ class SystemOne(Remote):
         self._head = b'{"model":%b,"state":' % orjson.dumps(endpoint.model)
         self._tail = PerQuestions(lambda questions: b',"questions":%b}' % orjson.dumps(wire_questions(questions)))
 
-    def encode(self, ask: Ask) -> bytes:
-        return self._head + orjson.dumps(ask.state) + self._tail(ask.questions)
+    def encode(self, request: Request) -> bytes:
+        return self._head + orjson.dumps(request.state) + self._tail(request.questions)
 
     def read_answers(self, document: Document, questions: Questions) -> dict[str, Answer]:
         given = document["answers"]

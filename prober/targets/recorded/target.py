@@ -12,7 +12,7 @@ from prober.study.sampleset import SampleSet
 from prober.study.spec import StudySpec
 from prober.study.study import Study
 from prober.study.targets import AnswerColumns, RecordedTarget
-from prober.targets.base import Ask, Failure, Fault, Reply
+from prober.targets.base import Failure, Fault, Reply, Request
 from prober.targets.identity import settings
 from prober.targets.recorded.index import Recording
 from prober.targets.registry import Prepared, spec_of
@@ -32,15 +32,17 @@ class Replay:
         texts = [name for name, question in study.questions.items() if isinstance(question, Text)]
         self._digested = {name: texts for name, source in study.sources.items() if source.private}
 
-    async def answer(self, ask: Ask) -> Reply:
-        record = self._recording.find(ask.source, ask.sample, ask.repeat)
+    async def answer(self, request: Request) -> Reply:
+        record = self._recording.find(request.source, request.sample, request.repeat)
         if record is None:
-            raise Failure(Fault.SAMPLE, "not_recorded", f"the file has no row for repeat {ask.repeat} of this sample")
+            raise Failure(
+                Fault.SAMPLE, "not_recorded", f"the file has no row for repeat {request.repeat} of this sample"
+            )
         reported = not record.keys().isdisjoint(_USAGE_FIELDS)
         usage = Usage(*map(record.get, _USAGE_FIELDS)) if reported else None
         if "reason" in record:
             raise Failure(Fault.SAMPLE, record["reason"], record["detail"], usage=usage)
-        for name, question in ask.questions.items():
+        for name, question in request.questions.items():
             # The file was read against all the options, and this sample may offer fewer.
             if (value := record["answers"][name]["value"]) is not None and not question.accepts(value):
                 failure = outside_options(name, value)
