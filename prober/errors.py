@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prober.text import printable
+from prober.wording import say
 
 MAX_PROBLEMS_SHOWN = 50
 
@@ -31,7 +32,7 @@ class InputError(ProberError):
         self.problems = problems
         lines = [str(problem) for problem in problems[:MAX_PROBLEMS_SHOWN]]
         if len(problems) > MAX_PROBLEMS_SHOWN:
-            lines.append(f"… and {len(problems) - MAX_PROBLEMS_SHOWN} more")
+            lines.append(say("common.and_more", count=len(problems) - MAX_PROBLEMS_SHOWN))
         super().__init__("\n".join(lines))
 
 

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from prober.wording import say
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -28,5 +30,5 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """The tail of a message about an unknown name: the nearest valid one, or the list."""
     names = list(known)
     if nearest := get_close_matches(name, names, n=1):
-        return f"did you mean {nearest[0]!r}?"
-    return "known: " + (", ".join(names[:20]) or "none") + (", …" if len(names) > 20 else "")
+        return say("common.did_you_mean", name=nearest[0])
+    return say("common.known", names=names[:20] + ["…"] * (len(names) > 20) or say("common.none"))

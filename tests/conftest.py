@@ -12,7 +12,9 @@ settings.register_profile(
 settings.register_profile("fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=3000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
-AMBIENT = re.compile(r"(?i)API_KEY|BASE_URL|_PROXY$|^(TYPESAFE|INCUMBENT|OPENAI|ANTHROPIC|CLAUDE|CODEX)|COLOR$")
+AMBIENT = re.compile(
+    r"(?i)API_KEY|BASE_URL|_PROXY$|^(TYPESAFE|INCUMBENT|OPENAI|ANTHROPIC|CLAUDE|CODEX)|COLOR$|^PROBER_|^XDG_"
+)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from prober.audit.marks import Runs
 from prober.audit.plan import Draft
 from prober.audit.spec import Scale
 from prober.records import Rate
-from prober.scorer.results import Estimate, Mean
+from prober.scorer.metrics.results import Estimate, Mean
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from prober.audit.repeatability import Repeatability, repeatability
 from prober.audit.rewrites import Rewrites, rewrites
 from prober.audit.scan import Coverage
 from prober.audit.spec import Experiments, Scale
-from prober.scorer.results import Estimate
+from prober.scorer.metrics.results import Estimate
 from prober.scorer.stats import estimate
 
 LIMITS = (

@@ -8,7 +8,7 @@ from prober.audit.marks import Runs, mostly
 from prober.audit.naming import Namer
 from prober.audit.plan import Planting
 from prober.records import Rate
-from prober.scorer.results import Estimate, Mean
+from prober.scorer.metrics.results import Estimate, Mean
 
 MAX_REMARKS_SHOWN = 400
 

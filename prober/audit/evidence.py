@@ -8,7 +8,7 @@ import numpy as np
 
 from prober.records import Rate
 from prober.scorer import stats
-from prober.scorer.results import Estimate, Mean
+from prober.scorer.metrics.results import Estimate, Mean
 
 ENOUGH_TEXTS = 30  # with fewer, an experiment on drafts or published texts warns that its evidence is thin
 

@@ -19,7 +19,7 @@ from prober.audit.marks import Runs, mostly
 from prober.audit.naming import Namer
 from prober.audit.spec import Scale
 from prober.records import Rate
-from prober.scorer.results import Estimate
+from prober.scorer.metrics.results import Estimate
 
 Kind = Literal["gates", "sees_but_passes", "blind", "insufficient_data"]
 

@@ -9,7 +9,7 @@ from prober.audit.marks import Runs
 from prober.audit.plan import Repeated
 from prober.records import Rate
 from prober.scorer import stats
-from prober.scorer.results import Estimate, Mean
+from prober.scorer.metrics.results import Estimate, Mean
 
 
 @dataclass(frozen=True)

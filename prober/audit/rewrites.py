@@ -8,7 +8,7 @@ from prober.audit.cells import RewriteCell
 from prober.audit.evidence import ENOUGH_TEXTS, chance_of_split, mean_of, share_of
 from prober.audit.plan import ARMS, Arm
 from prober.records import Rate
-from prober.scorer.results import Estimate, Mean
+from prober.scorer.metrics.results import Estimate, Mean
 from prober.scorer.stats import ALPHA
 
 

@@ -7,17 +7,17 @@ from rich.console import Console, RenderableType
 from prober.report.render.console import STYLES, hanging, print_blocks, tables, text, width_of
 from prober.report.render.grid import Cell, Grid, GridRow, absent, difference_cell, figure, rate_cell
 from prober.report.sections.verdicts import DECISION_TONES
-from prober.report.words import Words
 from prober.scorer.compare import Comparison, TargetComparison
-from prober.scorer.results import Example
+from prober.scorer.metrics.results import Example
 from prober.text import printable
+from prober.wording import Words
 
 EXAMPLES_SHOWN = 5
 
 
 def print_comparison(comparison: Comparison) -> None:
     console = Console()
-    targets = (_target(target, Words("en"), width_of(console)) for target in comparison.targets.values())
+    targets = (_target(target, Words("en", "report"), width_of(console)) for target in comparison.targets.values())
     print_blocks(map(list, (_overlap(comparison), *targets)), console)
 
 

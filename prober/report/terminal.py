@@ -12,8 +12,8 @@ from prober.report.sections import notices
 from prober.report.sections.metrics import MetricTables
 from prober.report.sections.provenance import RecordTables
 from prober.report.sections.verdicts import VerdictView, verdict_views
-from prober.report.words import Words
 from prober.scorer.results import RunScore
+from prober.wording import Words
 
 BRIEF_ROWS = 24
 MAX_STATEMENTS = 6
@@ -21,7 +21,7 @@ MAX_STATEMENTS = 6
 
 def print_summary(score: RunScore, console: Console | None = None) -> None:
     console = console or Console()
-    print_blocks(_blocks(score, Words("en"), width_of(console)), console)
+    print_blocks(_blocks(score, Words("en", "report"), width_of(console)), console)
 
 
 def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[RenderableType]]:

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from prober.scorer.results import RunScore, Verdict
+from prober.scorer.results import RunScore
+from prober.scorer.verdict.results import Verdict
 from prober.study.questions import Noul, Question
 
 FORMAT = 1

@@ -12,11 +12,12 @@ from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.accuracy import accuracy
 from prober.scorer.metrics.error_examples import ExamplePicker
+from prober.scorer.metrics.results import UNNAMED, Estimate, Example, Paired
 from prober.scorer.population import Population
-from prober.scorer.results import UNNAMED, Estimate, Example, Gate, Paired, Statement
 from prober.scorer.stats import Ints, count
 from prober.scorer.verdict.decision import decide
 from prober.scorer.verdict.gates import Pairing
+from prober.scorer.verdict.results import Gate, Statement
 from prober.text import suggest
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from prober.scorer.results import NO_STRATUM
+from prober.scorer.metrics.results import NO_STRATUM
 from prober.scorer.stats import Flags, Ints
 from prober.store.manifest import Manifest
 

@@ -10,10 +10,11 @@ from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.accuracy import accuracy, confidence_rates, metrics
 from prober.scorer.metrics.error_examples import ExamplePicker
+from prober.scorer.metrics.results import Bar, Metrics, TargetScore, Tick
 from prober.scorer.metrics.timeline import read_timelines
 from prober.scorer.metrics.usage import TargetUsage, histograms, total
 from prober.scorer.population import grouped, rows_of
-from prober.scorer.results import Bar, Corrected, Metrics, Record, RunScore, TargetScore, Tick
+from prober.scorer.results import Corrected, Record, RunScore
 from prober.scorer.stats import Flags
 from prober.scorer.verdict.gates import Pairing
 from prober.scorer.verdict.judgement import Judgement, judge, verdict

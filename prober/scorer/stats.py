@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # its submodules load on first use, after the reading that takes the most memory
 from numpy.typing import NDArray
 
-from prober.scorer.results import Estimate, Mean, Paired
+from prober.scorer.metrics.results import Estimate, Mean, Paired
 
 ALPHA = 0.05
 Z = NormalDist().inv_cdf(1 - ALPHA)

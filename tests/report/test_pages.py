@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 
 from prober.report import write
 from prober.report.render import charts, figures, markdown
-from prober.report.words import Words
 from prober.scorer.score import score_run
+from prober.wording import Words
 from tests.support import reports
 from tests.support.commands import prober
 from tests.support.folders import answer, sample, trial, unavailable, write_folder
@@ -37,7 +37,7 @@ class Page(HTMLParser):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_of_run_gets_a_whole_report_in_both_languages(tmp_path, shape):
     score = score_run(SHAPES[shape](tmp_path).path)
-    for words in (Words("en"), Words("zh")):
+    for words in (Words("en", "report"), Words("zh", "report")):
         page, text = Page(write.html_report(score, words)), write.markdown_report(score, words)
         for shown in (page.text, text):
             assert not re.search(r"\b(None|nan|inf)\b|\w\(hits=", shown)
@@ -108,7 +108,7 @@ def test_escaped_markdown_reads_back_as_written_in_a_list_and_in_a_cell(text):
 
 
 def test_reports_shed_detail_to_stay_within_their_sizes(tmp_path, monkeypatch):
-    score, words = score_run(reports.wide(tmp_path, questions=8, targets=3).path), Words("en")
+    score, words = score_run(reports.wide(tmp_path, questions=8, targets=3).path), Words("en", "report")
     html, text = write.html_report(score, words), write.markdown_report(score, words)
 
     monkeypatch.setattr(write, "MAX_HTML_BYTES", len(html) * 3 // 4)

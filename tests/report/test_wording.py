@@ -7,14 +7,16 @@ import pytest
 
 import prober.report
 from prober.guard.findings import Basis, Code
-from prober.report.words import Words, catalogue
-from prober.scorer import results
+from prober.records import Decision
+from prober.scorer.metrics.results import AnchorStatus, Progress
+from prober.scorer.verdict.results import GateKind, NoThreshold
 from prober.scorer.wording import ENGLISH
 from prober.store.manifest import Stop
 from prober.study.spec import Role
 from prober.study.targets import TargetSpec
+from prober.wording import Words, catalogue
 
-EN, ZH = catalogue("en", "prober.report"), catalogue("zh", "prober.report")
+EN, ZH = catalogue("en", "report"), catalogue("zh", "report")
 
 
 def blanks(phrases):
@@ -27,23 +29,23 @@ def test_both_languages_have_the_same_phrases_with_the_same_blanks():
 
 
 def test_every_statement_of_the_scorer_has_chinese_that_needs_no_other_values():
-    chinese, english = blanks(Words("zh").section("statements")), blanks(ENGLISH)
+    chinese, english = blanks(Words("zh", "report").section("statements")), blanks(ENGLISH)
     assert chinese.keys() == english.keys()
     assert [key for key in chinese if chinese[key] - english[key]] == []
 
 
 def test_every_finding_of_the_guard_has_chinese():
-    assert set(Words("zh").section("finding")) == set(get_args(Code))
+    assert set(Words("zh", "report").section("finding")) == set(get_args(Code))
 
 
 @pytest.mark.parametrize(
     ("section", "codes"),
     [
-        ("decision", get_args(results.Decision)),
-        ("status", get_args(results.Progress)),
-        ("no_threshold", get_args(results.NoThreshold)),
-        ("gates", get_args(results.GateKind)),
-        ("anchor", get_args(results.AnchorStatus)),
+        ("decision", get_args(Decision)),
+        ("status", get_args(Progress)),
+        ("no_threshold", get_args(NoThreshold)),
+        ("gates", get_args(GateKind)),
+        ("anchor", get_args(AnchorStatus)),
         ("basis", get_args(Basis)),
         ("role", get_args(Role)),
         ("stop", get_args(get_type_hints(Stop)["cause"])),
@@ -64,4 +66,4 @@ def test_every_phrase_that_the_code_names_exists():
 
 
 def test_the_chinese_verdicts_are_the_three_fixed_words():
-    assert list(Words("zh").section("decision").values()) == ["可接", "不可接", "缺数据"]
+    assert list(Words("zh", "report").section("decision").values()) == ["可接", "不可接", "缺数据"]

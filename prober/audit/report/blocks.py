@@ -11,8 +11,8 @@ from prober.records import Rate
 from prober.report.render import figures
 from prober.report.render.charts import Tone
 from prober.report.render.grid import Cell, Grid, GridRow, figure, rate_cell
-from prober.report.words import Words
-from prober.scorer.results import Estimate, Mean
+from prober.scorer.metrics.results import Estimate, Mean
+from prober.wording import Words
 
 CRITIC_TONES: tuple[Tone, ...] = ("first", "second", "third", "good", "warn", "muted")
 NOTHING = Cell(figures.UNKNOWN, tone="muted", style="figure")
@@ -65,7 +65,7 @@ def count_cell(rate: Rate | None) -> Cell:
 
 
 def share_cell(rate: Estimate | None) -> Cell:
-    return rate_cell(rate, Words("en")) if rate else NOTHING
+    return rate_cell(rate, Words("en", "report")) if rate else NOTHING
 
 
 def number_cell(value: float | None, places: int = 0) -> Cell:

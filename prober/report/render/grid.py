@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from prober.report.render import figures
 from prober.report.render.charts import Tone
-from prober.report.words import Words
-from prober.scorer.results import Estimate, Paired
+from prober.scorer.metrics.results import Estimate, Paired
+from prober.wording import Words
 
 
 @dataclass(frozen=True)

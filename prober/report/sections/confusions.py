@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from prober.report.render import figures
 from prober.report.render.grid import Cell, Grid, GridRow, figure, heads, shortened
-from prober.report.words import Words
-from prober.scorer.results import Confusion
+from prober.scorer.metrics.results import Confusion
 from prober.store.frames import options_of
 from prober.study.questions import Question
+from prober.wording import Words
 
 MAX_MATRIX_OPTIONS = 10
 MIX_UPS_SHOWN = 12

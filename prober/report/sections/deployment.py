@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from prober.report.render import figures
 from prober.report.render.grid import Cell, Grid, GridRow, beside, figure, heads, rate_cell
 from prober.report.thresholds import withheld
-from prober.report.words import Words
-from prober.scorer.results import CascadeRow, Estimate, RunScore, Verdict
+from prober.scorer.metrics.results import Estimate
+from prober.scorer.results import RunScore
+from prober.scorer.verdict.results import CascadeRow, Verdict
+from prober.wording import Words
 
 
 @dataclass(frozen=True)

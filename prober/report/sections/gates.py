@@ -19,9 +19,10 @@ from prober.report.render.grid import (
     rate_cell,
     shortened,
 )
-from prober.report.words import Words
-from prober.scorer.results import Gate, RunScore, Verdict
+from prober.scorer.results import RunScore
+from prober.scorer.verdict.results import Gate, Verdict
 from prober.scorer.wording import decimals
+from prober.wording import Words
 
 _EVIDENCE_TONES: dict[str, Tone] = {"confirmed": "good", "refuted": "bad", "inconclusive": "muted", "invalid": "warn"}
 _ANCHOR_TONES: dict[str, Tone] = {"gap": "bad", "outage": "warn", "representative": "good"}

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from prober.report.render import figures
 from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, group, heads, rate_cell, shortened
-from prober.report.words import Words
-from prober.scorer.results import Estimate, Latency, Mean, Metrics, RunScore, TargetScore
+from prober.scorer.metrics.results import Estimate, Latency, Mean, Metrics, TargetScore
+from prober.scorer.results import RunScore
+from prober.wording import Words
 
 # Each stratum and source repeats the whole table, so their number is bounded by the cells that they take.
 MAX_SLICE_CELLS = 12_000

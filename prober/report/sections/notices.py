@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from prober.report.render.charts import Tone
-from prober.report.words import Words
 from prober.scorer.results import RunScore
+from prober.wording import Words
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from markupsafe import Markup
 
 from prober.report.render import figures
 from prober.report.render.charts import Axis, ChartSeries, Mark, Tone, chart, share_axis
-from prober.report.words import Words
-from prober.scorer.results import CascadeRow, Estimate, RunScore, TargetScore, Tick, Verdict
+from prober.scorer.metrics.results import Estimate, TargetScore, Tick
+from prober.scorer.results import RunScore
+from prober.scorer.verdict.results import CascadeRow, Verdict
+from prober.wording import Words
 
 TONES: Sequence[Tone] = ("first", "second", "third", "good")
 TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))

@@ -8,9 +8,9 @@ from prober.guard.findings import Evidence, Finding
 from prober.report.render import figures
 from prober.report.render.charts import Tone
 from prober.report.render.grid import Cell, Grid, GridRow, figure, heads, shortened
-from prober.report.words import Words
 from prober.scorer.results import RunScore
 from prober.text import printable
+from prober.wording import Words
 
 GUARD_TONES: dict[str, Tone] = {"clear": "good", "void": "bad", "unchecked": "warn"}
 MAX_ROWS = 200

@@ -7,9 +7,10 @@ from prober.report.render.charts import Tone
 from prober.report.render.grid import Cell, Grid, GridRow, beside, difference_cell, figure, heads, rate_cell, shortened
 from prober.report.sections.deployment import DeploymentView
 from prober.report.sections.gates import GateTables
-from prober.report.words import Words
-from prober.scorer.results import RunScore, Statement, Verdict
+from prober.scorer.results import RunScore
+from prober.scorer.verdict.results import Statement, Verdict
 from prober.scorer.wording import phrase
+from prober.wording import Words
 
 DECISION_TONES: dict[str, Tone] = {"adopt": "good", "reject": "bad", "insufficient_data": "warn"}
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from prober.scorer.grading.columns import DIGITS, confidence_column, graded, record_confidence, right_column
 from prober.scorer.grading.values import comparable
-from prober.scorer.results import Progress
+from prober.scorer.metrics.results import Progress
 from prober.scorer.stats import Flags, Floats, Ints
 from prober.store.manifest import Manifest, TargetRecord
 from prober.study.questions import Question, Questions, Text

@@ -5,8 +5,8 @@ import polars as pl
 
 from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
 from prober.scorer.metrics.calibration import calibration
+from prober.scorer.metrics.results import Confusion, ConfusionCell, Estimate, FieldConfidence, Mean, Metrics, NamedPair
 from prober.scorer.metrics.usage import TargetUsage
-from prober.scorer.results import Confusion, ConfusionCell, Estimate, FieldConfidence, Mean, Metrics, NamedPair
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate, mean, share
 from prober.store.frames import options_of
 from prober.study.gates import Gates

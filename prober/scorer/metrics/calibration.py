@@ -5,7 +5,7 @@ from math import exp, floor, lgamma, log
 import numpy as np
 
 from prober.scorer.grading.answers import GradedQuestion
-from prober.scorer.results import Bin, Calibration
+from prober.scorer.metrics.results import Bin, Calibration
 from prober.scorer.stats import Flags, Floats, Ints, count, rate
 
 BINS = 10

@@ -10,8 +10,8 @@ import polars as pl
 
 from prober.errors import InputError, Problem
 from prober.scorer.grading.answers import GradedAnswers
+from prober.scorer.metrics.results import OTHER_CAUSE, Cause, ErrorExamples, Example, Reading
 from prober.scorer.population import Population
-from prober.scorer.results import OTHER_CAUSE, Cause, ErrorExamples, Example, Reading
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate
 from prober.store.folder import RunFolder
 from prober.store.frames import tags_of

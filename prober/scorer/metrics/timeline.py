@@ -9,7 +9,7 @@ from statistics import fmean
 
 import orjson
 
-from prober.scorer.results import Tick
+from prober.scorer.metrics.results import Tick
 
 MAX_TICKS = 300
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from prober.records import Usage
-from prober.scorer.results import UNNAMED, Bar, Latency
+from prober.scorer.metrics.results import UNNAMED, Bar, Latency
 from prober.scorer.stats import Floats, quantile_interval
 from prober.store.frames import TOKENS
 from prober.store.manifest import TargetRecord

@@ -10,10 +10,11 @@ import numpy as np
 from prober.guard.findings import Finding
 from prober.records import Decision
 from prober.scorer.grading.answers import GradedAnswers
-from prober.scorer.results import AnchorCheck, EarlyStop, Gate, Statement
+from prober.scorer.metrics.results import AnchorCheck
 from prober.scorer.stats import Flags, count, estimate
 from prober.scorer.verdict.betting import BettingTest
 from prober.scorer.verdict.gates import Pairing, judge_gates
+from prober.scorer.verdict.results import EarlyStop, Gate, Statement
 from prober.scorer.wording import say
 
 MAX_GATES_NAMED = 6

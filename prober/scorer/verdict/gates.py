@@ -10,9 +10,10 @@ import numpy as np
 from prober.scorer import stats
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.metrics.accuracy import LABELLED, confidence_rates
+from prober.scorer.metrics.results import Estimate, Paired
 from prober.scorer.population import Population
-from prober.scorer.results import Estimate, Gate, GateKind, Paired
 from prober.scorer.stats import ALPHA, Flags, Ints
+from prober.scorer.verdict.results import Gate, GateKind
 from prober.study.gates import Gates
 
 

@@ -6,23 +6,14 @@ from dataclasses import dataclass
 from prober.guard.findings import RunFindings
 from prober.scorer.metrics.anchor import check_anchor
 from prober.scorer.metrics.error_examples import ExamplePicker
+from prober.scorer.metrics.results import AnchorCheck, CurvePoint
 from prober.scorer.metrics.usage import TargetUsage
-from prober.scorer.results import (
-    AnchorCheck,
-    Corrected,
-    CurvePoint,
-    Deployment,
-    Gate,
-    NoThreshold,
-    Recommendation,
-    Statement,
-    StepCode,
-    Verdict,
-)
+from prober.scorer.results import Corrected
 from prober.scorer.stats import ALPHA, at_most, count
 from prober.scorer.verdict.decision import Ruling, clusters_of, decide
 from prober.scorer.verdict.gates import Pairing, exact
 from prober.scorer.verdict.power import MIN_ANCHOR_SAMPLES
+from prober.scorer.verdict.results import Deployment, Gate, NoThreshold, Recommendation, Statement, StepCode, Verdict
 from prober.scorer.verdict.threshold import below, cascade, certify, curve
 from prober.scorer.wording import say
 from prober.study.gates import Gates

@@ -6,10 +6,11 @@ import numpy as np
 
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.metrics.accuracy import LABELLED
+from prober.scorer.metrics.results import CurvePoint, Paired
 from prober.scorer.metrics.usage import TargetUsage
-from prober.scorer.results import CascadeRow, CurvePoint, Paired
 from prober.scorer.stats import ALPHA, Flags, Floats, Ints, at_most, estimate, paired, rate
 from prober.scorer.verdict.gates import Pairing
+from prober.scorer.verdict.results import CascadeRow
 
 GRID = np.arange(101) / 100
 
