@@ -12,7 +12,7 @@ from prober.files.text import is_file
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def check_kept_from_git(path: Path, findings: ProblemList) -> None:
+def check_kept_from_git(path: Path, problems: ProblemList) -> None:
     if not is_file(path):
         return
     real = path.resolve()
@@ -29,13 +29,13 @@ def check_kept_from_git(path: Path, findings: ProblemList) -> None:
             timeout=60,
         ).stdout
     except (OSError, subprocess.SubprocessError):
-        findings.notices.append(f"{path.name} is private, and git could not be asked whether it would commit it")
+        problems.notices.append(f"{path.name} is private, and git could not be asked whether it would commit it")
         return
     if listed.startswith(b"?"):
         cause = (
             "this source is private, but git would commit it; add it to .gitignore, or move it out of the repository"
         )
-        findings.problems.append(Problem(path, "", cause))
+        problems.problems.append(Problem(path, "", cause))
     elif listed:
         cause = "this source is private, but git tracks it; run `git rm --cached` on it, and add it to .gitignore"
-        findings.problems.append(Problem(path, "", cause))
+        problems.problems.append(Problem(path, "", cause))

@@ -18,14 +18,6 @@ MAX_SHEET_CELLS = 30_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
-def is_workbook(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-    except OSError as error:
-        raise refusal(path, error.strerror or str(error)) from None
-
-
 def workbook_rows(path: Path, expect: Sequence[str], sheet: str | None) -> Iterator[Row | Problem]:
     readings = []
     for name, frame in _sheets(path, sheet):
