@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
-# An option's name, a Score level counted from 0, a yes or no, a number, or free text.
-Value = str | int | float | bool
-# A free-text question's label is the list of accepted answers.
-Label = Value | list[str]
+# An option's name, a Score level counted from 0, a yes or no, a number, an ISO date, or free text.
+Scalar = str | int | float | bool
+# A tags question's value is a list of options, in the order of its criteria.
+Value = Scalar | list[str]
+# The same, except that a free-text question's label is the list of accepted answers.
+Label = Value
 Decision = Literal["adopt", "reject", "insufficient_data"]
 
 
@@ -80,6 +82,8 @@ class Trial(TypedDict):
     reason: NotRequired[str]
     detail: NotRequired[str]
     context: NotRequired[list[str]]
+    fingerprint: NotRequired[str]  # the vendor's system fingerprint
+    provider: NotRequired[str]  # who served it, behind a gateway
 
 
 @dataclass(frozen=True, slots=True)

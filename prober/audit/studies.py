@@ -68,7 +68,7 @@ def _review_questions(audit: Audit, critic: str) -> dict[str, Question]:
         marks = (round(scale.mark_of(level), 2) for level in range(scale.level_count))
         levels = scale.levels or [f"{mark:g} on the scale from {scale}" for mark in marks]
         return {MARK: Score(instructions=asked, criteria=[*levels], label=False)}
-    mark = Number(instructions=asked, minimum=scale.minimum, maximum=scale.maximum)
+    mark = Number(instructions=asked, label=False, minimum=scale.minimum, maximum=scale.maximum)
     if not gives_remarks(audit, critic):
         return {MARK: mark}
     return {MARK: mark, REMARKS: Text(instructions="Your remarks on the text, behind that mark.", label=False)}

@@ -1,21 +1,22 @@
 """Labels, lists and numbers, as people type them in a cell."""
 
 import ast
-import math
 import re
-import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from prober.files.rows import Row, nests_too_deeply
 from prober.records import Label, Value
-from prober.study.questions import Choice, Noul, Number, Question, Score, Text
+from prober.study.figures import date_readings, number_readings
+from prober.study.questions import Choice, Date, Noul, Number, Question, Score, Tags, Text
 from prober.text import normalise, printable, suggest
+from prober.wording import say
 
+T = TypeVar("T")
 YES_NO = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "是", "对", "真", "有", "да", "истина", "✓", "√"), True),
     **dict.fromkeys(("wahr", "ja", "vrai", "oui", "verdadero", "sí"), True),
@@ -26,16 +27,26 @@ YES_NO = {
 }
 MAX_LITERAL_CHARACTERS = 2**20
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_FLOAT_ID = re.compile(r"(-?[0-9]+)\.0+")
+# What a failed formula leaves in a cell, in LibreOffice and in any language of Excel.
+_SPREADSHEET_ERROR = re.compile(r"#(?:[^\W\da-z]/[^\W\da-z]|NV|[¡¿]?[^\W\da-z]+(?:/0)?[!?])|Err:\d{3}")
+_QUOTE_PAIRS = frozenset(('""', "''", "``", "“”", "‘’", "«»", "「」"))
+_NO_TAGS = frozenset(("", "none", "无"))
 
 
 class CellError(ValueError):
-    """`cause` alone never quotes the cell, so it is safe for a private source."""
+    """`cause` is the rest of a sentence that starts with the cell. It never quotes the cell; `hint` may."""
 
     def __init__(self, cell: object, cause: str, hint: str = "") -> None:
         self.cause = cause
-        super().__init__(f"{printable(repr(cell), 80)} {cause}" + (f"; {hint}" if hint else ""))
+        shown = printable(repr(cell), 80)
+        self._message = say(
+            "study.cell.fault_and_hint" if hint else "study.cell.fault", cell=shown, cause=cause, hint=hint
+        )
+        super().__init__(self._message)
+
+    def told(self, private: bool) -> str:
+        return say("study.cell.private_fault", cause=self.cause) if private else self._message
 
 
 def read_name(cell: Any) -> str:
@@ -45,50 +56,164 @@ def read_name(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float) and abs(cell) >= 2**53:
-        raise CellError(cell, "is too long a number to be read exactly", "put it in quotes")
+        raise CellError(cell, say("study.cell.too_long_a_number"), say("study.cell.put_in_quotes"))
     if isinstance(cell, int | float):
         return str(cell).removesuffix(".0")
-    raise CellError(cell, "is not a single value")
+    raise CellError(cell, say("study.cell.not_single"))
+
+
+def id_key(name: str) -> str:
+    """What two files' ways of writing one id have in common: pandas saves 7 as the text "7.0"."""
+    return whole[1] if (whole := _FLOAT_ID.fullmatch(name)) else name
+
+
+def is_spreadsheet_error(cell: Any) -> bool:
+    return type(cell) is str and _SPREADSHEET_ERROR.fullmatch(cell.strip()) is not None
+
+
+def unwrap(cell: Any) -> Any:
+    """A label without the quotes, JSON text, one-item list or one-key object around it. None if it is no label."""
+    if type(cell) is str:
+        cell = cell.strip()
+        if not cell or is_spreadsheet_error(cell):
+            return None
+        if len(cell) > 1 and cell[0] + cell[-1] in _QUOTE_PAIRS and cell[-1] not in cell[1:-1]:
+            return unwrap(cell[1:-1])
+        return cell if (parsed := read_structure(cell)) is None else unwrap(parsed)
+    if isinstance(cell, list | dict) and len(cell) == 1:
+        return unwrap(next(iter(cell.values() if isinstance(cell, dict) else cell)))
+    return cell
+
+
+def is_blank(question: Question, cell: Any) -> bool:
+    """Whether a label cell holds no label: nothing, a spreadsheet's error, or an empty list where one is no answer."""
+    if isinstance(question, Choice | Tags) and type(cell) is str and cell.strip() in question.criteria:
+        return False
+    if isinstance(question, Text):
+        return cell is None or is_spreadsheet_error(cell)
+    return (inner := unwrap(cell)) is None or (inner == [] and not isinstance(question, Tags))
 
 
 def read_label(question: Question, cell: Any) -> Label:
+    """As `read_value`, except that a label may list several accepted texts, and 1.234 is not taken on trust."""
     if isinstance(question, Text):
         # Commas and semicolons belong to an answer.
         if answers := read_list(cell, separators="|\n"):
             return answers
-        raise CellError(cell, "has no accepted answer")
+        raise CellError(cell, say("study.cell.no_accepted_answer"))
+    if isinstance(question, Number):
+        return _read_figure(question, _single(cell), question.decimal_mark)
     # As text, so that 3 in JSON and in a CSV are the same level.
-    return read_value(question, read_name(cell))
+    return read_value(question, read_name(_single(cell)) if isinstance(question, Score) else cell)
 
 
 def read_value(question: Question, cell: Any) -> Value:
+    """Any cell or model's answer, as the value that trials and labels hold."""
     match question:
         case Choice():
             return read_option(question, cell)
+        case Tags():
+            return _read_tags(question, cell)
         case Score():
-            return _read_level(question, cell)
+            return _read_level(question, _single(cell))
         case Noul():
-            if (value := YES_NO.get(spelling(read_name(cell)))) is None:
-                raise CellError(cell, "is not a yes or a no", "write true or false")
+            if (value := YES_NO.get(spelling(read_name(_single(cell))))) is None:
+                raise CellError(cell, say("study.cell.not_yes_or_no"), say("study.cell.write_true_or_false"))
             return value
         case Number():
-            if not question.accepts(number := read_number(cell)):
-                raise CellError(cell, f"is outside {question.minimum:g} to {question.maximum:g}")
-            return number
+            cell = _single(cell)
+            return _read_figure(question, cell, question.decimal_mark or _usual_mark(cell))
+        case Date():
+            return read_date(_single(cell), question.order)
         case Text():
             return read_name(cell)
 
 
-def read_option(question: Choice, cell: Any) -> str:
-    name = read_name(cell)
-    if name in question.criteria:
-        return name
-    matches = _spelled_like(name, question.criteria)
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise CellError(cell, "could be more than one option", f"write {' or '.join(map(repr, matches))}")
-    raise CellError(cell, "is not one of the options", suggest(name[:200], question.criteria))
+def _single(cell: Any) -> Any:
+    if isinstance(inner := unwrap(cell), dict) and inner:
+        raise CellError(cell, say("study.cell.not_single"), say("study.cell.name_the_field", field=next(iter(inner))))
+    return cell if inner is None else inner
+
+
+def read_option(question: Choice | Tags, cell: Any) -> str:
+    if type(cell) is str and cell.strip() in question.criteria:
+        return cell.strip()
+    matches = _spelled_like(cell, question.criteria) if type(cell) is str else []
+    if not matches:
+        name = read_name(_single(cell))
+        matches = [name] if name in question.criteria else _spelled_like(name, question.criteria)
+        if not matches:
+            raise CellError(cell, say("study.cell.not_an_option"), suggest(name[:200], question.criteria))
+    if len(matches) > 1:
+        raise CellError(cell, say("study.cell.several_options"), say("study.cell.write_one_of", names=matches))
+    return matches[0]
+
+
+def _read_tags(question: Tags, cell: Any) -> list[str]:
+    """From a list, separated text, or an object of yes and no by tag."""
+    if type(cell) is str:
+        # A tag's own name may hold a separator.
+        if _spelled_like(cell, question.criteria):
+            return [read_option(question, cell)]
+        cell = read_structure(cell) or cell
+    if isinstance(cell, dict) and all(isinstance(flag, int) for flag in cell.values()):
+        cell = [tag for tag, flag in cell.items() if flag]
+    elif type(inner := unwrap(cell)) is str and inner != cell:
+        return _read_tags(question, inner)
+    elif isinstance(inner, list | dict):
+        cell = inner
+    if type(cell) is str and spelling(cell) in _NO_TAGS:
+        return []
+    named = {read_option(question, name) for name in read_list(cell)}
+    return [tag for tag in question.criteria if tag in named]
+
+
+def _read_figure(question: Number, cell: Any, mark: str | None) -> float:
+    number = float(cell) if type(cell) in (int, float) else _read_number(cell, mark)
+    if not question.accepts(number):
+        low, high = ("…" if bound is None else f"{bound:g}" for bound in (question.minimum, question.maximum))
+        raise CellError(cell, say("study.cell.out_of_range", minimum=low, maximum=high))
+    return number
+
+
+def read_number(cell: Any) -> float:
+    """A figure, with a decimal point or comma. 1.234 is read as JSON reads it, and 1,234 is refused."""
+    return _read_number(cell, _usual_mark(cell))
+
+
+def _usual_mark(cell: Any) -> str | None:
+    return None if "," in str(cell) else "."
+
+
+def _read_number(cell: Any, mark: str | None) -> float:
+    return _settled(cell, number_readings(str(cell)), mark, "study.cell.not_a_number", "study.cell.ambiguous_number")
+
+
+def read_date(cell: Any, order: str | None = None) -> str:
+    """YYYY-MM-DD. 01/02/2024 is refused unless `order` settles it."""
+    return _settled(cell, date_readings(read_name(cell)), order, "study.cell.not_a_date", "study.cell.ambiguous_date")
+
+
+def _settled(cell: Any, readings: Mapping[Any, T], convention: str | None, if_none: str, if_several: str) -> T:
+    if convention in readings:
+        return readings[convention]
+    if len(values := set(readings.values())) != 1:
+        raise CellError(cell, say(if_several if values else if_none))
+    return values.pop()
+
+
+def settled_by(question: Question, cells: Iterable[Any]) -> Question:
+    """A number or date question with the convention that its label column shows, if only one fits every cell."""
+    if isinstance(question, Number) and not question.decimal_mark:
+        key, read = "decimal_mark", number_readings
+    elif isinstance(question, Date) and not question.order:
+        key, read = "order", date_readings  # type: ignore[assignment]
+    else:
+        return question
+    texts = {inner for cell in cells if type(inner := unwrap(cell)) is str}
+    fitting = [set(readings) for readings in map(read, texts) if readings]
+    shared = set.intersection(*fitting) if fitting else set()
+    return question.model_copy(update={key: shared.pop()}) if len(shared) == 1 else question
 
 
 def _read_level(question: Score, cell: Any) -> int:
@@ -101,10 +226,10 @@ def _read_level(question: Score, cell: Any) -> int:
         return question.criteria.index(matches[0])
     # Where the levels are figures themselves, an index would be read as the wrong one.
     if any(text.strip().isdecimal() for text in texts):
-        raise CellError(cell, "is not one of the levels", suggest(name[:200], texts))
+        raise CellError(cell, say("study.cell.not_a_level"), suggest(name[:200], texts))
     if (index := spelling(name)).isdecimal() and len(index) < 9 and question.accepts(int(index)):
         return int(index)
-    raise CellError(cell, f"is not a level's text, or its index from 0 to {len(question.criteria) - 1}")
+    raise CellError(cell, say("study.cell.not_a_level_or_index", last=len(question.criteria) - 1))
 
 
 def spelling(name: str) -> str:
@@ -153,15 +278,3 @@ def read_list(cell: Any, separators: str = "|\n;；,，、") -> list[str]:
             cell = cell.split(separator)
     items = cell if isinstance(cell, list) else [cell]
     return list(dict.fromkeys(name for item in items if item is not None and (name := read_name(item))))
-
-
-def read_number(cell: Any) -> float:
-    """A figure, with a decimal point or comma. 85% is 0.85."""
-    text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace(" ", "")
-    if _THOUSANDS.fullmatch(digits := text.removesuffix("%")):
-        raise CellError(cell, "is ambiguous: the comma may mark thousands or decimals", "write it without one")
-    if "," in digits and "." in digits:
-        digits = digits.replace(min(",.", key=digits.rindex), "")
-    if not _NUMBER.fullmatch(digits := digits.replace(",", ".")) or not math.isfinite(number := float(digits)):
-        raise CellError(cell, "is not a number")
-    return number / 100 if text.endswith("%") else number

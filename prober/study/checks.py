@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from prober.files.rows import column_key, overlap
-from prober.study.questions import Choice, Noul, Number, Question, Score, Text
+from prober.study.questions import Choice, Noul, Question, Score, Text
 from prober.study.spec import StudySpec
 from prober.study.states import over_limit
 from prober.text import suggest
@@ -62,8 +62,6 @@ def _state_faults(spec: StudySpec) -> Iterator[Fault]:
 def _question_faults(question: Question) -> Iterator[Fault]:
     if cause := over_limit(dict(question), "the question"):
         yield "", cause
-    if isinstance(question, Number):
-        yield ".type", '"number" is for audits and has no labels; use "score", with its levels as criteria'
     if isinstance(question, Text) and not question.instructions:
         yield ".instructions", "a text question needs instructions"
     if isinstance(question, Choice):

@@ -6,7 +6,7 @@ from typing import Any
 from prober.study.spec import StudySpec
 
 # They exist only in studies that are made in code.
-NOT_IN_FILES = ("Number", "FunctionTarget")
+NOT_IN_FILES = ("FunctionTarget",)
 
 
 def study_schema() -> str:

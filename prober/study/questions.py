@@ -1,12 +1,14 @@
 """The question types: how each is declared, and what counts as an answer to it."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from prober.files.toml import Table
-from prober.records import Answer, Value
+from prober.records import Answer, Scalar
+from prober.study.figures import DateOrder, DecimalMark, date_readings
 
 # What goes on the wire as written: a string, or any structure.
 Content = str | dict[str, Any] | list[Any]
@@ -17,7 +19,7 @@ class _Question(Table):
     label: str | Literal[False] | None = Field(
         None, description="The label's column; by default the question's name. false: asked, but not scored."
     )
-    only_if: dict[str, Value | list[Value]] = Field(
+    only_if: dict[str, Scalar | list[Scalar]] = Field(
         {}, description="Always asked, but set to null unless these earlier questions have these answers."
     )
 
@@ -73,19 +75,47 @@ class Text(_Question):
         return isinstance(value, str)
 
 
-class Number(_Question):
-    """A figure on a stated scale, such as a critic's mark. Audits ask it; it is never graded against a label."""
+class Tags(_Question):
+    """Any number of the options. The set is graded whole."""
 
-    type: Literal["number"] = "number"
-    label: Literal[False] = False
-    minimum: float
-    maximum: float
+    type: Literal["tags"] = "tags"
+    criteria: dict[str, Content] = Field(min_length=1, max_length=1000, description="Tag name to its meaning.")
 
     def accepts(self, value: object) -> bool:
-        return isinstance(value, int | float) and not isinstance(value, bool) and self.minimum <= value <= self.maximum
+        return isinstance(value, list) and value == [tag for tag in self.criteria if tag in value]
 
 
-Question = Annotated[Choice | Score | Noul | Text | Number, Field(discriminator="type")]
+class Number(_Question):
+    """A figure, compared by value."""
+
+    type: Literal["number"] = "number"
+    minimum: float | None = None
+    maximum: float | None = None
+    decimal_mark: DecimalMark | None = Field(
+        None,
+        description="Settles 1.234 and 1,234, in labels and answers. By default the other labels show it.",
+        exclude_if=lambda mark: mark is None,  # stored runs know a question by its dump, which had no such key
+    )
+
+    def accepts(self, value: object) -> bool:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < math.inf:
+            return False
+        return (self.minimum is None or value >= self.minimum) and (self.maximum is None or value <= self.maximum)
+
+
+class Date(_Question):
+    """A calendar day, compared by value. It is held as YYYY-MM-DD."""
+
+    type: Literal["date"] = "date"
+    order: DateOrder | None = Field(
+        None, description="Settles 01/02/2024, in labels and answers. By default the other labels show it."
+    )
+
+    def accepts(self, value: object) -> bool:
+        return isinstance(value, str) and value in date_readings(value).values()
+
+
+Question = Annotated[Choice | Score | Noul | Text | Tags | Number | Date, Field(discriminator="type")]
 Questions = Mapping[str, Question]
 
 

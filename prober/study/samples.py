@@ -128,12 +128,14 @@ class SampleReader:
             self._problems.append(Problem(self.source.path, "", "it has no rows"))
             return False
         # Without these, every row would have the same problem.
-        essential = {self._columns.id, *(labels if unseen.keys() >= set(labels) else ())}
+        essential = {self._columns.id}
         for column in unseen:
             cause = no_column(column, known, self.source.private)
-            if column in essential or column in self._columns.state or self.source.role == "test":
+            if column in labels:
+                self._findings.notices.append(f"{self.source.path.name}: {cause}")
+            elif column in essential or column in self._columns.state or self.source.role == "test":
                 self._problems.append(Problem(self.source.path, "", cause))
-            elif column in labels or any(column == narrowing for _, narrowing, _ in self._narrowed):
+            elif any(column == narrowing for _, narrowing, _ in self._narrowed):
                 self._findings.notices.append(f"{self.source.path.name}: {cause}")
         self._missing = set(unseen)
         return essential.isdisjoint(unseen)
@@ -217,8 +219,6 @@ class SampleReader:
                 labels[name] = label
             elif column not in self._missing:
                 self._note(row, f"without a label for {name}, asked in full and left out of its denominator")
-        if self._labels and not labels and len(self._problems) == before:
-            self._fail(row, f"no label in {', '.join(self._label_columns.values())}; label the row or remove it")
         return labels
 
     def _options(self, row: Row, labels: dict[str, Label]) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PositiveInt
 
 from prober.files.text import known_encoding
 from prober.files.toml import RelativePath, Table
@@ -43,6 +43,7 @@ class Settings(Table):
     name: str = Field(pattern=r"^\w[\w .-]*$", max_length=100, description="Names the run folder.")
     seed: int = Field(0, description="Fixes the order in which samples are sent.")
     currency: str = Field("USD", max_length=8)
+    monthly_volume: PositiveInt | None = Field(None, description="Requests a month; turns a saving into money.")
     samples: Columns
     questions: dict[str, Question] = Field(min_length=1, max_length=400)
     gates: Gates = Field(default_factory=Gates)
