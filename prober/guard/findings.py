@@ -18,8 +18,11 @@ Code = Literal[
     "different_samples",
     "context_changed",
     "model_changed",
-    "labels_changed",
+    "labels_changed",  # labels.jsonl was edited inside the folder
     # unchecked
+    "near_match",  # the answer is in the context in another form, or may be there by chance
+    "near_copy",  # a text that differs from a sample by a word or so stands beside its answer
+    "context_edited",
     "no_tool_count",
     "no_context",
     "unreadable_context",
@@ -74,6 +77,9 @@ class TargetFindings:
     unchecked: Rate
     findings: tuple[Finding, ...] = ()
     context: tuple[ContextFile, ...] = ()
+    # The samples whose match chance explains. Their trials count as clear, and a verdict has to hold without them.
+    set_aside: tuple[int, ...] = ()  # their rows in labels.jsonl
+    chance_matches: tuple[Evidence, ...] = ()  # one for each of them
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +100,10 @@ class RunFindings:
     @property
     def status(self) -> Status:
         return worst([*(t.status for t in self.targets.values()), *(c.status for c in self.comparisons.values())])
+
+    def set_aside(self, *targets: str) -> list[int]:
+        """The rows of labels.jsonl that a verdict on these targets has to hold without."""
+        return sorted({position for name in targets for position in self.targets[name].set_aside})
 
     def objections(self, candidate: str, sources: Iterable[str]) -> list[tuple[str, Finding]]:
         """Why a verdict on `candidate` that rests on `sources` cannot stand, each with the target it concerns."""

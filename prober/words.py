@@ -1,0 +1,42 @@
+"""Splitting text into words in any script, and telling when two words are forms of one."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import regex
+import snowballstemmer
+
+from prober.text import normalise
+
+# Scripts that put no space between words, and Korean, which joins particles on. Each character counts as a word.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+# One character of a word in any other script. Compile it with regex.V1.
+LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+MAX_STEMMED_CHARS = 40
+
+_WORD = regex.compile(rf"{LETTER}++|[{UNSPACED}\p{{So}}]", regex.V1)
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+# Words of another language in one of these scripts lose some of their endings, and other scripts lose none.
+_STEMMERS = {"english": "Latin", "russian": "Cyrillic", "greek": "Greek", "arabic": "Arabic", "hindi": "Devanagari"}
+_SCRIPT = regex.compile("|".join(rf"(?P<{language}>\p{{{script}}})" for language, script in _STEMMERS.items()))
+
+
+def words(text: str) -> list[str]:
+    """The words and emoji of a text, without case, width or punctuation."""
+    return _WORD.findall(normalise(text))
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and _UNSPACED.match(word) is not None
+
+
+@lru_cache(maxsize=2**16)
+def stem(word: str) -> str:
+    """One of `words` without its ending. Its script chooses the stemmer, so a text may mix languages."""
+    script = _SCRIPT.match(word) if len(word) <= MAX_STEMMED_CHARS else None
+    return str(_stemmer(script.lastgroup).stemWord(word)) if script else word
+
+
+@cache
+def _stemmer(language: str) -> Any:
+    return snowballstemmer.stemmer(language)
