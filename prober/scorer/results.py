@@ -1,6 +1,6 @@
 """Everything that scoring finds about a run. Reports show it and compute nothing."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 import orjson
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from prober.guard.findings import RunFindings
 from prober.records import Decision, Rate
 from prober.scorer.metrics.results import Estimate, TargetScore
-from prober.scorer.verdict.results import Verdict
+from prober.scorer.verdict.results import LabelChanges, Plan, Verdict
 from prober.store.manifest import InvocationRecord, SourceRecord, TargetRecord
 from prober.study.gates import Gates
 from prober.study.questions import Question
@@ -53,6 +53,8 @@ class RunScore:
     post_hoc: bool  # `gates` are not those stored before the run
     targets: dict[str, TargetScore]
     verdicts: dict[str, Verdict]
+    plans: dict[str, Plan] = field(default_factory=dict)  # by incumbent
+    label_changes: LabelChanges | None = None
     guard: RunFindings
     corrected: Corrected | None
     record: Record
@@ -72,8 +74,13 @@ class RunScore:
         return "\n".join(printable(line) for line in lines)
 
     def reaches(self, decision: str) -> bool:
-        """Whether every selected candidate, a blocked one too, got this verdict. With none, nothing was reached."""
+        """Whether every selected candidate, a blocked one too, got this verdict. With none, nothing was reached.
+
+        "plan" asks instead that each of their incumbents has a plan other than to keep it.
+        """
         asked = [verdict for name, verdict in self.verdicts.items() if self.targets[name].status != "not_run"]
+        if decision == "plan":
+            return bool(asked) and all(self.plans[verdict.incumbent].action != "keep" for verdict in asked)
         return bool(asked) and all(verdict.decision == decision for verdict in asked)
 
     def to_json(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The [gates] table: what a candidate must meet. Shares are written as fractions of 1; false turns a gate off."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -14,16 +15,52 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 
 class Gates(Table):
     accuracy_margin: Share = Field(0.03, description="How far below the incumbent's accuracy a candidate may be.")
-    pooled_question: str | None = Field(None, description="Carries the pooled test; by default the first question.")
+    pooled_question: str | None = Field(
+        None, description="The only question that must be shown to be within the margin; by default every one must."
+    )
+    whole_record: bool = Field(True, description="Block a candidate that is shown to be worse on whole records.")
+    lost_label: Share | Literal[False] = Field(0.2, description="Reject when a label's recall falls by this much.")
+    strata: dict[str, Share | Literal[False]] = Field(
+        {}, description="Strata that must be shown to be within a margin of their own; false waives one."
+    )
+    labels: dict[str, dict[str, Share | Literal[False]]] = Field(
+        {}, description="The same for the recall of labels, by question and then label."
+    )
+    every_figure: bool = Field(
+        False, description="Each question's observed difference must be within the margin, in each stratum."
+    )
+    share_error_rate: bool = Field(True, description="Share the 5% error rate among candidates and later looks.")
+    skip_unlabelled: bool = Field(False, description="Leave unlabelled samples out; for labels on a random sample.")
     high_confidence: Share = Field(0.8, description="An error at or above this confidence is a confident error.")
     confident_errors: Share | Literal[False] = Field(0.03, description="At most this share of all samples.")
     low_confidence: Share = Field(0.5, description="An answer below this confidence is a low-confidence one.")
     low_confidence_recall: Share | Literal[False] = Field(False, description="At least this share of the errors.")
     anchor_gap: Share | Literal[False] = Field(0.10, description="The widest gap between anchor and test accuracy.")
 
+    def deciding(self, questions: Questions) -> list[str]:
+        """The questions that must be shown to be within the margin. Early stop and the anchor check use them too."""
+        if self.pooled_question:
+            return [self.pooled_question]
+        return [name for name, question in questions.items() if question.label is not False]
+
     def pooled(self, questions: Questions) -> str | None:
-        """The question that carries the pooled test, early stopping and the anchor check."""
-        return self.pooled_question or next((name for name, q in questions.items() if q.label is not False), None)
+        """The deciding question that is shown first."""
+        return next(iter(self.deciding(questions)), None)
+
+
+def format_1_gates(stored: Mapping[str, Any], graded: list[str]) -> dict[str, Any]:
+    """The gates of a format 1 manifest or lock, with what was then implied written out."""
+    implied = {
+        "confident_errors": 0.03,
+        "every_figure": True,
+        "whole_record": False,
+        "lost_label": False,
+        "share_error_rate": False,
+        "skip_unlabelled": True,
+    }
+    # Such a lock can name a question that has no labels; the first graded one decided then.
+    pooled = stored.get("pooled_question")
+    return {**implied, **stored, "pooled_question": pooled if pooled in graded else next(iter(graded), None)}
 
 
 class _AnyFile(Table):
