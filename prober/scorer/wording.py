@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from prober.scorer.verdict.results import CaveatCode, ReasonCode, Statement, StepCode
+from prober.scorer.verdict.results import Statement
 
 # A value named in POINTS is a difference of two shares. It is stored as a fraction of 1, and shown times 100.
 POINTS = {"difference", "bound", "margin", "gap", "gap_limit", "lead"}
@@ -125,7 +125,7 @@ ENGLISH = {
 }
 
 
-def say(code: ReasonCode | StepCode | CaveatCode, **values: Any) -> Statement:
+def say(code: str, **values: Any) -> Statement:
     return Statement(code, values, phrase(code, values))
 
 

@@ -13,7 +13,7 @@ from prober.scorer.stats import ALPHA, at_most, count
 from prober.scorer.verdict.decision import Ruling, clusters_of, decide
 from prober.scorer.verdict.gates import Pairing, exact
 from prober.scorer.verdict.power import MIN_ANCHOR_SAMPLES
-from prober.scorer.verdict.results import Deployment, Gate, NoThreshold, Recommendation, Statement, StepCode, Verdict
+from prober.scorer.verdict.results import Deployment, Gate, NoThreshold, Recommendation, Statement, Verdict
 from prober.scorer.verdict.threshold import below, cascade, certify, curve
 from prober.scorer.wording import say
 from prober.study.gates import Gates
@@ -129,7 +129,7 @@ def _deploy_steps(pairing: Pairing, deployment: Deployment) -> list[Statement]:
             say("replace_fallback", lead=fallback.difference, total=fallback.total, **names),
         ]
     else:
-        code: StepCode = "deploy_cascade" if row.threshold else "deploy_at_any_confidence"
+        code = "deploy_cascade" if row.threshold else "deploy_at_any_confidence"
         steps = [say(code, threshold=row.threshold, handled=row.handled.share, **names)]
     return [*steps, say("keep_fallback", **names)]
 
