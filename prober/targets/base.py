@@ -21,6 +21,8 @@ class Request:
     state: dict[str, Any]
     # Narrowed for this sample. Samples with the same options share one object, so a target may cache by its id.
     questions: Questions
+    # The output tokens that were reserved for this attempt under a cap. A target never asks for more.
+    max_output_tokens: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,20 +43,22 @@ class Reply:
     server_ms: float | None = None
     tool_calls: int | None = 0
     quotas: Mapping[str, Quota] | None = None  # under "requests" and "tokens"
+    fingerprint: str | None = None  # the vendor's name for the configuration that answered
+    provider: str | None = None  # who answered, behind a gateway
     # Only a replayed answer has these two.
     latency_ms: float | None = None
     context: list[str] | None = None
 
 
 class Fault(Enum):
-    """What a failure means, which decides what the engine does next."""
+    """A hint about waiting. Whose fault a failure is, the engine finds out with a request that was answered before."""
 
     THROTTLED = auto()  # over a rate limit: the whole target slows down
     OUTAGE = auto()  # overloaded, down or unreachable: the whole target waits
-    TRANSIENT = auto()  # a 500, a timeout, a broken reply: this sample's, unless everything fails at once
-    INVALID = auto()  # a healthy target gave an unusable answer: worth a few more tries
-    SAMPLE = auto()  # this sample will never be answered: too long, refused, blocked
-    ACCOUNT = auto()  # nothing will be answered until the user acts: key, credit, region, model
+    TRANSIENT = auto()  # a 500, a timeout, a broken reply: try again
+    INVALID = auto()  # a reply came, and was probably billed, but it is no answer: worth a few more tries
+    SAMPLE = auto()  # sending the same request again is useless: too long, refused, any unknown 4xx
+    ACCOUNT = auto()  # a status or a code says that waiting will not help: key, credit, region, model
 
 
 class Failure(Exception):
@@ -72,10 +76,12 @@ class Failure(Exception):
         *,
         retry_after_s: float | None = None,
         usage: Usage | None = None,
+        max_output_tokens: int | None = None,
     ) -> None:
         super().__init__(reason)
         self.fault, self.reason, self.detail = fault, reason, detail
         self.retry_after_s, self.usage = retry_after_s, usage
+        self.max_output_tokens = max_output_tokens  # the target needs this many reserved for each request from now on
 
 
 class Target(Protocol):

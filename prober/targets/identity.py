@@ -1,6 +1,6 @@
 """What makes two invocations the same measurement, in a form that is safe to store."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,23 @@ from typing import Any
 import orjson
 
 from prober.study.study import Study
+
+# The keys of an identity that say which model answers. The others say how it is asked.
+_MODEL_KEYS = ("kind", "model", "endpoint", "query", "version", "method", "path", "select")
+
+
+def comparable(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored identity, as `prepare` would give it today. Run format 1 held `context`, which changes no request."""
+    return {key: value for key, value in identity.items() if key != "context"}
+
+
+def model_of(identity: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in identity.items() if key in _MODEL_KEYS}
+
+
+def wording_of(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """The prompt, settings, script or examples: all that a user can tune while the model stays."""
+    return {key: value for key, value in comparable(identity).items() if key not in _MODEL_KEYS}
 
 
 def digest(content: object) -> str:

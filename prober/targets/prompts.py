@@ -9,7 +9,7 @@ import orjson
 from prober.errors import Problem
 from prober.files.text import read_text
 from prober.records import Answer
-from prober.study.questions import Choice, Noul, Number, Question, Questions, Score, Text
+from prober.study.questions import Choice, Date, Noul, Number, Question, Questions, Score, Tags, Text
 from prober.study.study import Study
 from prober.study.targets import Prompted
 from prober.targets.base import Failure, Fault, Request
@@ -54,8 +54,13 @@ def derived_prompt(questions: Questions) -> str:
 
 def _allowed(question: Question) -> Iterator[str]:
     match question:
-        case Choice():
-            yield "Answer with the name of one option:"
+        case Choice() | Tags():
+            one = isinstance(question, Choice)
+            yield (
+                "Answer with the name of one option:"
+                if one
+                else "Answer with a list of every option that applies, which may be empty:"
+            )
             for option, meaning in question.criteria.items():
                 yield f"- {orjson.dumps(option).decode()}" + (f": {as_text(meaning)}" if meaning else "")
         case Score() if levels_are_figures(question):
@@ -67,9 +72,16 @@ def _allowed(question: Question) -> Iterator[str]:
             yield "Answer true or false."
             yield from (f"- {side}: {as_text(meaning)}" for side, meaning in (question.criteria or {}).items())
         case Number():
-            yield f"Answer with a number from {question.minimum:g} to {question.maximum:g}."
+            yield f"Answer with a number {_bounds(question)}".rstrip() + "."
+        case Date():
+            yield "Answer with a date, as YYYY-MM-DD."
         case Text():
             yield "Answer with a string."
+
+
+def _bounds(question: Number) -> str:
+    bounds = (("from", question.minimum), ("up to" if question.minimum is None else "to", question.maximum))
+    return " ".join(f"{word} {bound:g}" for word, bound in bounds if bound is not None)
 
 
 def _value_schema(question: Question) -> dict[str, Any]:
@@ -83,7 +95,12 @@ def _value_schema(question: Question) -> dict[str, Any]:
         case Noul():
             return {"type": "boolean"}
         case Number():  # in words, because Anthropic's schemas have no bounds
-            return {"type": "number", "description": f"From {question.minimum:g} to {question.maximum:g}."}
+            bounds = _bounds(question).capitalize()
+            return {"type": "number", "description": f"{bounds}."} if bounds else {"type": "number"}
+        case Tags():
+            return {"type": "array", "items": {"type": "string", "enum": list(question.criteria)}}
+        case Date():
+            return {"type": "string", "description": "YYYY-MM-DD."}
         case Text():
             return {"type": "string"}
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Protocol, TypeVar, cast
 
 from prober.records import Trial
 from prober.study.study import Study
+from prober.study.targets import Traits
 from prober.targets.base import Target
+from prober.targets.keys import named_keys
 
 T = TypeVar("T")
 _MODULES = {"command": "command.target", "recorded": "recorded.target", "function": "function", "local": "local"}
@@ -23,14 +25,20 @@ class Prepared:
     # JSON values that must match for a run to resume: the model, a prompt's digest, the examples' digest. No secrets.
     identity: dict[str, Any] = field(default_factory=dict)
     blocked: str | None = None  # such as "TYPESAFE_API_KEY is not set"
-    secrets: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # every key that the study names, whichever target it is for
     overhead_tokens: int = 0  # what a request costs beyond its state and questions
     hosted: bool = False  # it answers from another machine
-    replayed: bool = False  # answers come from a file, so there is nothing to pace or to time
+    traits: Traits = field(default_factory=Traits)
+    # The most that a request can be billed for, until a Failure asks for more. None: no bound is known.
+    max_output_tokens: int | None = None
     notices: tuple[str, ...] = ()  # for the user, before anything is sent
     # Whether a file of answers still says what an earlier invocation took from it. The file may grow, so no digest in
     # `identity` could tell.
     still_holds: Callable[[Trial], bool] | None = None
+
+    @property
+    def replayed(self) -> bool:
+        return self.traits.replayed
 
 
 class _Kind(Protocol):
@@ -43,7 +51,9 @@ class _Kind(Protocol):
 
 def prepare(study: Study, name: str) -> Prepared:
     """Raises InputError, with every problem, if the target cannot serve this study."""
-    return _kind(study, name).prepare(study, name)
+    prepared = _kind(study, name).prepare(study, name)
+    secrets = tuple({*prepared.secrets, *named_keys(study)})
+    return replace(prepared, traits=study.spec.targets[name].traits, secrets=secrets)
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Target]:

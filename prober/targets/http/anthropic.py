@@ -15,7 +15,7 @@ from prober.targets.registry import Prepared, spec_of
 from prober.targets.replies.probabilities import refused
 from prober.targets.replies.usage import anthropic_usage
 
-API = Api("ANTHROPIC", "https://api.anthropic.com", "/v1/messages")
+API = Api("ANTHROPIC_API_KEY", "https://api.anthropic.com", "/v1/messages")
 API_VERSION = "2026-10-21"
 
 

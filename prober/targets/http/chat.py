@@ -56,7 +56,15 @@ def prepare_chat(study: Study, name: str, api: Api, prompter: Prompter, problems
     questions = orjson.dumps(wire_questions(study.spec.questions))
     overhead = max(estimate_tokens(prompter.wording.encode()) - estimate_tokens(questions), 0)
     extra = {"body": digest(spec.body)} if spec.body else {}
-    return describe(study, name, endpoint, overhead_tokens=overhead, prompt=prompter.digest, **extra)
+    return describe(
+        study,
+        name,
+        endpoint,
+        overhead_tokens=overhead,
+        max_output_tokens=_max_tokens(spec, endpoint),
+        prompt=prompter.digest,
+        **extra,
+    )
 
 
 def _max_tokens(spec: ChatTarget, endpoint: Endpoint) -> int:

@@ -20,7 +20,7 @@ from prober.targets.registry import Prepared
 from prober.targets.replies.probabilities import incomplete, read_typed
 from prober.targets.replies.usage import openai_usage
 
-API = Api("OPENAI", "https://api.openai.com/v1", "/decisions")
+API = Api("OPENAI_API_KEY", "https://api.openai.com/v1", "/decisions")
 # The API wants two, but a sample that leaves one option needs no asking.
 OPTIONS, LEVELS = range(1, 256), range(2, sys.maxsize)
 MAX_JSON_BYTES = 256 * 2**10  # the API's limit on one JSON part; a larger state goes as text

@@ -10,11 +10,12 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 
 from prober.errors import InputError, Problem
-from prober.secrets import is_secret, secrets_in
+from prober.secrets import is_secret
 from prober.study.study import Study
 from prober.study.targets import HttpTarget
 from prober.targets.http.transport import environment_mistake, is_loopback
 from prober.targets.identity import digest, settings
+from prober.targets.keys import keys_in_url
 from prober.targets.prompts import PROMPT_KEYS
 from prober.targets.registry import Prepared, spec_of
 
@@ -24,7 +25,7 @@ _HEADER_SAFE = re.compile(r"[!-~]+")
 
 @dataclass(frozen=True)
 class Api:
-    vendor: str  # as it appears in the name of its key's variable
+    key_variable: str  # the one that the vendor's own SDK reads
     base_url: str
     route: str
 
@@ -42,10 +43,7 @@ class Endpoint:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        query = urlsplit(self.url).query
-        as_written = dict(pair.partition("=")[::2] for pair in query.split("&"))
-        in_query = {*secrets_in(as_written), *secrets_in(dict(parse_qsl(query)))}
-        return tuple(filter(None, (self.key, *in_query)))
+        return tuple(filter(None, (self.key, *keys_in_url(self.url))))
 
 
 def locate(study: Study, name: str, api: Api, problems: Iterable[Problem] = ()) -> Endpoint:
@@ -59,7 +57,7 @@ def locate(study: Study, name: str, api: Api, problems: Iterable[Problem] = ()) 
     variables = ((spec.base_url_env, base_url), (spec.model_env, model), (spec.api_key_env, key))
     missing = [variable for variable, value in variables if variable and not value]
     # Only the vendor's own key implies the vendor's URL: another's must not go there because a line was forgotten.
-    if not base_url and not spec.base_url_env and api.vendor in (spec.api_key_env or "").upper():
+    if not base_url and not spec.base_url_env and spec.api_key_env == api.key_variable:
         base_url = api.base_url
 
     causes = {
@@ -95,6 +93,7 @@ def describe(
     endpoint: Endpoint,
     *,
     overhead_tokens: int = 0,
+    max_output_tokens: int = 0,
     notices: Iterable[str] = (),
     **identity: Any,
 ) -> Prepared:
@@ -115,6 +114,7 @@ def describe(
         blocked=_unset(endpoint.missing),
         secrets=endpoint.secrets,
         overhead_tokens=overhead_tokens,
+        max_output_tokens=max_output_tokens,
         hosted=not is_loopback(endpoint.host),
         notices=tuple(notices),
     )

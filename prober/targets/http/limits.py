@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import orjson
 
 from prober.errors import Problem
-from prober.study.questions import Choice, Number, Score, Text
+from prober.study.questions import Choice, Noul, Score
 from prober.study.study import Study
 from prober.targets.prompts import wire_questions
 from prober.text import estimate_tokens, printable
@@ -14,7 +14,7 @@ from prober.text import estimate_tokens, printable
 def question_problems(study: Study, name: str, options: range, levels: range) -> Iterator[Problem]:
     for key, question in study.spec.questions.items():
         cause = None
-        if isinstance(question, Text | Number):
+        if not isinstance(question, Choice | Score | Noul):
             cause = f"takes only choice, score and noul questions, not {question.type}"
         elif isinstance(question, Score) and len(question.criteria) not in levels:
             cause = f"takes at most {levels[-1]} levels, not {len(question.criteria)}"

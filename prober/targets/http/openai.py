@@ -18,7 +18,7 @@ from prober.targets.replies.probabilities import refused
 from prober.targets.replies.reader import wants_plain_text
 from prober.targets.replies.usage import openai_usage
 
-API = Api("OPENAI", "https://api.openai.com/v1", "/chat/completions")
+API = Api("OPENAI_API_KEY", "https://api.openai.com/v1", "/chat/completions")
 # These reject `max_tokens`, while many other servers silently ignore its successor.
 _OPENAI_HOST = re.compile(r"(^|\.)(openai\.com|azure\.com)$")
 _OPENAI_MODEL = re.compile(r"gpt-([5-9]|\d\d\b)|o\d")

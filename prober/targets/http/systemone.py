@@ -18,7 +18,7 @@ from prober.targets.registry import Prepared
 from prober.targets.replies.probabilities import incomplete, read_typed
 from prober.targets.replies.usage import count
 
-API = Api("TYPESAFE", "https://api.typesafe.ai", "/v1/systemone")
+API = Api("TYPESAFE_API_KEY", "https://api.typesafe.ai", "/v1/systemone")
 OVERHEAD_TOKENS = 256
 JEV_OPTIONS, JEV_LEVELS = range(1, 256), range(2, 11)
 JEV_TOKENS = 32_000, 64_000  # for the state with any one question, and with all of them

@@ -86,12 +86,10 @@ def prepare(study: Study, name: str) -> Prepared:
         raise InputError(*problems)
     identity = settings(study, name)
     if spec.optional and not spec.path.exists():
-        return Prepared(spec.model, spec.path.name, identity, f"{spec.path.name} does not exist", replayed=True)
+        return Prepared(spec.model, spec.path.name, identity, f"{spec.path.name} does not exist")
     recording = Recording(study, name, spec)
     replay = _checked.setdefault(study.samples, {})[name] = Replay(recording, spec.model, study.spec)
-    return Prepared(
-        spec.model, spec.path.name, identity, replayed=True, notices=recording.notices, still_holds=replay.still_holds
-    )
+    return Prepared(spec.model, spec.path.name, identity, notices=recording.notices, still_holds=replay.still_holds)
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Replay]:

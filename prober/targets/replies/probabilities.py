@@ -3,7 +3,7 @@
 from typing import Any
 
 from prober.records import Answer
-from prober.study.questions import Choice, Noul, Question, Score
+from prober.study.questions import Choice, Noul, Question, Score, Tags
 from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
 
 # Single-precision softmax can land just past 1.
@@ -39,7 +39,7 @@ def read_typed(name: str, question: Question, given: dict[str, Any]) -> Answer:
     if isinstance(question, Noul):
         return noul_answer(name, given[kind])
     answer: Answer = {"value": given[kind]}
-    if isinstance(question, Choice) and not question.accepts(given[kind]):
+    if isinstance(question, Choice | Tags) and not question.accepts(given[kind]):
         raise incomplete(name) if given[kind] is None else outside_options(name, given[kind])
     add_certainty(answer, name, question, given)
     if isinstance(question, Score):

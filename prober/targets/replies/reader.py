@@ -162,7 +162,7 @@ def _value(name: str, question: Question, value: Any, indexed: bool) -> Value:
         accepted: Value = value
         return accepted
     with suppress(ValueError):
-        return read_value(question, read_name(value))
+        return read_value(question, value if isinstance(value, list | dict) else read_name(value))
     with suppress(ValueError):
         return read_value(question, read_name(value).strip(_DECORATION))
     raise outside_options(name, value)
