@@ -8,7 +8,9 @@ import orjson
 
 from prober.errors import InputError, Problem
 from prober.records import Sample
-from prober.study.questions import Choice, Noul, Questions, Score
+from prober.study.questions import Choice, Noul, Questions, Score, Tags
+
+TRAINABLE = (Choice, Score, Noul, Tags)
 
 
 def model_name(method: str) -> str:

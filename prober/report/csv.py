@@ -65,8 +65,7 @@ class Export:
         parts = ("label", "value", "right", "confidence")
         answers = [f"{p}:{name}" for name, q in questions.items() for p in (*parts, *["raw"] * bool(q.only_if))]
         prices = (
-            pl.when(pl.col("target") == name).then(priced(record.price))
-            for name, record in self._manifest.targets.items()
+            pl.when(pl.col("target") == name).then(priced(record)) for name, record in self._manifest.targets.items()
         )
         return marked.select(
             *("target", "source", "sample", "repeat", "status", "reason", "stratum", "cluster", "tags"),

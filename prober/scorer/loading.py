@@ -1,7 +1,5 @@
 """A run folder, read once, guarded and marked."""
 
-import ctypes
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,8 +11,10 @@ from prober.guard.findings import RunFindings
 from prober.guard.runs import inspect_run
 from prober.scorer.corrections import corrected_labels
 from prober.scorer.grading.answers import GradedAnswers
+from prober.scorer.grading.columns import brier_column
 from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.population import Population
+from prober.store.chosen import ChosenLabel, read_chosen
 from prober.store.folder import RunFolder
 from prober.store.frames import packed, read_labels, read_superseded, read_trials
 from prober.store.manifest import Manifest
@@ -30,6 +30,7 @@ class GradedRun:
     guard: RunFindings
     graded_targets: dict[str, GradedAnswers]
     corrected_targets: dict[str, GradedAnswers]  # empty without corrections
+    chosen: list[ChosenLabel]
     usages: dict[str, TargetUsage]
     trials_on_disk: dict[str, int]
 
@@ -43,18 +44,24 @@ class GradedRun:
         relabelled = corrected_labels(named, manifest.corrections).select(pl.selectors.starts_with("label:"))
         if not _may_have_leaks(folder, manifest):
             named = labels  # frees the ids before the trials take their room
-        trials = read_trials(folder, manifest, labels)
+        trials = read_trials(
+            folder,
+            manifest,
+            labels,
+            reduce=lambda name, rows, shares: brier_column(labels[f"label:{name}"].gather(rows), shares),
+        )
         guard = inspect_run(folder, manifest, named, trials)
         trials = trials.drop("source", "context", "tool_calls")
-        _release_freed_memory()
-        graded_targets = {name: GradedAnswers.of(name, manifest, labels, trials) for name in manifest.targets}
+        chosen = read_chosen(folder)
+        graded_targets = {
+            name: GradedAnswers.of(name, manifest, labels, trials).with_chosen(chosen) for name in manifest.targets
+        }
         corrected = {
-            name: GradedAnswers.of(name, manifest, relabelled, trials)
+            name: GradedAnswers.of(name, manifest, relabelled, trials).with_chosen(chosen)
             for name in graded_targets
             if manifest.corrections
         }
         trials = trials.drop(pl.selectors.contains(":"))  # the answers
-        _release_freed_memory()
         superseded = read_superseded(folder, manifest, labels)
         return cls(
             folder=folder,
@@ -63,6 +70,7 @@ class GradedRun:
             guard=guard,
             graded_targets=graded_targets,
             corrected_targets=corrected,
+            chosen=chosen,
             usages={
                 name: TargetUsage.of(name, record, trials, superseded) for name, record in manifest.targets.items()
             },
@@ -71,12 +79,6 @@ class GradedRun:
 
     def sources(self, *roles: str) -> list[str]:
         return [name for name, source in self.manifest.sources.items() if source.role in roles]
-
-
-def _release_freed_memory() -> None:
-    """glibc keeps what Python and numpy have freed, and polars, with its own allocator, cannot use it."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _may_have_leaks(folder: RunFolder, manifest: Manifest) -> bool:

@@ -1,23 +1,30 @@
 """A run folder's labels and trials as polars frames.
 
 A question Q has columns named "label:Q", "value:Q" and so on. The labels and values of Choice, Score and Noul
-questions are Enums over `options_of(question)`; a text question has String values and List(String) labels.
+questions are Enums over `options_of(question)`; those of a tags question are List(String), and those of a number or
+date question String, since a private source has digests there. A text question has List(String) labels.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import orjson
 import polars as pl
+from numpy.typing import NDArray
 
 from prober.errors import InputError, Problem
+from prober.records import Value
 from prober.store.batches import DamageError, Lines, line_of, read_batches
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
-from prober.study.questions import Choice, Noul, Number, Question, Score, Text
+from prober.study.questions import Choice, Noul, Number, Question, Score, Tags, Text
 
 Fields = Mapping[str, pl.DataType | type[pl.DataType]]
+# From a question's name, a batch's positions and its probabilities by option, to one figure a trial.
+Reducer = Callable[[str, pl.Series, NDArray[np.float64]], pl.Series]
 
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 _COUNTS = ("repeat", "tool_calls", *TOKENS)
@@ -34,10 +41,20 @@ def options_of(question: Question) -> list[str]:
     return ["false", "true"] if isinstance(question, Noul) else []
 
 
+def stored_value(question: Question, cell: str | pl.Series | None) -> Value | None:
+    """A frame's cell as the run's files have it."""
+    if isinstance(cell, pl.Series):
+        return cell.to_list()
+    if cell is not None and isinstance(question, Score | Noul | Number):
+        with suppress(orjson.JSONDecodeError):  # a private number is a digest
+            return cast(Value, orjson.loads(cell))
+    return cell
+
+
 def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
     """A row a sample, in the seeded order: source, sample, stratum, cluster, tags, and label:Q for every question."""
     questions = manifest.study.questions
-    fields = {name: pl.List(pl.String) if isinstance(q, Text) else pl.String() for name, q in questions.items()}
+    fields = {name: pl.List(pl.String) if isinstance(q, Text) else _value_type(q) for name, q in questions.items()}
     texts: Fields = dict.fromkeys(("source", "sample", "stratum", "cluster"), pl.String)
     schema = pl.Schema({**texts, "tags": pl.List(pl.String), "labels": pl.Struct(fields)})
 
@@ -72,7 +89,11 @@ def tags_of(packed_tags: pl.Series) -> pl.Series:
 
 
 def read_trials(
-    folder: RunFolder, manifest: Manifest, labels: pl.DataFrame | None = None, extra: Fields | None = None
+    folder: RunFolder,
+    manifest: Manifest,
+    labels: pl.DataFrame | None = None,
+    extra: Fields | None = None,
+    reduce: Reducer | None = None,
 ) -> pl.DataFrame:
     """A row a finished trial, in file order. Pass `labels` if they are at hand, and `extra` for more fields.
 
@@ -80,10 +101,11 @@ def read_trials(
 
     Columns: target, source, sample, position (its row in `labels`), repeat, status, model, reason, context,
     latency_ms, cost, tool_calls and TOKENS; for each question value:Q, raw:Q (what `only_if` nulled) and
-    confidence:Q. Probabilities are reduced as they are read, to top:Q (the largest) and brier:Q (against the label).
+    confidence:Q. Probabilities would not fit in memory, so they are reduced as they are read: to top:Q, the largest,
+    and to reduced:Q, which is what `reduce` makes of them.
     """
     labels = read_labels(folder, manifest) if labels is None else labels
-    trials = _read(folder.trials_path, manifest, labels, manifest.study.questions, extra or {})
+    trials = _read(folder.trials_path, manifest, labels, manifest.study.questions, extra or {}, reduce)
     pair = pl.col("repeat").cast(pl.UInt64) * len(manifest.targets) + pl.col("target").to_physical()
     _refuse_repeats(folder.trials_path, trials.select(pair * labels.height + pl.col("position")).to_series(), "trial")
     return trials
@@ -91,11 +113,16 @@ def read_trials(
 
 def read_superseded(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame) -> pl.DataFrame:
     """Like `read_trials` without the answers. One trial can be set aside many times."""
-    return _read(folder.superseded_path, manifest, labels, {}, {})
+    return _read(folder.superseded_path, manifest, labels, {}, {}, None)
 
 
 def _read(
-    path: Path, manifest: Manifest, labels: pl.DataFrame, questions: Mapping[str, Question], extra: Fields
+    path: Path,
+    manifest: Manifest,
+    labels: pl.DataFrame,
+    questions: Mapping[str, Question],
+    extra: Fields,
+    reduce: Reducer | None,
 ) -> pl.DataFrame:
     answers = {"answers": pl.Struct({name: _answer_type(q) for name, q in questions.items()})} if questions else {}
     texts = dict.fromkeys(("target", "source", "sample", "status", "model", "reason"), pl.String)
@@ -132,10 +159,10 @@ def _read(
                 raise DamageError("the status is ok, but there are no answers")
             given = batch["answers"].struct.unnest()
             for name, question in questions.items():
-                parts, truth = given[name].struct.unnest(), labels[f"label:{name}"].gather(positions)
-                blank = ok & truth.is_not_null() & parts["value"].is_null() & parts["raw_value"].is_null()
-                _require_value(name, (lines[row] for row in blank.arg_true()))
-                columns += _answer_columns(parts, name, question, truth)
+                parts = given[name].struct.unnest()
+                blank = ok & parts["value"].is_null() & parts["raw_value"].is_null()
+                _require_value(name, map(lines.__getitem__, blank.arg_true().to_list()))
+                columns += _answer_columns(parts, name, question, positions, reduce)
         return batch.drop(*answers, *unwanted).with_columns(columns)
 
     return read_batches(path, schema, convert, growing=True)
@@ -146,32 +173,35 @@ def _keys(frame: pl.DataFrame) -> pl.Series:
     return pl.DataFrame([frame["source"].cast(pl.String).hash(), sample]).hash_rows()
 
 
+def _value_type(question: Question) -> pl.DataType:
+    return pl.List(pl.String) if isinstance(question, Tags) else pl.String()
+
+
 def _answer_type(question: Question) -> pl.Struct:
-    value = pl.Float64() if isinstance(question, Number) else pl.String()
+    value = _value_type(question)
     fields: dict[str, pl.DataType] = {"value": value, "raw_value": value, "confidence": pl.Float64()}
     if options := options_of(question):
         fields["probabilities"] = pl.Struct(dict.fromkeys(options, pl.Float64))
     return pl.Struct(fields)
 
 
-def _answer_columns(parts: pl.DataFrame, name: str, question: Question, labels: pl.Series) -> list[pl.Series]:
+def _answer_columns(
+    parts: pl.DataFrame, name: str, question: Question, positions: pl.Series, reduce: Reducer | None
+) -> list[pl.Series]:
     _check_range(parts["confidence"], f"the confidence of {name}", high=1)
-    top = brier = np.full(parts.height, np.nan)
+    top, reduced = np.full(parts.height, np.nan), pl.Series(dtype=pl.Float32).clear(parts.height)
     if "probabilities" in parts and parts["probabilities"].null_count() < parts.height:
-        matrix = parts["probabilities"].struct.unnest().to_numpy(writable=True)
+        matrix = parts["probabilities"].struct.unnest().to_numpy()
         if (matrix < 0).any() or (matrix > 1 + 1e-6).any():
             raise DamageError(f"a probability of {name} is out of range")
         top = np.fmax.reduce(matrix, axis=1)
-        matrix[np.isnan(matrix)] = 0  # an option that the sample did not offer
-        truth = labels.to_physical()
-        matrix[np.arange(len(matrix)), truth.fill_null(0).to_numpy()] -= 1
-        brier = np.where(np.isnan(top) | truth.is_null().to_numpy(), np.nan, np.einsum("ij,ij->i", matrix, matrix))
+        reduced = reduce(name, positions, matrix) if reduce else reduced
     return [
         _typed(parts["value"], name, question).alias(f"value:{name}"),
         _typed(parts["raw_value"], name, question).alias(f"raw:{name}"),
         _in_numpy(parts["confidence"]).alias(f"confidence:{name}"),
         pl.Series(f"top:{name}", top, nan_to_null=True),
-        pl.Series(f"brier:{name}", brier.astype(np.float32), nan_to_null=True),
+        reduced.alias(f"reduced:{name}"),
     ]
 
 
@@ -200,7 +230,8 @@ def _require(batch: pl.DataFrame, *names: str) -> None:
 
 def _require_value(name: str, lines: Iterable[bytes]) -> None:
     """A frame cannot tell a null answer, which is a miss, from one whose key was lost, which is damage."""
-    for line in lines:
+    as_written = b'%b:{"value":null' % orjson.dumps(name)
+    for line in (line for line in lines if as_written not in line):
         try:
             orjson.loads(line)["answers"][name]["value"]
         except (ValueError, KeyError, TypeError):

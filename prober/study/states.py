@@ -1,7 +1,7 @@
-"""A sample's state: its limits, and when two of them say the same."""
+"""A sample's state: its limits, when two of them say the same, and how a person reads one."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -9,6 +9,8 @@ from prober.text import normalise
 
 MAX_STATE_BYTES = 4 * 2**20
 MAX_STATE_DEPTH = 64
+_ROLE_KEYS = ("role", "from", "speaker", "author", "sender")
+_CONTENT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "tool_calls")
 
 
 def over_limit(state: dict[str, Any], what: str = "the state") -> str | None:
@@ -49,3 +51,53 @@ def text_key(value: Any) -> str:
     if isinstance(value, dict | list):
         return "\1".join(map(text_key, value.values() if isinstance(value, dict) else value))
     return "" if value is None else normalise(value if isinstance(value, str) else str(value).removesuffix(".0"))
+
+
+class Turn(NamedTuple):
+    """A piece of a state as a person reads it."""
+
+    field: str
+    role: str | None  # who speaks, in a conversation
+    text: str
+
+
+def state_turns(state: dict[str, Any]) -> list[Turn]:
+    """A state as plain text: a turn for each message of a conversation, and one for each other field."""
+    return [turn for field, value in state.items() for turn in _turns(field, value)]
+
+
+def state_text(state: dict[str, Any]) -> str:
+    """The turns as lines. A lone field goes without its name."""
+    turns = state_turns(state)
+    named = len({turn.field for turn in turns}) > 1
+    return "\n".join(f"{turn.role or turn.field}: {turn.text}" if turn.role or named else turn.text for turn in turns)
+
+
+def as_message(value: Any) -> tuple[str, Any] | None:
+    """The speaker and the content of a conversation's message, in OpenAI's, Gemini's, ShareGPT's or a like shape."""
+    if isinstance(value, dict):
+        role = next((value[key] for key in _ROLE_KEYS if isinstance(value.get(key), str)), None)
+        if role and (key := next((key for key in _CONTENT_KEYS if key in value), None)):
+            return role, value[key] if value[key] is not None else value.get("tool_calls")
+    return None
+
+
+def _turns(field: str, value: Any) -> Iterator[Turn]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _turns(f"{field}.{key}", item)
+    elif isinstance(value, list) and value and all(messages := list(map(as_message, value))):
+        yield from (Turn(field, role, plain_text(content)) for role, content in filter(None, messages))
+    elif text := plain_text(value):
+        yield Turn(field, None, text)
+
+
+def plain_text(value: Any) -> str:
+    """Any value without JSON's quotes and escapes. A message's parts give their text."""
+    if isinstance(value, list):
+        return "\n".join(map(plain_text, value))
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) else "" if value is None else orjson.dumps(value).decode()
+    if isinstance(value.get("text"), str) and value.keys() <= {"text", "type", "cache_control"}:
+        return str(value["text"])
+    return ", ".join(f"{key}: {plain_text(item)}" for key, item in value.items())

@@ -183,7 +183,6 @@ class LocalTarget(BaseTarget):
     concurrency: int | None = Field(2, ge=1, le=MAX_CONCURRENCY, description="It answers one request at a time.")
     method: Literal["linear", "nearest"] = "linear"
     examples: RelativePath = Field(description="Labelled rows to train on; none may be a sample of the study.")
-    labels_from: str | None = Field(None, description="A recorded target whose answers label the examples.")
 
 
 class CommandTarget(BaseTarget, Prompted):

@@ -85,7 +85,7 @@ def test_a_conditional_question_is_judged_where_the_label_calls_for_it(measure):
         trial("new", samples[3], reply=answer(None, raw_value="yes")),
     ]
 
-    found = measure(samples, trials, questions=THREE_QUESTIONS)
+    found = measure(samples, trials, {"kind": "openai"}, questions=THREE_QUESTIONS)
 
     assert (of(found.accuracy["reply"]), found.accuracy["urgent"], of(found.record_accuracy)) == ((1, 3), None, (2, 4))
     assert of(found.only_if_broken["reply"]) == (2, 4)
@@ -132,7 +132,7 @@ def test_every_question_type_is_graded_in_its_own_way_or_not_at_all(measure):
     questions = {
         "level": {"type": "score", "criteria": ["low", "mid", "high"]},
         "city": {"type": "text"},
-        "mark": {"type": "number", "minimum": 0, "maximum": 10},
+        "mark": {"type": "number", "minimum": 0, "maximum": 10, "label": False},
         "aside": {"type": "noul", "instructions": "?", "label": False},
     }
     samples = [sample(n, level=0, city=["Tbilisi", "Тбилиси"]) for n in range(2)]

@@ -43,7 +43,7 @@ def test_a_label_is_read_as_people_type_it(question, cell, label):
     [
         (CHOICE, "yess", "did you mean 'yes'"),
         (CHOICE, "Us", "more than one option"),
-        (CHOICE, ["yes"], "not a single value"),
+        (CHOICE, ["yes", "2"], "not a single value"),
         (NOUL, "maybe", "not a yes or a no"),
         (WORDS, 3, "from 0 to 2"),
         (STARS, 0, "not one of the levels"),

@@ -55,7 +55,6 @@ def test_problems_of_the_study_file_and_of_its_rows_come_out_together(desk):
         ({"sources": {"main": {"path": "rows.jsonl", "encoding": "hex"}}}, "unknown encoding"),
         ({"sources": {"main": {"path": "x" * 300}}}, "too long"),
         ({"sources": {"main": {"path": "~nobody-at-all/a"}}}, "no such home folder"),
-        ({"questions": {"n": {"type": "number", "minimum": 0, "maximum": 1}}}, '"number" is for audits'),
     ],
 )
 def test_one_mistake_gets_one_plain_message(desk, tables, message):
@@ -95,16 +94,6 @@ def test_a_label_stands_only_where_its_condition_holds(desk):
     assert desk.problems(questions=questions) == [
         "rows.jsonl: row 2: urgent has a label, but applies only if team is 'billing'; leave it blank"
     ]
-
-
-def test_a_row_may_lack_some_labels_but_not_all(desk):
-    desk.rows[0]["urgent"] = True
-    questions = {"team": desk.team, "urgent": URGENT}
-    assert desk.load(questions=questions).notices == [
-        "rows.jsonl: 2 samples without a label for urgent, asked in full and left out of its denominator (rows 2, 3)"
-    ]
-    desk.rows[2]["team"] = " "
-    assert desk.problems(questions=questions)[0].startswith("rows.jsonl: row 3: no label in team, urgent")
 
 
 def test_options_are_narrowed_in_the_rows_order_and_bind_the_label(desk):

@@ -96,7 +96,10 @@ def write_folder(path, samples, trials, *, questions=TOPIC, targets=PAIR, source
     write_lines(
         folder.states_path, ({"source": s.source, "sample": s.id, "state": s.state, "options": {}} for s in public)
     )
-    write_lines(folder.trials_path, trials)
+    unasked = {name: {"value": None} for name in questions}
+    write_lines(
+        folder.trials_path, (t | {"answers": unasked | t["answers"]} if t["status"] == "ok" else t for t in trials)
+    )
     plain = {"kind": "systemone", "endpoint": "http://127.0.0.1", "passes": [len(samples)]}
     stored = {
         "study": {"name": "test", "samples": {"state": ["text"]}, "questions": questions, **(study or {})},

@@ -1,17 +1,29 @@
 """One target's marked answers, as arrays with a place for every sample, answered or not. Unknown figures are NaN."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from prober.scorer.grading.columns import DIGITS, confidence_column, graded, record_confidence, right_column
-from prober.scorer.grading.values import comparable
+from prober.records import Value
+from prober.scorer.grading.columns import (
+    DIGITS,
+    confidence_column,
+    graded,
+    key_column,
+    record_confidence,
+    record_right,
+    right_column,
+)
+from prober.scorer.grading.known import Known, known_marks
 from prober.scorer.metrics.results import Progress
 from prober.scorer.stats import Flags, Floats, Ints
+from prober.store.chosen import ChosenLabel
+from prober.store.frames import stored_value
 from prober.store.manifest import Manifest, TargetRecord
-from prober.study.questions import Question, Questions, Text
+from prober.study.questions import Question, Questions
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class GradedQuestion:
     question: Question
     labels: pl.Series
     values: pl.Series
+    keys: pl.Series  # equal where two targets gave the same answer; null where there is none
     labelled: Flags  # planned, and with a label
     right: Flags
     nulled: Flags  # by `only_if`
@@ -29,6 +42,21 @@ class GradedQuestion:
     derived: bool
     top: Floats
     brier: Floats
+    # These three count chosen labels too, so they bound differences and never give an accuracy.
+    known_right: Flags
+    known_wrong: Flags  # with neither, it is unknown: there is no label, or no answer
+    not_applicable: Flags  # the labels show that `only_if` does not hold
+
+    def same_as(self, other: "GradedQuestion") -> Flags:
+        """Whether both gave the same value, after `only_if`. Two nulls are the same, so check `answered` as well."""
+        ours, theirs = self.keys, other.keys
+        if ours.dtype != theirs.dtype:  # two runs may list their options differently
+            ours, theirs = ours.cast(pl.String), theirs.cast(pl.String)
+        return _flags(ours.eq_missing(theirs))
+
+    def value_at(self, row: int) -> Value | None:
+        """As trials.jsonl has it."""
+        return stored_value(self.question, self.values[int(row)])
 
 
 @dataclass(frozen=True)
@@ -46,6 +74,8 @@ class GradedAnswers:
     marks: dict[str, GradedQuestion]
     labelled: Flags  # for at least one question
     right: Flags  # on every labelled question
+    known_right: Flags  # on every question that applies, chosen labels counted
+    known_wrong: Flags  # on some question
     confidence: Floats
     has_confidence: bool
     agrees: Flags  # repeated, and every repeat gave the same answers
@@ -71,8 +101,15 @@ class GradedAnswers:
             return "early_stop"
         return "blocked" if self.record.blocked else "unfinished" if self.record.passes else "not_run"
 
+    def with_chosen(self, chosen: Iterable[ChosenLabel]) -> Self:
+        """With these chosen labels in place of any earlier ones. Only what is `known` changes."""
+        known = known_marks(self.marks, self.answered, chosen)
+        marks = {name: replace(each, **known[name]._asdict()) for name, each in self.marks.items()}
+        records: dict[str, Any] = _known_records(marks, len(self.planned))
+        return replace(self, marks=marks, **records)
+
     def aligned(self, name: str, rows: Ints, questions: list[str]) -> Self:
-        """These samples and questions alone, in this order, to be set against a sheet of another run."""
+        """These samples and questions alone, in this order, to be set against the answers of another run."""
         marks = {key: replace(self.marks[key], **_taken(self.marks[key], rows)) for key in questions}
         taken: dict[str, Any] = _taken(self, rows) | _whole_records(marks, len(rows))
         return replace(self, name=name, marks=marks, **taken)
@@ -106,15 +143,21 @@ class GradedAnswers:
             confidence=confidence,
             has_confidence=not np.isnan(confidence).all(),
             agrees=answered & (repeats > 1) & _agreement(questions, record, trials, rows, size),
-        )
+        ).with_chosen(())
 
 
 def _whole_records(marks: dict[str, GradedQuestion], size: int) -> dict[str, Flags]:
-    labelled, missed = np.zeros(size, bool), np.zeros(size, bool)
+    rights = (_where(each.labelled, pl.Series(each.right)).alias(name) for name, each in marks.items())
+    right = pl.DataFrame(height=size).with_columns(right=record_right(rights))["right"]
+    return {"labelled": _flags(right.is_not_null()), "right": _flags(right), **_known_records(marks, size)}
+
+
+def _known_records(marks: dict[str, GradedQuestion], size: int) -> dict[str, Flags]:
+    right, wrong = np.full(size, bool(marks)), np.zeros(size, bool)
     for each in marks.values():
-        labelled |= each.labelled
-        missed |= each.labelled & ~each.right
-    return {"labelled": labelled, "right": labelled & ~missed}
+        right &= each.known_right | each.not_applicable
+        wrong |= each.known_wrong
+    return {"known_right": right, "known_wrong": wrong}
 
 
 def _taken(arrays: GradedQuestion | GradedAnswers, rows: Ints) -> dict[str, Any]:
@@ -138,7 +181,7 @@ def _marks(
 ) -> GradedQuestion:
     truth = labels[f"label:{name}"]
     values, raw, reported, top, brier = (
-        trials[f"{part}:{name}"].gather(rows) for part in ("value", "raw", "confidence", "top", "brier")
+        trials[f"{part}:{name}"].gather(rows) for part in ("value", "raw", "confidence", "top", "reduced")
     )
     confidence = confidence_column(question, reported, top)
     right = _flags(right_column(question, truth, values))
@@ -146,6 +189,7 @@ def _marks(
         question=question,
         labels=truth,
         values=values,
+        keys=key_column(question, values),
         labelled=planned & _flags(truth.is_not_null()),
         right=right,
         nulled=_flags(raw.is_not_null()),
@@ -154,6 +198,7 @@ def _marks(
         derived=confidence.null_count() < reported.null_count(),
         top=_floats(top.round(DIGITS)),
         brier=_floats(brier),
+        **Known(*[np.broadcast_to(False, len(values))] * 3)._asdict(),
     )
 
 
@@ -164,9 +209,7 @@ def _agreement(
     for count, later in zip(record.passes[1:], rows[1:], strict=True):
         same = _flags(trials["status"].gather(later) == "ok")
         for name, question in questions.items():
-            before, after = trials[f"value:{name}"].gather(rows[0]), trials[f"value:{name}"].gather(later)
-            if isinstance(question, Text):
-                before, after = (texts.map_elements(comparable, pl.String) for texts in (before, after))
+            before, after = (key_column(question, trials[f"value:{name}"].gather(each)) for each in (rows[0], later))
             same = same & _flags(before.eq_missing(after))
         agrees[:count] &= same[:count]
     return agrees

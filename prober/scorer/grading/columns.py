@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
-from prober.scorer.grading.values import is_right
-from prober.study.questions import Noul, Question, Questions, Text
+from prober.scorer.grading.values import TAG_SEPARATOR, answer_key, is_right
+from prober.scorer.stats import Floats
+from prober.study.questions import Noul, Number, Question, Questions, Tags, Text
 
 # Arithmetic on probabilities leaves dust that would move a figure across a threshold or a bin's edge.
 DIGITS = 12
@@ -15,16 +17,39 @@ def graded(questions: Questions) -> dict[str, Question]:
     return {name: question for name, question in questions.items() if question.label is not False}
 
 
+def key_column(question: Question, values: pl.Series) -> pl.Series:
+    """`answer_key` of each value. Options stay an Enum."""
+    if isinstance(question, Tags):
+        return values.list.sort().list.join(TAG_SEPARATOR)
+    if not isinstance(question, Text | Number):
+        return values
+    distinct = values.drop_nulls().unique()
+    return values.replace(distinct, pl.Series([answer_key(question, value) for value in distinct], dtype=pl.String))
+
+
 def right_column(question: Question, labels: pl.Series, values: pl.Series) -> pl.Series:
-    """Null where there is no label; false where there is no answer."""
+    """`is_right` of each row. Null where there is no label; false where there is no answer."""
     if isinstance(question, Text):
         right = labels.list.contains(values).fill_null(False) & values.is_not_null()
         unsure = (~right & values.is_not_null() & labels.is_not_null()).arg_true()
         pairs = zip(labels.gather(unsure).to_list(), values.gather(unsure), strict=True)
         right = right.scatter(unsure, pl.Series([is_right(question, *pair) for pair in pairs], dtype=pl.Boolean))
     else:
-        right = (labels == values).fill_null(False)
+        right = (key_column(question, labels) == key_column(question, values)).fill_null(False)
     return pl.select(pl.when(labels.is_not_null()).then(right)).to_series()
+
+
+def record_right(rights: Iterable[pl.Series]) -> pl.Expr:
+    """Whether every labelled question is right, from each one's `right_column`. Null where none has a label."""
+    return pl.min_horizontal([*rights] or [pl.lit(None, pl.Boolean)])
+
+
+def brier_column(labels: pl.Series, probabilities: Floats) -> pl.Series:
+    """`probabilities` has a column for each option. It is NaN for an option that was not offered."""
+    errors = np.nan_to_num(probabilities)
+    errors[np.arange(len(errors)), labels.to_physical().fill_null(0).to_numpy()] -= 1
+    unknown = np.isnan(probabilities).all(axis=1) | labels.is_null().to_numpy()
+    return pl.Series(np.where(unknown, np.nan, np.einsum("ij,ij->i", errors, errors)), dtype=pl.Float32)
 
 
 def confidence_column(question: Question, reported: pl.Series, top: pl.Series) -> pl.Series:
@@ -49,6 +74,6 @@ def mark(trials: pl.DataFrame, labels: pl.DataFrame, questions: Questions) -> pl
         columns += [label, right, confidence_column(question, trials[f"confidence:{name}"], trials[f"top:{name}"])]
     marked = trials.with_columns(columns)
     return marked.with_columns(
-        right=pl.min_horizontal([f"right:{name}" for name in names] or [pl.lit(None, pl.Boolean)]),
+        right=record_right(marked[f"right:{name}"] for name in names),
         confidence=record_confidence((marked[f"value:{name}"], marked[f"confidence:{name}"]) for name in names),
     )

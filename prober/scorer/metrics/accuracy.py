@@ -10,13 +10,14 @@ from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate, mean, share
 from prober.store.frames import options_of
 from prober.study.gates import Gates
-from prober.study.questions import Choice, Score, Text
+from prober.study.questions import Choice, Score
+from prober.study.targets import TRAITS
 
 LABELLED = "planned samples with a label"
 
 
 def metrics(target_answers: GradedAnswers, usage: TargetUsage, rows: Ints, gates: Gates) -> Metrics:
-    """`rows` are the samples, and `ledger` holds their trials."""
+    """`rows` are the samples, and `usage` holds their trials."""
     spent = usage.figures()
     planned = int(target_answers.repeats[rows].sum())
     labelled, right, answered = target_answers.labelled[rows], target_answers.right[rows], target_answers.answered[rows]
@@ -32,9 +33,11 @@ def metrics(target_answers: GradedAnswers, usage: TargetUsage, rows: Ints, gates
         accuracy={name: accuracy(each, rows) for name, each in marks},
         record_accuracy=share(right, labelled, LABELLED),
         mean_absolute_error={name: _distance(each, rows) for name, each in marks if isinstance(each.question, Score)},
-        confusions={name: _confusion(each, rows) for name, each in marks if not isinstance(each.question, Text)},
+        confusions={name: _confusion(each, rows) for name, each in marks if options_of(each.question)},
         only_if_broken={
             name: share(each.nulled[rows], answered, "answered samples")
+            if _can_say_null(target_answers, each)
+            else None
             for name, each in marks
             if each.question.only_if
         },
@@ -46,6 +49,13 @@ def metrics(target_answers: GradedAnswers, usage: TargetUsage, rows: Ints, gates
         self_consistency=share(agrees, repeated, "repeated samples"),
         consistently_wrong=share(agrees & ~right, repeated & labelled, "repeated samples with a label"),
     )
+
+
+def _can_say_null(target_answers: GradedAnswers, marks: GradedQuestion) -> bool:
+    """A chat model is told that it may. Of a decision API it is not true, and any other shows it by doing so."""
+    if (traits := TRAITS.get(target_answers.record.kind)) and traits.api:
+        return traits.writes_text
+    return bool((target_answers.answered & ~marks.nulled & marks.values.is_null().to_numpy()).any())
 
 
 def accuracy(marks: GradedQuestion, rows: Ints) -> Estimate | None:

@@ -133,7 +133,7 @@ class Metrics:
     record_accuracy: Estimate | None  # every labelled question right
     mean_absolute_error: dict[str, Mean | None]  # Score questions
     confusions: dict[str, Confusion]  # not free text
-    only_if_broken: dict[str, Estimate | None]  # questions that have `only_if`
+    only_if_broken: dict[str, Estimate | None]  # questions that have `only_if`; None if it cannot answer null
     confident_errors: Estimate | None
     low_confidence_coverage: Estimate | None
     low_confidence_recall: Estimate | None

@@ -11,7 +11,7 @@ from prober.scorer.metrics.results import UNNAMED, Bar, Latency
 from prober.scorer.stats import Floats, quantile_interval
 from prober.store.frames import TOKENS
 from prober.store.manifest import TargetRecord
-from prober.study.targets import Price
+from prober.study.targets import TRAITS
 
 HISTOGRAM_BARS = 30
 
@@ -43,7 +43,7 @@ class TargetUsage:
                     answered=answered,
                     reasked=pl.lit(reasked),
                     latency_ms=pl.when(answered).then("latency_ms"),
-                    cost=pl.coalesce("cost", priced(record.price)),
+                    cost=pl.coalesce("cost", priced(record)),
                 )
             )
 
@@ -99,13 +99,18 @@ def per_call(values: pl.Series) -> Any:
     return values.mean()
 
 
-def priced(price: Price | None) -> pl.Expr:
-    if price is None:
+def priced(record: TargetRecord) -> pl.Expr:
+    """A trial's cost by its tokens; null where they or their price are unknown. A local model costs nothing."""
+    if record.kind in TRAITS and TRAITS[record.kind].trained:
+        return pl.lit(0.0)
+    if (price := record.price) is None:
         return pl.lit(None, pl.Float64)
     # A price is linear in the counts, so the cost of one token of each kind prices a whole column.
     unit = {name: price.of(Usage(**{"input_tokens": 0, name: 1})) for name in TOKENS}
-    reported = pl.col("input_tokens").is_not_null() | pl.col("output_tokens").is_not_null()
-    return pl.when(reported).then(pl.sum_horizontal(pl.col(name) * float(unit[name] or 0) for name in TOKENS))
+    known = pl.col("input_tokens").is_not_null() | pl.col("output_tokens").is_not_null()
+    if price.output is None:
+        known &= pl.col("output_tokens").fill_null(0) == 0
+    return pl.when(known).then(pl.sum_horizontal(pl.col(name) * float(unit[name] or 0) for name in TOKENS))
 
 
 def latency(values: Floats) -> Latency:
