@@ -34,6 +34,15 @@ class RunFolder:
         return self.path / "states.jsonl"
 
     @property
+    def requests_path(self) -> Path:
+        """A digest of each sample's state and options, a line each, in the same order."""
+        return self.path / "requests.txt"
+
+    @property
+    def history_path(self) -> Path:
+        return self.path / "history.json"
+
+    @property
     def trials_path(self) -> Path:
         return self.path / "trials.jsonl"
 

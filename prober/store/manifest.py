@@ -1,9 +1,10 @@
 """manifest.json: the study as it stood before the first request, and what each invocation did."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_serializer, model_validator
 
+from prober.study.sentences import Sentence, chinese_of, restored
 from prober.study.spec import Role, Settings
 from prober.study.study import Correction
 from prober.study.targets import Price
@@ -27,7 +28,15 @@ class Stop(_Record):
     """Why a target stopped before its plan was done."""
 
     cause: Literal["account", "unreachable", "patience", "cap", "early_stop", "interrupted", "disk"]
-    message: str
+    message: Sentence
+
+
+class Reused(_Record):
+    """The answers that a target already had when the latest invocation began, in this folder or from another."""
+
+    count: int
+    first: str  # when the oldest was given; ISO 8601, UTC
+    last: str
 
 
 class TargetRecord(_Record):
@@ -37,11 +46,14 @@ class TargetRecord(_Record):
     replaces: str | None = None
     price: Price | None = None
     identity: dict[str, Any] = {}  # what must stay the same for its trials to be one measurement
-    blocked: str | None = None  # why it could not run, such as "TYPESAFE_API_KEY is not set"
+    blocked: Sentence | None = None  # why it could not run, such as "TYPESAFE_API_KEY is not set"
     # Repeat r is planned for the first passes[r - 1] samples of labels.jsonl. Empty: blocked, or never selected.
     passes: list[int] = []
     stop: Stop | None = None  # cleared when a later invocation takes the target up again
     latency_notes: list[Literal["client_lag", "server_queue"]] = []  # what distorted latency, before backing off
+    since: float = 0  # when its model and wording were first run, in any folder; Unix time
+    declared_change: str | None = None  # the user's word that its rewording owed nothing to earlier errors
+    reused: Reused | None = None
 
 
 class InvocationRecord(_Record):
@@ -59,14 +71,29 @@ class Manifest(_Record):
     labels_sha256: str  # of labels.jsonl; see RunFolder.labels_sha256
     frozen: bool = False
     corrections: list[Correction] = []
-    deviations: list[str] = []
+    deviations: list[Sentence] = []
     sittings: list[InvocationRecord] = []
+    created: float = 0  # Unix time; it orders a study's folders
+    study_file: str = ""  # relative to the folder
+    fresh: bool = False  # made by `--fresh` or `--out`, so it holds no answer from another folder
+    key_id: str | None = None  # of the key behind a private source's digests
+    chinese: dict[str, str] = {}  # for the sentences above
+
+    @field_serializer("chinese")
+    def _collect_chinese(self, _: dict[str, str]) -> dict[str, str]:
+        records = self.targets.values()
+        stops = (record.stop.message for record in records if record.stop)
+        return chinese_of([*self.deviations, *stops, *(record.blocked for record in records)])
+
+    @model_validator(mode="after")
+    def _restore_chinese(self) -> Self:
+        self.deviations = [restored(sentence, self.chinese) for sentence in self.deviations]
+        for record in self.targets.values():
+            record.blocked = record.blocked and restored(record.blocked, self.chinese)
+            if record.stop:
+                record.stop.message = restored(record.stop.message, self.chinese)
+        return self
 
     @property
     def sample_count(self) -> int:
         return sum(source.count for source in self.sources.values())
-
-    def is_pilot(self, target: str) -> bool:
-        """Whether `--limit` left part of the samples out of this target's plan."""
-        passes = self.targets[target].passes
-        return bool(passes) and passes[0] < self.sample_count
