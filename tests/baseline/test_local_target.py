@@ -7,12 +7,12 @@ from pathlib import Path
 
 import anyio
 import pytest
-from tests.support.tickets import QUESTIONS, tickets, write_study
 
 from prober.errors import InputError
 from prober.study.load import load_study
 from prober.targets.base import Failure, Fault, Request
 from prober.targets.registry import connect, prepare
+from tests.support.tickets import QUESTIONS, tickets, write_study
 
 
 @pytest.fixture

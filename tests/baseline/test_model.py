@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
-from tests.support.tickets import QUESTIONS, tickets
 
 from prober.baseline.model import Baseline
 from prober.baseline.wire import AskedChoice, AskedScore, ServedRequest
 from prober.records import Sample
 from prober.study.questions import Question
+from tests.support.tickets import QUESTIONS, tickets
 
 TOPIC = QUESTIONS["topic"]
 
