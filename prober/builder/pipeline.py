@@ -11,8 +11,8 @@ from prober.builder.stages import Runner, Stage
 from prober.files.tables import read_rows
 from prober.records import Rate, Sample, Value
 from prober.run.options import RunOptions
-from prober.scorer.grading.values import is_right
 from prober.study.targets import RecordedTarget
+from prober.study.values import is_right
 
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|「([^「」]*)」|«([^«»]*)»')
 

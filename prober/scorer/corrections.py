@@ -1,4 +1,6 @@
-"""The labels as the dispute table would have them."""
+"""The labels as the dispute table would have them, or as they stood when answers were first seen."""
+
+from collections.abc import Iterable
 
 import orjson
 import polars as pl
@@ -6,23 +8,35 @@ import polars as pl
 from prober.records import Label
 from prober.study.study import Correction
 
+Change = tuple[int, str, Label | None]  # a position, a question, and its other label
 
-def corrected_labels(labels: pl.DataFrame, corrections: list[Correction]) -> pl.DataFrame:
-    for question in {correction.question for correction in corrections}:
-        column = f"label:{question}"
-        own = {(each.source, each.sample): _cell(each.corrected) for each in corrections if each.question == question}
-        changes = pl.DataFrame(
-            [(*key, label, True) for key, label in own.items()],
-            {"source": labels["source"].dtype, "sample": pl.String, "new": labels[column].dtype, "changed": pl.Boolean},
-            orient="row",
+
+def placed(labels: pl.DataFrame, corrections: list[Correction]) -> list[Change]:
+    """`labels` must still have the samples' ids."""
+    ids = labels.select("source", "sample").with_row_index()
+    named = ids.filter(pl.col("sample").is_in([each.sample for each in corrections])) if corrections else ids.clear()
+    rows = {(source, sample): row for row, source, sample in named.rows()}
+    return [
+        (rows[key], each.question, each.corrected)
+        for each in corrections
+        if (key := (each.source, each.sample)) in rows
+    ]
+
+
+def relabelled(labels: pl.DataFrame, changes: Iterable[Change]) -> pl.DataFrame:
+    by_column: dict[str, dict[int, Label | None]] = {}
+    for row, question, label in changes:
+        if (name := f"label:{question}") in labels and row < labels.height:
+            by_column.setdefault(name, {})[row] = label
+    for name, others in by_column.items():
+        cells = pl.Series(list(map(_cell, others.values())), dtype=labels[name].dtype, strict=False)
+        rows = pl.int_range(labels.height, eager=True).scatter(
+            list(others), range(labels.height, labels.height + len(cells))
         )
-        joined = labels.join(changes, ["source", "sample"], "left", maintain_order="left")
-        labels = joined.with_columns(pl.when("changed").then("new").otherwise(column).alias(column)).drop(
-            "new", "changed"
-        )
+        labels = labels.with_columns(pl.concat([labels[name], cells]).gather(rows))
     return labels
 
 
 def _cell(label: Label | None) -> str | list[str] | None:
-    """A level or a yes-no label is held as its JSON text."""
+    """A level, a number or a yes-no label is held as its JSON text."""
     return label if label is None or isinstance(label, str | list) else orjson.dumps(label).decode()

@@ -1,4 +1,4 @@
-"""A run folder, read once, guarded and marked."""
+"""A run folder, read once, guarded and graded."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,10 +6,9 @@ from typing import Self
 
 import polars as pl
 
-from prober.guard.context.snapshot import ContextSnapshot, questions_path, snapshot_path
 from prober.guard.findings import RunFindings
 from prober.guard.runs import inspect_run
-from prober.scorer.corrections import corrected_labels
+from prober.scorer.corrections import Change, placed, relabelled
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.grading.columns import brier_column
 from prober.scorer.metrics.usage import TargetUsage
@@ -17,6 +16,7 @@ from prober.scorer.population import Population
 from prober.store.chosen import ChosenLabel, read_chosen
 from prober.store.folder import RunFolder
 from prober.store.frames import packed, read_labels, read_superseded, read_trials
+from prober.store.history import History, read_history
 from prober.store.manifest import Manifest
 
 
@@ -30,6 +30,8 @@ class GradedRun:
     guard: RunFindings
     graded_targets: dict[str, GradedAnswers]
     corrected_targets: dict[str, GradedAnswers]  # empty without corrections
+    first_seen_targets: dict[str, GradedAnswers]  # under the labels as they first stood; empty if none changed
+    history: History
     chosen: list[ChosenLabel]
     usages: dict[str, TargetUsage]
     trials_on_disk: dict[str, int]
@@ -39,11 +41,9 @@ class GradedRun:
         folder = RunFolder(path)
         manifest = folder.manifest()
         named = read_labels(folder, manifest)
-        population = Population.of(manifest, packed(named))
+        history = read_history(folder)
+        population = Population.of(manifest, packed(named), history.copies)
         labels = population.labels
-        relabelled = corrected_labels(named, manifest.corrections).select(pl.selectors.starts_with("label:"))
-        if not _may_have_leaks(folder, manifest):
-            named = labels  # frees the ids before the trials take their room
         trials = read_trials(
             folder,
             manifest,
@@ -53,14 +53,16 @@ class GradedRun:
         guard = inspect_run(folder, manifest, named, trials)
         trials = trials.drop("source", "context", "tool_calls")
         chosen = read_chosen(folder)
-        graded_targets = {
-            name: GradedAnswers.of(name, manifest, labels, trials).with_chosen(chosen) for name in manifest.targets
-        }
-        corrected = {
-            name: GradedAnswers.of(name, manifest, relabelled, trials).with_chosen(chosen)
-            for name in graded_targets
-            if manifest.corrections
-        }
+
+        def grade(changes: list[Change]) -> dict[str, GradedAnswers]:
+            truth = relabelled(labels, changes)
+            graded = {name: GradedAnswers.of(name, manifest, truth, trials) for name in manifest.targets}
+            return {name: each.with_chosen(chosen) if chosen else each for name, each in graded.items()}
+
+        graded_targets = grade([])
+        corrected = grade(placed(named, manifest.corrections)) if manifest.corrections else {}
+        first_labels: list[Change] = [(each.position, each.question, each.first) for each in history.label_changes]
+        first_seen = grade(first_labels) if first_labels else {}
         trials = trials.drop(pl.selectors.contains(":"))  # the answers
         superseded = read_superseded(folder, manifest, labels)
         return cls(
@@ -70,6 +72,8 @@ class GradedRun:
             guard=guard,
             graded_targets=graded_targets,
             corrected_targets=corrected,
+            first_seen_targets=first_seen,
+            history=history,
             chosen=chosen,
             usages={
                 name: TargetUsage.of(name, record, trials, superseded) for name, record in manifest.targets.items()
@@ -79,14 +83,3 @@ class GradedRun:
 
     def sources(self, *roles: str) -> list[str]:
         return [name for name, source in self.manifest.sources.items() if source.role in roles]
-
-
-def _may_have_leaks(folder: RunFolder, manifest: Manifest) -> bool:
-    """The guard needs a sample's id only to place a leak."""
-    stored_contexts = map(
-        ContextSnapshot.read, [questions_path(folder), *(snapshot_path(folder, name) for name in manifest.targets)]
-    )
-    return any(
-        stored_context.own_leaks or stored_context.hidden_leaks or stored_context.documents
-        for stored_context in stored_contexts
-    )

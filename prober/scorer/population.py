@@ -1,6 +1,6 @@
 """A run's samples as arrays in the seeded order: which source, stratum and cluster each belongs to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,15 +22,21 @@ class Population:
     test: Flags
     anchor: Flags
     private: Flags
+    copy_of: Ints  # the first row, in any source, with the same text; its own position if there is none before it
 
     @classmethod
-    def of(cls, manifest: Manifest, labels: pl.DataFrame) -> Self:
+    def of(cls, manifest: Manifest, labels: pl.DataFrame, copies: Sequence[tuple[int, int]] = ()) -> Self:
         source = labels["source"].to_physical().to_numpy()
         records = list(manifest.sources.values())
         named = labels["stratum"].fill_null(NO_STRATUM)
         strata = sorted(named.unique())
         cluster = _clusters(labels["cluster"])
+        copy_of = np.arange(labels.height, dtype=np.int32)
+        pairs = np.array(copies, np.int32).reshape(-1, 2)
+        pairs = pairs[((pairs >= 0) & (pairs < labels.height)).all(axis=1)]
+        copy_of[pairs[:, 0]] = pairs[:, 1]
         return cls(
+            copy_of=copy_of,
             labels=labels if cluster is None else labels.with_columns(cluster=pl.Series(cluster)),
             source=source,
             stratum=named.cast(pl.Enum(strata)).to_physical().to_numpy(),

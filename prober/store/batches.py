@@ -35,7 +35,7 @@ def read_batches(
         return pl.DataFrame([column if column.count() else column.clear(len(column)) for column in columns])
 
     batches: list[pl.DataFrame] = []
-    remaining = _pieces(path, growing)
+    remaining = read_pieces(path, growing=growing)
     while pieces := list(islice(remaining, PIECES_PER_BATCH)):
         try:
             batches.append(parse(pieces))
@@ -53,7 +53,8 @@ def line_of(path: Path, row: int) -> str:
         return f"line {next(islice(numbers, row, None))}"
 
 
-def _pieces(path: Path, growing: bool) -> Iterator[Lines]:
+def read_pieces(path: Path, *, growing: bool) -> Iterator[Lines]:
+    """The lines that are not blank, some hundreds at a time."""
     if growing and not path.exists():
         return
     with path.open("rb") as file:

@@ -9,10 +9,10 @@ from hashlib import sha256
 from typing import TypeVar
 
 from prober.records import Label, Trial, Value
-from prober.scorer.grading.values import comparable
 from prober.store.manifest import Manifest
 from prober.study.home import digest_key, key_id, keyed
 from prober.study.questions import Date, Number, Question, Questions, Text
+from prober.study.values import answer_key
 
 L = TypeVar("L", Label, Label | None)
 
@@ -32,7 +32,7 @@ def hide(question: Question, value: Value) -> Value:
         return value
     if isinstance(value, list):
         return [str(hide(question, accepted)) for accepted in value]
-    return add_key(sha256(comparable(str(value)).encode()).hexdigest()[:32])
+    return add_key(sha256(answer_key(question, value).encode()).hexdigest()[:32])
 
 
 def add_key(digest: str) -> str:

@@ -5,16 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import orjson
 from pydantic import ValidationError
 
 from prober.errors import Problem
 from prober.files.git import check_kept_from_git
 from prober.files.problems import ProblemList
 from prober.files.tables import MAX_PROBLEMS
-from prober.files.text import is_file, read_text, refusal
+from prober.files.text import refusal
 from prober.files.toml import read_toml, validate
 from prober.records import Sample
+from prober.study.cards import card_path as card_path
+from prober.study.cards import read_card
 from prober.study.checks import spec_faults
 from prober.study.corrections import read_corrections
 from prober.study.freezing import held_to_lock
@@ -48,7 +49,7 @@ def read_study(path: Path, targets: TargetTables | None = None) -> Study:
             corrections = read_corrections(spec.corrections, spec, samples, findings)
     for source in spec.sources.values():
         with findings.collecting():
-            deviations += _card_deviations(source.path)
+            deviations += card.deviations if (card := read_card(source.path)) else []
     findings.raise_problems()
     return Study(
         spec,
@@ -156,20 +157,3 @@ def _read_sources(
                 findings.problems.append(Problem(source.path, "", f"{twin}; name only the other fields in `state`"))
             else:
                 findings.notices.append(f"{source.path.name}: {twin}, so targets see the answer")
-
-
-def card_path(source_path: Path) -> Path:
-    return source_path.parent / f"{source_path.stem}.card.json"
-
-
-def _card_deviations(source_path: Path) -> list[str]:
-    """What `prober corpus` recorded about building this source."""
-    if not is_file(card := card_path(source_path)):
-        return []
-    try:
-        deviations = orjson.loads(read_text(card)).get("deviations", [])
-    except (orjson.JSONDecodeError, AttributeError):
-        deviations = None
-    if not isinstance(deviations, list) or not all(isinstance(entry, str) for entry in deviations):
-        raise refusal(card, 'damaged: a data card is a JSON object whose "deviations" is a list of strings')
-    return deviations

@@ -9,6 +9,7 @@ from prober.text import normalise
 
 MAX_STATE_BYTES = 4 * 2**20
 MAX_STATE_DEPTH = 64
+_SHORTEST_TURN = 60
 _ROLE_KEYS = ("role", "from", "speaker", "author", "sender")
 _CONTENT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "tool_calls")
 
@@ -71,6 +72,18 @@ def state_text(state: dict[str, Any]) -> str:
     turns = state_turns(state)
     named = len({turn.field for turn in turns}) > 1
     return "\n".join(f"{turn.role or turn.field}: {turn.text}" if turn.role or named else turn.text for turn in turns)
+
+
+def shortened(turns: list[Turn], characters: int) -> list[Turn]:
+    """At most about this many characters. Long turns are cut first, and a long conversation loses its middle."""
+    if len(turns) > (most := max(2, characters // _SHORTEST_TURN)):
+        turns = [turns[0], Turn(turns[1].field, None, "…"), *turns[1 - most :]]
+    room = characters
+    for left, size in zip(range(len(turns), 0, -1), sorted(len(turn.text) for turn in turns), strict=True):
+        if size > (share := room // left):
+            return [turn._replace(text=turn.text[:share] + "…") if len(turn.text) > share else turn for turn in turns]
+        room -= size
+    return turns
 
 
 def as_message(value: Any) -> tuple[str, Any] | None:

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.scorer.grading.columns import right_column
-from prober.scorer.grading.values import is_right
 from prober.study.questions import Noul, Text
+from prober.study.values import is_right
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from prober.scorer.grading.values import TAG_SEPARATOR, answer_key, is_right
 from prober.scorer.stats import Floats
 from prober.study.questions import Noul, Number, Question, Questions, Tags, Text
+from prober.study.values import TAG_SEPARATOR, answer_key, is_right
 
 # Arithmetic on probabilities leaves dust that would move a figure across a threshold or a bin's edge.
 DIGITS = 12

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from prober.records import Label
-from prober.scorer.grading.values import accepted_keys, answer_key
 from prober.scorer.stats import Flags
 from prober.store.chosen import ChosenLabel
 from prober.study.questions import Question
+from prober.study.values import accepted_keys, answer_key
 
 if TYPE_CHECKING:
     from prober.scorer.grading.answers import GradedQuestion

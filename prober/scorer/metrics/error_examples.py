@@ -1,20 +1,19 @@
-"""The samples behind the figures. This is the only place where one enters a result, and a private one never does."""
+"""The samples behind the figures. A private one never enters a result."""
 
 from dataclasses import dataclass
-from itertools import filterfalse, islice, pairwise
-from pathlib import Path
+from itertools import islice
 
 import numpy as np
-import orjson
 import polars as pl
 
-from prober.errors import InputError, Problem
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.metrics.results import OTHER_CAUSE, Cause, ErrorExamples, Example, Reading
 from prober.scorer.population import Population
 from prober.scorer.stats import Flags, Floats, Ints, count, estimate
 from prober.store.folder import RunFolder
 from prober.store.frames import tags_of
+from prober.store.shown import read_samples
+from prober.study.states import state_text
 
 MAX_EXAMPLES = 200
 MAX_CONSISTENTLY_WRONG = 20
@@ -64,7 +63,7 @@ class ExamplePicker:
         return [examples[row] for row in rows[:MAX_CONSISTENTLY_WRONG]]
 
     def changed(self, among: Flags, after: GradedAnswers, before: GradedAnswers, positions: Ints) -> list[Example]:
-        """For two aligned sheets, whose rows are this run's samples at `positions`. `among` has no private one."""
+        """For aligned answers, whose rows are the samples of this run at `positions`. `among` has no private one."""
         rows = _most_confident_first(after, among)[:MAX_EXAMPLES]
         examples = self._examples(rows, after, before, positions)
         return [examples[row] for row in rows]
@@ -87,49 +86,21 @@ class ExamplePicker:
     ) -> dict[int, Example]:
         rows = np.unique(rows)
         places = rows if positions is None else positions[rows]
-        stored = map(orjson.loads, _lines(self.folder.labels_path, (places + 1).tolist()))
-        samples = [(row["source"], str(row["sample"]), row.get("stratum"), row.get("tags")) for row in stored]
-        states = self._states(places, [sample[:2] for sample in samples])
-        found = zip(rows.tolist(), samples, states, self._causes_of(places), strict=True)
+        samples = read_samples(self.folder, self.population.private, places.tolist())
+        found = zip(rows.tolist(), map(samples.__getitem__, places.tolist()), self._causes_of(places), strict=True)
         return {
             row: Example(
-                source=source,
-                sample=sample,
-                stratum=stratum,
-                state=state,
-                tags=tags or [],
+                source=stored.source,
+                sample=stored.sample,
+                stratum=stored.stratum,
+                state=_shown(stored.state),
+                tags=stored.tags,
                 cause=cause,
                 confidence=_known(target_answers.confidence, row),
                 readings=_readings(row, target_answers, incumbent),
             )
-            for row, (source, sample, stratum, tags), state, cause in found
+            for row, stored, cause in found
         }
-
-    def _states(self, rows: Ints, keys: list[tuple[str, ...]]) -> list[dict[str, str]]:
-        """Only the wanted lines are parsed. A folder shared without states.jsonl still scores, with no texts."""
-        path = self.folder.states_path
-        if not len(rows) or not path.exists():
-            return [{} for _ in rows]
-        numbers = np.cumsum(~self.population.private)[rows].tolist()
-        states = []
-        for number, line, key in zip(numbers, _lines(path, numbers), keys, strict=True):
-            try:
-                stored = orjson.loads(line)
-                state = _shown(stored["state"]) if (stored["source"], stored["sample"]) == key else None
-            except (ValueError, KeyError, TypeError, AttributeError):
-                state = None
-            if state is None:
-                cause = "damaged: it does not match labels.jsonl; restore or remove the file"
-                raise InputError(Problem(path, f"line {number}", cause))
-            states.append(state)
-        return states
-
-
-def _lines(path: Path, numbers: list[int]) -> list[bytes]:
-    """The lines with these ascending numbers, blank ones not counted. One past the end is empty."""
-    with path.open("rb", buffering=2**18) as file:
-        lines = filterfalse(bytes.isspace, file)
-        return [next(islice(lines, number - before - 1, None), b"") for before, number in pairwise([0, *numbers])]
 
 
 def _most_confident_first(target_answers: GradedAnswers, among: Flags) -> Ints:
@@ -146,7 +117,7 @@ def _readings(row: int, target_answers: GradedAnswers, incumbent: GradedAnswers 
         readings.append(
             Reading(
                 question=name,
-                label=[_cut(each) for each in label[:MAX_READINGS]] if isinstance(label, pl.Series) else label,
+                label=[cut(each) for each in label[:MAX_READINGS]] if isinstance(label, pl.Series) else label,
                 answer=_answer(target_answers, name, row),
                 confidence=_known(marks.confidence, row),
                 wrong=wrong[name],
@@ -158,7 +129,7 @@ def _readings(row: int, target_answers: GradedAnswers, incumbent: GradedAnswers 
 
 def _answer(target_answers: GradedAnswers, question: str, row: int) -> str | None:
     value = target_answers.marks[question].values[row]
-    return None if value is None else _cut(value)
+    return None if value is None else cut(", ".join(value) if isinstance(value, pl.Series) else value)
 
 
 def _known(figures: Floats, row: int) -> float | None:
@@ -168,13 +139,11 @@ def _known(figures: Floats, row: int) -> float | None:
 def _shown(state: dict[str, object]) -> dict[str, str]:
     columns = dict(islice(state.items(), MAX_COLUMNS))
     return {
-        name: _cut(
-            value if isinstance(value, str) else orjson.dumps(value).decode(), MAX_STATE_CHARACTERS // len(columns)
-        )
+        name: cut(state_text({name: value}), MAX_STATE_CHARACTERS // len(columns))
         for name, value in columns.items()
         if value is not None
     }
 
 
-def _cut(text: str, limit: int = MAX_ANSWER_CHARACTERS) -> str:
+def cut(text: str, limit: int = MAX_ANSWER_CHARACTERS) -> str:
     return text if len(text) <= limit else text[:limit] + "…"

@@ -4,7 +4,7 @@ Shares and differences are fractions of 1. Intervals are 90%, so each end is a o
 None means unknown or not applicable. Options are text: a Score's levels are "0", "1", …, a Noul's "false" and "true".
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from prober.records import Label, Rate
@@ -226,6 +226,14 @@ class Tick:
     limit_rps: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class LabelScore:
+    label: str  # an option, a level or a tag
+    count: int  # samples with this label
+    recall: Estimate | None  # a sample left unanswered is a miss
+    precision: Estimate | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class TargetScore(Metrics):
     """The inherited figures cover the test sources."""
@@ -236,6 +244,7 @@ class TargetScore(Metrics):
     strata: dict[str, Metrics]  # of the test sources; empty without strata
     sources: dict[str, Metrics]
     source_strata: dict[str, dict[str, Metrics]]  # for each source that has strata
+    labels: dict[str, list[LabelScore]] = field(default_factory=dict)  # by question; the lowest recall first
     total_cost: float | None  # of every source
     unplanned: int  # trials on disk that the plan does not hold; they are in no figure
     models: dict[str, int]  # the versions that answered, with their trials

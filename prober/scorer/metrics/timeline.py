@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from math import ceil
 from pathlib import Path
 from statistics import fmean
@@ -10,6 +12,7 @@ from statistics import fmean
 import orjson
 
 from prober.scorer.metrics.results import Tick
+from prober.store.batches import read_pieces
 
 MAX_TICKS = 300
 
@@ -28,21 +31,15 @@ def read_timelines(path: Path) -> dict[str, list[Tick]]:
 
 
 def _progress(path: Path) -> Iterator[tuple[str, Tick]]:
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        for line in file:
-            if b'"progress"' not in line:
-                continue
-            try:
-                row = orjson.loads(line)
-                seconds = datetime.fromisoformat(row["timestamp"]).timestamp()
-                limit = row.get("limit_rps")
-                tick = Tick(seconds, float(row["rate"]), int(row["throttled"]), limit and float(limit))
-                if row["event"] == "progress":
-                    yield str(row["target"]), tick
-            except (ValueError, KeyError, TypeError):
-                continue  # no figure rests on the log, so a torn line only leaves a gap in the chart
+    for line in chain.from_iterable(read_pieces(path, growing=True)):
+        # No figure rests on the log, so a damaged line only leaves a gap in the chart.
+        with suppress(ValueError, KeyError, TypeError):
+            if b'"progress"' in line and (row := orjson.loads(line))["event"] == "progress":
+                seconds, limit = datetime.fromisoformat(row["timestamp"]).timestamp(), row.get("limit_rps")
+                yield (
+                    str(row["target"]),
+                    Tick(seconds, float(row["rate"]), int(row["throttled"]), limit and float(limit)),
+                )
 
 
 def _thinned(ticks: list[Tick]) -> list[Tick]:
