@@ -7,6 +7,7 @@ from pathlib import Path
 from prober.errors import Problem
 from prober.files.problems import ProblemList
 from prober.files.text import is_file
+from prober.wording import say
 
 # A git hook sets these, and they would point git at another repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -29,13 +30,9 @@ def check_kept_from_git(path: Path, problems: ProblemList) -> None:
             timeout=60,
         ).stdout
     except (OSError, subprocess.SubprocessError):
-        problems.notices.append(f"{path.name} is private, and git could not be asked whether it would commit it")
+        problems.notices.append(say("files.git.not_asked", file=path.name))
         return
     if listed.startswith(b"?"):
-        cause = (
-            "this source is private, but git would commit it; add it to .gitignore, or move it out of the repository"
-        )
-        problems.problems.append(Problem(path, "", cause))
+        problems.problems.append(Problem(path, "", say("files.git.would_commit")))
     elif listed:
-        cause = "this source is private, but git tracks it; run `git rm --cached` on it, and add it to .gitignore"
-        problems.problems.append(Problem(path, "", cause))
+        problems.problems.append(Problem(path, "", say("files.git.tracked")))

@@ -1,37 +1,42 @@
-"""Rows from a grid of cells: finding its separator and its header, under any title."""
+"""Rows from a grid of cells: finding its header under any title, or that it has none."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
 
 from prober.errors import Problem
-from prober.files.rows import MAX_ROW_CHARACTERS, Row, column_key
+from prober.files.rows import Row, column_key, position_name, position_of
 from prober.files.text import refusal
+from prober.wording import say
 
-HEAD_ROWS = 100
+HEAD_ROWS = 100  # a header lies within these
+SAMPLE_ROWS = 3000  # these show what a column's cells are like
 MAX_COLUMNS = 16_384
-SEPARATORS = ",\t;|"
+NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+
+Grid = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Header:
-    index: int
+    index: int  # -1 if the grid has none
     cells: Sequence[str]
     # Orders the readings of one file: expected columns found, rows of the header's width, and that width.
     fit: tuple[int, int, int]
+    positions: Sequence[str] = ()  # the expected columns that are named by position, if no other was found
 
 
-def find_header(head: Sequence[Sequence[str]], expect: Sequence[str]) -> Header | None:
+def find_header(head: Grid, expect: Sequence[str]) -> Header | None:
     """The first row that names the most expected columns. Of those, the first that is wider than a title."""
-    wanted = {column_key(name) for column in expect for name in (column, column.partition(".")[0])}
     filled = [sum(1 for cell in cells if cell.strip()) for cells in head]
     if not any(filled):
         return None
+    widest = max(map(len, head))
+    names = dict.fromkeys(name for column in expect for name in (column, column.partition(".")[0]))
+    positions = [name for name in names if 0 < position_of(name) <= widest]
+    wanted = {column_key(name) for name in names if name not in positions}
     usual = Counter(count for count in filled if count > 1).most_common(1)
     width = usual[0][0] if usual else 1
     # An exported index has a blank name.
@@ -40,97 +45,85 @@ def find_header(head: Sequence[Sequence[str]], expect: Sequence[str]) -> Header 
     index = max(range(len(head)), key=lambda at: (found[at], wide[at]))
     cells = head[index]
     alike = sum(len(other) == len(cells) > 1 for other in head[index:])
-    return Header(index, cells, (found[index], alike, filled[index]))
+    if found[index] or not positions:
+        return Header(index, cells, (found[index], alike, filled[index]))
+    return Header(index, cells, (0, alike, 0), positions)
+
+
+def header_or_none(path: Path, header: Header, sample: Grid) -> Header:
+    """Where columns are named by position, the row that would be the header may be the first row of data."""
+    if not header.positions:
+        return header
+    below = [cells for cells in sample[header.index + 1 :] if cells != header.cells]
+    written = [cell.strip() for cell in header.cells]
+    names = {column_key(cell or position_name(at)) for at, cell in enumerate(written, 1)}
+    if any(not name.isdecimal() and column_key(name) not in names for name in header.positions):
+        headed = False
+    elif [cell for cell in written if cell] == list(map(str, range(sum(map(bool, written))))):
+        headed = True  # pandas numbers the columns that have no names
+    else:
+        columns = ([cell for row in below if at < len(row) and (cell := row[at].strip())] for at in range(len(written)))
+        votes = sum(map(_looks_like_a_name, written, columns))
+        if not votes and not names.issuperset(map(column_key, header.positions)):
+            cause = say("files.grid.header_unsure", name=position_name(position_of(header.positions[0])))
+            raise refusal(path, cause, say("common.row", number=header.index + 1))
+        headed = votes >= 0
+    return header if headed else Header(-1, [""] * len(header.cells), header.fit)
+
+
+def _looks_like_a_name(cell: str, column: list[str]) -> int:
+    """Above 0 if the cell stands out from the column under it, and below 0 if it is more of the same."""
+    if not cell or not column:
+        return 0
+    counts, numeric = Counter(column), all(map(NUMBER.fullmatch, column))
+    if NUMBER.fullmatch(cell):
+        return -1 if numeric else 0
+    if cell in counts:
+        return -MAX_COLUMNS
+    if numeric:
+        return 2
+    if sum(count == 1 for count in counts.values()) < 0.05 * len(column):
+        return 1  # the other values all recur
+    lengths = sorted(map(len, column))
+    if len(cell) >= max(lengths[0], 12) and (" " in cell or not cell.isascii()):
+        return -1
+    return int(
+        len(column) > 2 and " " not in cell and 2 * len(cell) <= lengths[len(lengths) // 2] and len(cell) < lengths[0]
+    )
 
 
 def grid_rows(
-    path: Path, header: Header, body: Iterable[tuple[int | None, Sequence[str]]], expect: Sequence[str]
+    path: Path, header: Header, body: Iterable[tuple[int | None, Sequence[str] | Problem]], expect: Sequence[str]
 ) -> Iterator[Row | Problem]:
     """`body` has each row under the header, with the line that it starts on."""
-    names = _column_names(path, header, expect)
-    width, first = len(names), header.cells[0]
+    names = column_names(path, header, expect)
+    width, repeated = len(names), header.cells
     for number, (line, cells) in enumerate(body, header.index + 2):
-        if not "".join(cells).strip() or (cells[0] == first and cells == header.cells):
+        if isinstance(cells, Problem):
+            yield cells
             continue
-        row = Row(number, dict(zip(names, cells, strict=False)), line, False)
-        if len(cells) < width:
+        if not cells or not (cells[0].strip() or "".join(cells).strip()) or cells == repeated:
+            continue
+        row = Row(number, dict(zip(names, cells)), line, False)  # noqa: B905 (the keyword slows each row)
+        if len(cells) != width:
+            if "".join(cells[width:]).strip():
+                yield Problem(path, row.place, say("files.grid.too_many_cells", cells=len(cells), width=width))
+                continue
             row.values.update(dict.fromkeys(names[len(cells) :], ""))
-        elif len(cells) > width and "".join(cells[width:]).strip():
-            cause = f"{len(cells)} cells under a header of {width}; put a cell that holds the separator in quotes"
-            yield Problem(path, row.place, cause)
-            continue
         yield row
 
 
-def _column_names(path: Path, header: Header, expect: Sequence[str]) -> list[str]:
-    wanted = set(map(column_key, expect))
+def column_names(path: Path, header: Header, expect: Sequence[str]) -> list[str]:
+    wanted, place = set(map(column_key, expect)), say("common.row", number=max(header.index, 0) + 1)
     if len(header.cells) > MAX_COLUMNS:
-        raise refusal(path, f"more than the limit of {MAX_COLUMNS:,} columns", f"row {header.index + 1}")
+        raise refusal(path, say("files.grid.too_wide", limit=MAX_COLUMNS), place)
     names = []
     positions: dict[str, int] = {}
     for position, cell in enumerate(header.cells, 1):
-        name = cell.strip().lstrip("\ufeff") or f"column {position}"
+        name = cell.strip().lstrip("\ufeff") or position_name(position)
         if (earlier := positions.setdefault(column_key(name), position)) != position:
             if column_key(name) in wanted or not wanted:
-                cause = f"columns {earlier} and {position} have the same name; rename one"
-                raise refusal(path, cause, f"row {header.index + 1}")
+                raise refusal(path, say("files.grid.same_name", first=earlier, second=position), place)
             name = f"{name} ({position})"
         names.append(name)
     return names
-
-
-def delimited_rows(path: Path, file: TextIO, expect: Sequence[str]) -> Iterator[Row | Problem]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    readings = []
-    for separator in SEPARATORS:
-        head: list[list[str]] = []
-        with suppress(csv.Error):
-            head.extend(islice(_reader(path, file, delimiter=separator, skipinitialspace=True), HEAD_ROWS))
-        if header := find_header(head, expect):
-            readings.append((header, separator))
-    if not readings:
-        return
-    header, separator = max(readings, key=lambda reading: reading[0].fit)
-    dialect: dict[str, Any] = {"delimiter": separator, "strict": True}
-    if separator == "\t" and not _parses(_reader(path, file, **dialect)):
-        dialect["quoting"] = csv.QUOTE_NONE  # programs write TSV with quotes as ordinary characters
-    written = next(islice(_reader(path, file, delimiter=separator), header.index, None), [""])
-    dialect["skipinitialspace"] = all(cell.startswith(" ") for cell in written[1:])
-    reader = _reader(path, file, **dialect)
-    start = 1
-
-    def records() -> Iterator[tuple[int, list[str]]]:
-        nonlocal start
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-
-    try:
-        body = records()
-        _, cells = next(islice(body, header.index, None), (0, header.cells))
-        yield from grid_rows(path, Header(header.index, cells, header.fit), body, expect)
-    except csv.Error as error:
-        cause = 'a quoted cell is not closed properly; inside one, write a quote as ""'
-        if "limit" in str(error):
-            cause = f"a cell is longer than the limit of {MAX_ROW_CHARACTERS:,} characters, or its quote is not closed"
-        yield Problem(path, f"line {start}", cause)
-
-
-def _reader(path: Path, file: TextIO, **dialect: Any) -> Any:
-    def lines() -> Iterator[str]:
-        file.seek(0)
-        while line := file.readline(MAX_ROW_CHARACTERS):
-            if len(line) == MAX_ROW_CHARACTERS:
-                raise refusal(path, f"a line is longer than the limit of {MAX_ROW_CHARACTERS:,} characters")
-            yield line
-
-    return csv.reader(lines(), **dialect)
-
-
-def _parses(reader: Iterable[list[str]]) -> bool:
-    try:
-        for _ in reader:
-            pass
-    except csv.Error:
-        return False
-    return True

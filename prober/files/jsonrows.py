@@ -1,91 +1,132 @@
-"""Rows from JSON: one object a line, or one array of objects."""
+"""Rows from JSON: one a line, or all in one document."""
 
+import io
 import json
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import orjson
 
 from prober.errors import Problem
-from prober.files.rows import ABSENT, MAX_ROW_CHARACTERS, MAX_ROW_DEPTH, Row, find, nests_too_deeply
-from prober.files.text import file_size, refusal
+from prober.files.layouts import by_position, document_rows
+from prober.files.rows import MAX_ROW_DEPTH, Row, nests_too_deeply
+from prober.files.text import MEND_CUT_EMOJI, blocks, is_utf8, open_bytes, open_text, read_bytes, refusal
+from prober.wording import say
 
-# An array has to be read whole; JSONL has no such limit.
-MAX_ARRAY_BYTES = 256 * 2**20
+# A document has to be read whole; JSONL has no such limit.
+MAX_DOCUMENT_BYTES = 256 * 2**20
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOKEN = re.compile(r"\S")
 
 
-def json_rows(path: Path, file: TextIO, expect: Sequence[str]) -> Iterator[Row | Problem]:
-    if _is_one_document(path, file):
-        yield from _array_rows(path, file, expect)
+def is_json(path: Path, encoding: str) -> bool:
+    if _name(path).endswith((".json", *_LINE_SUFFIXES)):
+        return True
+    return "".join(_start(path, encoding, 4096).split()).startswith(('{"', '[{"', '[["'))
+
+
+def json_rows(path: Path, encoding: str, expect: Sequence[str], part: str | None) -> Iterator[Row | Problem]:
+    if _is_one_document(path, encoding):
+        for number, values in enumerate(document_rows(path, _document(path, encoding), expect, part), 1):
+            yield _row(path, number, values)
         return
-    number = 0
-    while line := file.readline(MAX_ROW_CHARACTERS):
-        number += 1
+    loads, arrays = orjson.loads, _start(path, encoding, 4096).lstrip().startswith("[")
+    for number, line in enumerate(chain.from_iterable(_lines(path, encoding)), 1):
         try:
-            values = orjson.loads(line)
+            values = loads(line)
         except orjson.JSONDecodeError:
-            if len(line) == MAX_ROW_CHARACTERS:
-                yield Problem(path, f"row {number}", f"longer than the limit of {MAX_ROW_CHARACTERS:,} characters")
-                return
-            if not (line := line.strip().lstrip("\ufeff")):
-                continue
             try:
-                values = _parse(line)
-            except json.JSONDecodeError as error:
-                yield Problem(path, f"row {number}", f"not valid JSON at character {error.colno}: {error.msg}")
+                if not (text := line.decode(errors=MEND_CUT_EMOJI).strip().lstrip("\ufeff")):
+                    continue
+                values = _parse(text)
+            except UnicodeDecodeError:
+                yield Problem(path, say("common.row", number=number), say("files.damaged_line"))
                 continue
-        yield _row(path, number, values)
+            except json.JSONDecodeError as error:
+                yield Problem(path, say("common.row", number=number), _invalid(error))
+                continue
+        # Each level takes two characters, so a short line cannot nest too deeply.
+        if type(values) is dict and (len(line) < 2 * MAX_ROW_DEPTH or not nests_too_deeply(values)):
+            yield Row(number, values)
+        else:
+            yield _row(path, number, by_position(values) if arrays and type(values) is list else values)
+
+
+def _name(path: Path) -> str:
+    return path.name.lower().removesuffix(".gz")
+
+
+def _start(path: Path, encoding: str, size: int) -> str:
+    with open_bytes(path) as file:
+        return io.TextIOWrapper(file, encoding, "replace").read(size).lstrip("\ufeff")
+
+
+def _lines(path: Path, encoding: str) -> Iterator[list[bytes]]:
+    """Runs of lines in UTF-8. Left as bytes, they parse faster, and a damaged one costs only itself."""
+    if is_utf8(encoding):
+        with open_bytes(path) as file:
+            yield from (
+                block.splitlines() if b"\r" in block else io.BytesIO(block).readlines() for block in blocks(path, file)
+            )
+    else:
+        with open_text(path, encoding) as text:
+            yield from (block.encode().splitlines() for block in blocks(path, text))
 
 
 def _row(path: Path, number: int, values: Any) -> Row | Problem:
     if type(values) is not dict:
-        return Problem(path, f"row {number}", 'each row must be a JSON object, such as {"text": "...", "label": "..."}')
+        return Problem(path, say("common.row", number=number), say("files.json.not_an_object"))
     if nests_too_deeply(values):
-        return Problem(path, f"row {number}", f"it nests deeper than the limit of {MAX_ROW_DEPTH} levels")
+        return Problem(path, say("common.row", number=number), say("files.json.too_deep", limit=MAX_ROW_DEPTH))
     return Row(number, values)
 
 
-def _is_one_document(path: Path, file: TextIO) -> bool:
-    lines = (line.strip() for line in iter(lambda: file.readline(MAX_ROW_CHARACTERS), "") if line.strip())
-    first, second = next(lines, ""), next(lines, None)
-    file.seek(0)
-    alone = first.startswith("{") and second is None and path.suffix.lower() == ".json"
-    return alone or first.startswith("[") or (first.startswith("{") and first.endswith(("{", "[")))
+def _is_one_document(path: Path, encoding: str) -> bool:
+    with open_bytes(path) as file:
+        text = io.TextIOWrapper(file, encoding, "replace")
+        lines = (line.strip().lstrip("\ufeff") for line in iter(lambda: text.readline(MAX_DOCUMENT_BYTES), ""))
+        first, second, *_ = (*islice(filter(None, lines), 2), "", "")
+    if first.startswith("["):
+        return not (first.endswith("]") and second.startswith("["))
+    if not first.startswith("{"):
+        return False
+    if first.endswith(("{", "[")):
+        return True
+    spread = not first.endswith("}") and not (second.startswith("{") and second.endswith("}"))
+    return not _name(path).endswith(_LINE_SUFFIXES) and (not second or spread)
 
 
-def _array_rows(path: Path, file: TextIO, expect: Sequence[str]) -> Iterator[Row | Problem]:
-    if file_size(path) > MAX_ARRAY_BYTES:
-        raise refusal(path, f"a JSON array is limited to {MAX_ARRAY_BYTES // 2**20} MiB; save it as JSONL")
+def _document(path: Path, encoding: str) -> Any:
+    read_bytes(path, MAX_DOCUMENT_BYTES, say("files.json.too_large", mebibytes=MAX_DOCUMENT_BYTES // 2**20))
+    with open_text(path, encoding) as file:
+        text = file.read()
     try:
-        document = _parse(file.read())
+        return _parse(text, several=True)
     except json.JSONDecodeError as error:
-        raise refusal(path, f"not valid JSON at character {error.colno}: {error.msg}", f"line {error.lineno}") from None
-    for number, values in enumerate(_items(document, expect), 1):
-        yield _row(path, number, values)
+        raise refusal(path, _invalid(error), say("common.line", number=error.lineno)) from None
 
 
-def _items(document: Any, expect: Sequence[str]) -> list[Any]:
-    """An export may wrap its rows, as in {"count": 2, "data": [...]}."""
-
-    def columns_in(value: Any) -> int:
-        return sum(find(value, column) is not ABSENT for column in expect)
-
-    if isinstance(document, list):
-        return document
-    inside = document.values() if isinstance(document, dict) else ()
-    arrays = [
-        value for value in inside if value and isinstance(value, list) and columns_in(value[0]) > columns_in(document)
-    ]
-    return arrays[0] if len(arrays) == 1 else [document]
+def _invalid(error: json.JSONDecodeError) -> str:
+    return say("files.json.invalid", column=error.colno, cause=error.msg)
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, *, several: bool = False) -> Any:
+    """JSON as programs write it: with NaN for a missing value, half an emoji, or, from jq, objects end to end."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        # Python and pandas write a missing value as NaN, which JSON does not have.
+        decoder, values, end = json.JSONDecoder(), [], 0
         try:
-            return orjson.loads(orjson.dumps(json.loads(text)))
+            while gap := _TOKEN.search(text, end):
+                value, end = decoder.raw_decode(text, gap.start())
+                values.append(value)
+            if len(values) != 1 and not (several and all(type(value) is dict for value in values)):
+                raise error
+            written = json.dumps(values[0] if len(values) == 1 else values, ensure_ascii=False)
+            return orjson.loads(orjson.dumps(json.loads(_SURROGATE.sub("\ufffd", written))))
         except (ValueError, TypeError, RecursionError):
             raise error from None

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from prober.files.rows import Row
-from prober.files.text import is_gzipped, read_bytes, refusal
+from prober.files.text import read_bytes, refusal
 from prober.wording import say
 
 BATCH_ROWS = 5000
@@ -20,7 +20,9 @@ def parquet_rows(path: Path) -> Iterator[Row]:
 
     number = 0
     try:
-        table = pl.scan_parquet(read_bytes(path) if is_gzipped(path) else path.absolute(), glob=False)
+        with path.open("rb") as file:
+            plain = file.read(4) == b"PAR1"  # a gzipped file has to be unpacked whole
+        table = pl.scan_parquet(path.absolute() if plain else read_bytes(path), glob=False)
         # Through text, so that a 32-bit 0.1 does not become 0.10000000149.
         table = table.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
         for batch in table.collect_batches(chunk_size=BATCH_ROWS):

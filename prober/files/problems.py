@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from prober.errors import InputError, Problem
+from prober.wording import say
 
 ROWS_NAMED = 5
 
@@ -32,7 +33,7 @@ class ProblemList:
 
 
 def name_rows(numbers: Sequence[int]) -> str:
-    return f"{'row' if len(numbers) == 1 else 'rows'} {first_few(numbers, ROWS_NAMED)}"
+    return say("files.rows", count=len(numbers), numbers=first_few(numbers, ROWS_NAMED))
 
 
 def first_few(items: Iterable[object], limit: int = 20) -> str:

@@ -1,15 +1,20 @@
 """One row of a user's table, and how a column's name finds its cell."""
 
+import ast
+import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from prober.text import normalise, suggest
+from prober.wording import say
 
-MAX_ROW_CHARACTERS = 32 * 2**20
+MAX_LITERAL_CHARACTERS = 2**20
 MAX_ROW_DEPTH = 254  # orjson's own limit on writing, and far inside Python's on recursion
 ABSENT: Any = object()
 
@@ -23,17 +28,26 @@ class Row:
 
     @property
     def place(self) -> str:
-        return f"row {self.number}" + (f" (line {self.line})" if self.line not in (None, self.number) else "")
+        if self.line in (None, self.number):
+            return say("common.row", number=self.number)
+        return say("files.row_and_line", number=self.number, line=self.line)
 
     def get(self, column: str) -> Any:
         """The cell as written, or None if it is absent or blank."""
         cell = self.values.get(column, ABSENT)
         if cell is ABSENT:
-            cell = find(self.values, column)
+            cell = self._find(column)
         return None if cell is ABSENT or (type(cell) is str and not cell.strip()) else cell
 
     def has(self, column: str) -> bool:
-        return find(self.values, column) is not ABSENT
+        return self._find(column) is not ABSENT
+
+    def _find(self, column: str) -> Any:
+        cell = find(self.values, column)
+        # Only a grid's rows all have the same columns in the same order.
+        if cell is ABSENT and not self.typed and column[:1].isdecimal():
+            return find([ABSENT, *self.values.values()], column)
+        return cell
 
 
 def nests_too_deeply(value: Any) -> bool:
@@ -45,7 +59,7 @@ def nests_too_deeply(value: Any) -> bool:
 
 
 def find(value: Any, column: str) -> Any:
-    """The cell that `column` names, or ABSENT. Dots lead into objects and arrays."""
+    """The cell that `column` names, or ABSENT. Dots lead into objects and arrays, also where a text holds them."""
     if type(value) is dict:
         if column in value:
             return value[column]
@@ -57,7 +71,37 @@ def find(value: Any, column: str) -> Any:
         index, dot, rest = column.partition(".")
         if index.removeprefix("-").isdecimal() and len(index) < 10 and -len(value) <= int(index) < len(value):
             return find(value[int(index)], rest) if dot else value[int(index)]
+    if type(value) is str:
+        return find(read_structure(value), column)
     return ABSENT
+
+
+def read_structure(text: str) -> list[Any] | dict[str, Any] | None:
+    """The array or object in a text cell, written as JSON or as pandas saves it; None if it holds neither."""
+    text = text.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
+    parsed = None
+    with suppress(orjson.JSONDecodeError):
+        parsed = orjson.loads(text)
+    # Python would join the items of numpy's ['a' 'b'] into one.
+    if parsed is None and "' '" not in text and len(text) <= MAX_LITERAL_CHARACTERS:
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # The round trip refuses what is Python but not data, such as a set.
+            parsed = orjson.loads(orjson.dumps(ast.literal_eval(text)))
+    return parsed if isinstance(parsed, list | dict) and not nests_too_deeply([parsed]) else None
+
+
+def position_name(position: int) -> str:
+    """The name of a column that the file does not name."""
+    return f"column {position}"
+
+
+def position_of(column: str) -> int:
+    """The position that "2" or "column 2" names, from 1; 0 for any other name."""
+    figure = column_key(column).removeprefix("column ")
+    return int(figure) if figure.isdecimal() and len(figure) < 6 and not column.startswith("-") else 0
 
 
 @lru_cache(maxsize=4096)
@@ -72,9 +116,12 @@ def overlap(one: str, other: str) -> bool:
 
 
 def no_column(column: str, known: Iterable[str], private: bool) -> str:
-    hint = suggest(column, known)
-    # If the header is missing, the known names are the first row's text.
-    return f"no column {column!r}; " + ("check the header" if private and hint.startswith("known") else hint)
+    names = list(known)
+    hint = suggest(column, names)
+    if not get_close_matches(column, names, n=1):
+        # If the header is missing, the known names are the first row's text.
+        hint = say("files.or_position", hint=say("files.check_header") if private else hint)
+    return say("files.no_column", column=column, hint=hint)
 
 
 @lru_cache(maxsize=4096)
@@ -84,6 +131,7 @@ def _route(keys: Sequence[str], column: str) -> tuple[str | None, str | None]:
     parts = column.split(".")
     for length in range(len(parts), 0, -1):
         head = ".".join(parts[:length])
-        if (key := head if head in keys else known.get(column_key(head))) is not None:
+        key = head if head in keys else known.get(column_key(head), known.get(f"column {head}"))
+        if key is not None:
             return key, ".".join(parts[length:]) if length < len(parts) else None
     return None, None

@@ -1,24 +1,45 @@
-"""Users' text files, whatever encoding they were saved in."""
+"""Users' files as bytes or text, gzipped or not, and whatever encoding they were saved in."""
 
 import codecs
 import gzip
 import io
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import IO, AnyStr, BinaryIO, TextIO, cast
 
 from prober.errors import InputError, Problem
 from prober.wording import say
 
-# What spreadsheets save in Chinese, Western and Russian locales. A longer list makes short files come out wrong.
-LEGACY_ENCODINGS = ["gb18030", "cp1252", "cp1251"]
-BLOCK_BYTES = 2**18
-MAX_LINE_BYTES = 2**27
+# What spreadsheets and editors save. With DOS and Mac code pages in the list, short files come out wrong.
+ENCODINGS = [
+    *("utf-16-le", "utf-16-be", "gb18030", "cp950", "cp949", "cp932", "euc_jis_2004", "cp874", "koi8-r", "iso8859-2"),
+    *(f"cp{page}" for page in range(1250, 1258)),
+]
+BLOCK_SIZE = 2**18
+MAX_LINE_SIZE = 32 * 2**20
+SAMPLE_BYTES = 100_000
+# Half of a surrogate pair, or the start of an emoji's four bytes.
+_CUT_EMOJI = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]|\xf0\x9f[\x80-\xbf]?")
+
+
+def _mend(error: UnicodeError) -> tuple[str, int]:
+    """A text that was cut to length inside an emoji ends in U+FFFD. Any other damage is an error."""
+    if isinstance(error, UnicodeDecodeError):
+        if error.encoding == "utf-8" and (cut := _CUT_EMOJI.match(error.object, error.start)):
+            return "\ufffd", cut.end()
+        if error.encoding.startswith("utf-16") and error.reason.startswith("illegal"):
+            return "\ufffd", error.start + 2
+    raise error
+
+
+MEND_CUT_EMOJI = "prober.mend_cut_emoji"
+codecs.register_error(MEND_CUT_EMOJI, _mend)
 
 
 def refusal(path: Path, cause: str, place: str = "") -> InputError:
@@ -33,15 +54,16 @@ def file_size(path: Path) -> int:
     try:
         size = path.stat().st_size
     except (OSError, ValueError) as error:
-        raise refusal(path, getattr(error, "strerror", None) or str(error)) from None
+        raise _unopened(path, error) from None
     if not path.is_file():
-        raise refusal(path, "this is a folder, not a file" if path.is_dir() else "not a regular file")
+        raise refusal(path, say("files.folder") if path.is_dir() else say("files.irregular"))
     return size
 
 
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+def _unopened(path: Path, error: Exception) -> InputError:
+    if isinstance(error, FileNotFoundError):
+        return refusal(path, say("files.missing"))
+    return refusal(path, getattr(error, "strerror", None) or str(error))
 
 
 @contextmanager
@@ -49,24 +71,27 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     """The file's content, unpacked if it is gzipped."""
     file_size(path)
     try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb", buffering=BLOCK_BYTES) as file:
-            yield cast(BinaryIO, file)
+        with path.open("rb") as file:
+            yield cast(BinaryIO, gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file)
     except (gzip.BadGzipFile, zlib.error, EOFError):
         raise refusal(path, say("files.bad_gzip")) from None
     except OSError as error:
-        raise refusal(path, error.strerror or str(error)) from None
+        raise _unopened(path, error) from None
 
 
-def read_bytes(path: Path, max_bytes: int = 2**30) -> bytes:
+def read_bytes(path: Path, max_bytes: int = 2**30, too_large: str = "") -> bytes:
+    content = io.BytesIO()
     with open_bytes(path) as file:
-        if file_size(path) > max_bytes or len(content := file.read(max_bytes + 1)) > max_bytes:
-            raise refusal(path, say("files.too_large", mebibytes=max_bytes / 2**20))
-    return content
+        size = file_size(path)
+        while size <= max_bytes and content.write(file.read(BLOCK_SIZE)):
+            size = content.tell()
+    if size > max_bytes:
+        raise refusal(path, too_large or say("files.too_large", mebibytes=max_bytes / 2**20))
+    return content.getvalue()
 
 
 def read_text(path: Path, max_bytes: int = 64 * 2**20) -> str:
-    if file_size(path) > max_bytes:
-        raise refusal(path, f"larger than the limit of {max_bytes / 2**20:g} MiB")
+    read_bytes(path, max_bytes)
     with open_text(path) as file:
         return file.read()
 
@@ -74,15 +99,22 @@ def read_text(path: Path, max_bytes: int = 64 * 2**20) -> str:
 @contextmanager
 def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """The file as text, with any line end read as \\n."""
-    file_size(path)
+    encoding = encoding or encoding_of(path)
     try:
-        encoding = encoding or encoding_of(path)
         with open_bytes(path) as file:
-            yield io.TextIOWrapper(file, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
-    except OSError as error:
-        raise refusal(path, error.strerror or str(error)) from None
+            yield io.TextIOWrapper(file, "utf-8-sig" if is_utf8(encoding) else encoding, MEND_CUT_EMOJI)
     except UnicodeError:
-        raise refusal(path, f"not valid {encoding} throughout; save it as UTF-8") from None
+        if is_utf8(encoding) and encoding_of(path) == "utf-8":
+            raise refusal(path, say("files.damaged_line"), say("common.line", number=_damaged_line(path))) from None
+        raise refusal(path, say("files.wrong_encoding", encoding=encoding)) from None
+
+
+def blocks(path: Path, file: IO[AnyStr]) -> Iterator[AnyStr]:
+    """The rest of the file in runs of whole lines."""
+    while block := file.read(BLOCK_SIZE):
+        if len(rest := file.readline(MAX_LINE_SIZE)) == MAX_LINE_SIZE:
+            raise refusal(path, say("files.long_line", limit=MAX_LINE_SIZE))
+        yield block + rest
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], *, private: bool = False) -> None:
@@ -103,41 +135,61 @@ def known_encoding(name: str) -> str:
     try:
         "text".encode(name)
     except (LookupError, ValueError):
-        raise ValueError(f"unknown encoding {name!r}; some are utf-8, gb18030, big5 and shift_jis") from None
+        raise ValueError(say("files.unknown_encoding", name=name)) from None
     return name
+
+
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
 def encoding_of(path: Path) -> str:
     with open_bytes(path) as file:
         # A byte-order mark, or the nulls of UTF-16; the rule is JSON's, and holds for any text.
-        if not (marked := json.detect_encoding(file.read(4))).startswith("utf-8"):
-            return marked
-    if (block := _first_block_that_is_not_utf8(path)) is None:
-        return "utf-8"
-    from charset_normalizer import from_bytes
+        if (marked := json.detect_encoding(file.read(4))) != "utf-8":
+            return marked.removesuffix("-sig")
+        file.seek(0)
+        if not (sample := _unless_utf8(file)):
+            return "utf-8"
+    import chardet
 
-    # Plain lines say nothing about the encoding, and the detector needs a few hundred bytes.
-    sample = b"".join(line + b"\n" for line in block.splitlines() if not line.isascii())
-    matches = from_bytes(sample * (1 + 200 // len(sample)), cp_isolation=LEGACY_ENCODINGS, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
-        raise refusal(path, "not text in an encoding that can be recognised; save it as UTF-8")
-    return best.encoding
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False)
+    # English with an accent or two scores alike in every Latin code page, and is most often in the Western one.
+    best = max(guesses, key=lambda guess: guess["confidence"] * (1.4 if guess["encoding"] == "cp1252" else 1))
+    if best["encoding"] is None:
+        raise refusal(path, say("files.not_text"))
+    return best["encoding"]
 
 
-def _first_block_that_is_not_utf8(path: Path) -> bytes | None:
-    """Refuses UTF-8 with a damaged line, which a detector would turn into other text throughout."""
-    line, sound = 1, 0
+def _unless_utf8(file: BinaryIO) -> bytes:
+    """The lines that show the encoding, or nothing if it is UTF-8.
+
+    UTF-8 with a damaged line is still UTF-8: a detector would turn it into other text throughout.
+    """
+    sample, sound, damaged = b"", 0, 0
+    while len(sample) < SAMPLE_BYTES and (block := file.read(BLOCK_SIZE) + file.readline(MAX_LINE_SIZE)):
+        if block.isascii():
+            continue
+        if not damaged:
+            readable = block.decode(errors="ignore")
+            kept = len(readable.encode())
+            sound += kept - len(readable)
+            damaged = kept < len(block) and len(block) - kept - sum(map(len, _CUT_EMOJI.findall(block)))
+            if sound >= 2 * damaged > 0 or (not damaged and sound > 1000):
+                return b""
+        if damaged:
+            # Plain lines say nothing about the encoding, but UTF-16 cannot be cut at its bytes.
+            lines = [block] if b"\0" in block else block.splitlines(keepends=True)
+            sample += b"".join(line for line in lines if not line.isascii())
+    return sample
+
+
+def _damaged_line(path: Path) -> int:
+    line = 1
     with open_bytes(path) as file:
-        while block := file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
+        for block in blocks(path, file):
             try:
-                sound += len(block) - len(block.decode())
+                line += block.decode(errors=MEND_CUT_EMOJI).count("\n")
             except UnicodeDecodeError as error:
-                readable = block.decode(errors="ignore")
-                kept = len(readable.encode())
-                if sound + kept - len(readable) < 2 * (len(block) - kept):
-                    return block
-                line += block.count(b"\n", 0, error.start)
-                cause = "the file is UTF-8, but this line is damaged or in another encoding"
-                raise refusal(path, cause, f"line {line}") from None
-            line += block.count(b"\n")
-    return None
+                return line + block.count(b"\n", 0, error.start)
+    return line

@@ -4,6 +4,8 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -13,33 +15,21 @@ from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 from prober.errors import InputError, Problem
 from prober.files.text import read_text, refusal
 from prober.text import suggest
+from prober.wording import catalogue, say
 
 MAX_TOML_BYTES = 16 * 2**20
 # tomllib takes quadratic time over the parts of a key.
 _ENDLESS_KEY = re.compile(r"(?m)^[ \t\[]*+(?:[\w\"'-]++\.){100}")
-# Pydantic's error types start with these words; users know them by TOML's.
-_TYPE_NAMES = {
-    "string": "text in quotes",
-    "path": "a path in quotes",
-    "int": "a whole number",
-    "float": "a number",
-    "bool": "true or false",
-    "list": "an array",
-    "tuple": "an array",
-    "dict": "a table",
-    "model": "a table",
-}
-_REQUIRED = "this key is required"
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     if "\0" in str(path):
-        raise ValueError("a path cannot hold a null character")
+        raise ValueError(say("files.toml.null_in_path"))
     try:
         return folder / path.expanduser()
     except RuntimeError:
-        raise ValueError("there is no such home folder; for a name that starts with ~, write ./ before it") from None
+        raise ValueError(say("files.toml.no_home")) from None
 
 
 RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
@@ -65,41 +55,46 @@ class Table(BaseModel):
         for key, field in type(self).model_fields.items():
             written, read = type(data.get(key)), type(getattr(self, key))
             if written is bool and read in (int, float):
-                yield _detail("explained", "should be a number", (key,))
+                yield _detail("explained", say("files.toml.should_be", expected=say("files.toml.type.float")), (key,))
             elif written in (int, float) and read is bool and field.annotation is not bool:
-                yield _detail("explained", "0 is not allowed here; to turn this off, write false", (key,))
+                yield _detail("explained", say("files.toml.zero_is_not_off"), (key,))
 
     @classmethod
     def _explained(cls, detail: ErrorDetails) -> InitErrorDetails:
         kind, place, context = detail["type"], detail["loc"], detail.get("ctx", {})
         cause = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        # The catalogue has types and bounds under pydantic's names for them.
+        phrases, type_name = catalogue("en", "files"), f"toml.type.{kind.partition('_')[0]}"
         if kind == "extra_forbidden":
-            cause = f"unknown key; {suggest(str(place[-1]), cls.model_fields)}"
-        elif kind == "missing":
-            cause = _REQUIRED if isinstance(place[-1], str) else "an item is missing"
+            key = str(place[-1])
+            cause = say("files.toml.unknown_key", hint=suggest(key, cls.model_fields))
+            return _detail("explained" if get_close_matches(key, cls.model_fields) else "unknown", cause, place)
+        if kind == "missing" and isinstance(place[-1], str):
+            return _detail("required", say("files.toml.required"), place)
+        if kind == "missing":
+            cause = say("files.toml.item_missing")
         elif kind == "union_tag_not_found":
-            cause = f"the key {context['discriminator']} is required"
+            cause = say("files.toml.tag_required", key=context["discriminator"])
         elif kind == "union_tag_invalid":
             known = context["expected_tags"].replace("'", "").split(", ")
             key, tag = context["discriminator"].strip("'"), context["tag"]
-            cause = f"unknown {key} {tag!r}; {suggest(tag, known)}"
+            cause = say("files.toml.unknown_tag", key=key, tag=tag, hint=suggest(tag, known))
         elif kind == "literal_error":
             return _detail("expected", context["expected"].replace("False", "false"), place)
-        elif kind.endswith(("_type", "_parsing")) and (name := _TYPE_NAMES.get(kind.partition("_")[0])):
-            return _detail("expected", name, place)
+        elif kind.endswith(("_type", "_parsing")) and type_name in phrases:
+            return _detail("expected", say(f"files.{type_name}"), place)
         elif kind == "string_pattern_mismatch" and str(place[-1]).endswith("_env"):
-            cause = "should be the name of an environment variable, such as MY_API_KEY, and not its value"
+            cause = say("files.toml.variable_name")
         elif kind == "string_pattern_mismatch":
-            cause = f"it is blank or has a character that is not allowed; the pattern is {context['pattern']}"
-        elif kind in ("too_short", "too_long"):
-            bound = f"at least {context['min_length']}" if kind == "too_short" else f"at most {context['max_length']}"
-            cause = f"the number of entries should be {bound}"
-        return _detail("expected" if kind == "expected" else "explained", cause, place)
+            cause = say("files.toml.pattern", pattern=context["pattern"])
+        elif f"toml.bound.{kind}" in phrases:
+            bounds = {name: str(bound).removesuffix(".0") for name, bound in context.items()}
+            cause = say(f"files.toml.bound.{kind}", **bounds)
+        return _detail(kind if kind in ("expected", "required", "unknown") else "explained", cause, place)
 
 
 def _detail(kind: str, cause: str, place: tuple[int | str, ...]) -> InitErrorDetails:
-    error = PydanticCustomError("expected" if kind == "expected" else "explained", "{cause}", {"cause": cause})
-    return InitErrorDetails(type=error, loc=place, input=None)
+    return InitErrorDetails(type=PydanticCustomError(kind, "{cause}", {"cause": cause}), loc=place, input=None)
 
 
 T = TypeVar("T", bound=Table)
@@ -108,14 +103,16 @@ T = TypeVar("T", bound=Table)
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_TOML_BYTES)
     if _ENDLESS_KEY.search(text):
-        raise refusal(path, "a dotted key has more than the limit of 100 parts")
+        raise refusal(path, say("files.toml.long_key"))
     try:
         return tomllib.loads(text)
-    except (RecursionError, ValueError) as error:
-        cause = "it nests too deeply" if isinstance(error, RecursionError) else str(error)
-        if "Unescaped" in cause or "hex value" in cause:
-            cause += "; write a Windows path with / or in single quotes"
-        raise refusal(path, f"not valid TOML: {cause}") from None
+    except RecursionError:
+        raise refusal(path, say("files.toml.too_deep")) from None
+    except ValueError as error:
+        backslash = "Unescaped" in (cause := str(error)) or "hex value" in cause
+        raise refusal(
+            path, say("files.toml.windows_path" if backslash else "files.toml.invalid", cause=cause)
+        ) from None
 
 
 def validate(model: type[T], data: dict[str, Any], path: Path) -> T:
@@ -132,10 +129,11 @@ def validate(model: type[T], data: dict[str, Any], path: Path) -> T:
     for keys, details in by_key.items():
         causes = dict.fromkeys(detail["msg"] for detail in details if detail["type"] != "expected")
         if causes or keys not in entered:
-            expected = " or ".join(dict.fromkeys(detail["msg"] for detail in details))
-            cause = "; ".join(causes) or f"should be {expected}"
-            if cause.startswith("unknown key; known") and len(keys) > 1 and keys[-1] in model.model_fields:
-                cause = "unknown key here; it belongs at the top of the file, above the first [table]"
+            either = dict.fromkeys(detail["msg"] for detail in details)
+            expected = reduce(lambda one, other: say("files.toml.either", one=one, other=other), either)
+            cause = "; ".join(causes) or say("files.toml.should_be", expected=expected)
+            if details[0]["type"] == "unknown" and len(keys) > 1 and keys[-1] in model.model_fields:
+                cause = say("files.toml.belongs_on_top")
             problems.append(Problem(path, ".".join(keys), cause))
     raise InputError(*problems)
 
@@ -149,5 +147,5 @@ def _keys(detail: ErrorDetails, data: Any) -> Iterator[str]:
         elif (isinstance(data, dict) and key in data) or (isinstance(data, list) and key in range(len(data))):
             data = data[key]  # type: ignore[index]
             yield str(key)
-        elif position == len(detail["loc"]) and detail["msg"] == _REQUIRED:
+        elif position == len(detail["loc"]) and detail["type"] == "required":
             yield str(key)
