@@ -71,13 +71,13 @@ def header_or_none(path: Path, header: Header, sample: Grid) -> Header:
     return header if headed else Header(-1, [""] * len(header.cells), header.fit)
 
 
-def _looks_like_a_name(cell: str, column: list[str]) -> int:
+def _looks_like_a_name(cell: str, column: list[str]) -> float:
     """Above 0 if the cell stands out from the column under it, and below 0 if it is more of the same."""
     if not cell or not column:
         return 0
     counts, numeric = Counter(column), all(map(NUMBER.fullmatch, column))
     if NUMBER.fullmatch(cell):
-        return -1 if numeric else 0
+        return -1 / MAX_COLUMNS if numeric else 0  # a name can be a figure too, so this only breaks a tie
     if cell in counts:
         return -MAX_COLUMNS
     if numeric:
@@ -87,9 +87,9 @@ def _looks_like_a_name(cell: str, column: list[str]) -> int:
     lengths = sorted(map(len, column))
     if len(cell) >= max(lengths[0], 12) and (" " in cell or not cell.isascii()):
         return -1
-    return int(
-        len(column) > 2 and " " not in cell and 2 * len(cell) <= lengths[len(lengths) // 2] and len(cell) < lengths[0]
-    )
+    phrases = sum(" " in other for other in column) > 0.9 * len(column)
+    short = len(cell) < lengths[0] and 2 * len(cell) <= lengths[len(lengths) // 2]
+    return int(len(column) > 2 and " " not in cell and (phrases or short))
 
 
 def grid_rows(

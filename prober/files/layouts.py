@@ -30,7 +30,7 @@ def document_rows(path: Path, document: Any, expect: Sequence[str], part: str | 
     best = max(fits.values(), default=0)
     chosen = {key: items for key, items in lists.items() if fits[key] == best}
     if best > found and len(chosen) == 1:
-        return _listed(*chosen.values(), expect)
+        return _listed(next(iter(chosen.values())), expect)
     if (rows := _by_column(document, expect) or _by_id(document, expect)) is not None:
         return rows
     if not lists or (found and best <= found):

@@ -72,7 +72,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     file_size(path)
     try:
         with path.open("rb") as file:
-            yield cast(BinaryIO, gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file)
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file)
     except (gzip.BadGzipFile, zlib.error, EOFError):
         raise refusal(path, say("files.bad_gzip")) from None
     except OSError as error:

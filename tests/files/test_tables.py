@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -8,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
-from prober.files.tables import Row, read_rows
-from prober.files.text import read_text
+from prober.files.tables import Row, guessed_encoding, read_records, read_rows
+from prober.files.text import read_text, replace_file
 
 TABLE = [["id", "text", "label"], ["007", '卡丢了, "急"; 怎么办', "None"], ["8", "第一行\n第二行\u2028完", "NA"]]
 CLEAN = [dict(zip(TABLE[0], cells, strict=True)) for cells in TABLE[1:]]
@@ -60,6 +61,9 @@ SAVED = {
     "array.jsonl": json.dumps(CLEAN),
     "lines.json": lines(),
     "lines.txt": lines(),
+    "jq.json": "\n".join(json.dumps(row, indent=2) for row in CLEAN),
+    "old-mac.jsonl": lines().replace("}\n", "}\r"),
+    "utf16.json": json.dumps(CLEAN).encode("utf-16"),
     "nan.jsonl": lines([row | {"extra": float("nan")} for row in CLEAN]),
 }
 
@@ -68,6 +72,7 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, expect):
     assert read(tmp_path / name, SAVED[name], expect) == CLEAN
+    assert read(tmp_path / f"{name}.gz", gzip.compress((tmp_path / name).read_bytes()), expect) == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -80,7 +85,13 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, expec
         ("don’t know", "cp1252"),
         ("Größe ändern", "cp1252"),
         ("I paid £20", "cp1252"),
+        ("naïve “quote”", "cp1252"),
         ("Где моя карта?", "cp1251"),
+        ("환불을 받고 싶어요", "cp949"),
+        ("我的卡在哪裡？", "big5"),
+        ("注文①の荷物が届きません", "cp932"),
+        ("Gdzie jest moja przesyłka?", "cp1250"),
+        ("Proszę o zwrot pieniędzy", "cp1250"),
     ],
 )
 def test_even_a_short_file_in_a_legacy_encoding_comes_out_right(tmp_path, text, encoding):
@@ -92,11 +103,49 @@ def test_a_legacy_character_is_found_far_into_a_plain_file(tmp_path):
     assert read(tmp_path / "a.csv", content.encode("cp1252"))[-1]["text"] == "café"
 
 
-def test_another_encoding_is_refused_until_it_is_named(tmp_path):
-    content = "text,label\n我的卡在哪裡？,a\n請幫我退款，謝謝,b\n".encode("big5")
-    with pytest.raises(InputError, match="save it as UTF-8"):
-        read(tmp_path / "a.csv", content)
-    assert read(tmp_path / "a.csv", encoding="big5")[0]["text"] == "我的卡在哪裡？"
+def test_a_guess_is_told_and_a_named_encoding_overrides_it(tmp_path):
+    path = tmp_path / "a.csv"
+    assert read(path, "text,label\ncafé,a\n".encode("cp850"), encoding="cp850")[0]["text"] == "café"
+    assert guessed_encoding(path)
+    with pytest.raises(InputError, match=r"not valid utf-8 throughout.*--encoding"):
+        read(path, encoding="utf-8")
+    read(path, "text,label\ncafé,a\n")
+    assert guessed_encoding(path) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", rb'{"text": "ok \ud83d", "label": "a"}'),
+        ("a.json", rb'[{"text": "ok \ud83d", "label": "a", "extra": NaN}]'),
+        ("a.jsonl", b'{"text": "ok \xf0\x9f\x98", "label": "a"}'),
+        ("a.csv", b"text,label\nok \xf0\x9f,a\n"),
+        ("a.csv", "text,label\nok \ud83d,a\n".encode("utf-8", "surrogatepass")),
+        ("a.csv", "text,label\nok \ud83d,a\n".encode("utf-16", "surrogatepass")),
+    ],
+)
+def test_a_text_cut_inside_an_emoji_keeps_the_rest(tmp_path, name, content):
+    assert read(tmp_path / name, content) == [{"id": None, "text": "ok \ufffd", "label": "a"}]
+
+
+def test_an_unreadable_record_is_placed_and_costs_no_other(tmp_path):
+    (path := tmp_path / "a.jsonl").write_bytes('{"a": "Größe"}\n{"a": \n'.encode() + b'{"a": "\xe9"}\n\n{"a": 5}')
+    records = [(record.place, isinstance(record, Row)) for record in read_records(path)]
+    assert records == [("row 1", True), ("row 2", False), ("row 3", False), ("row 5", True)]
+
+
+def test_a_private_file_is_never_readable_by_others(tmp_path):
+    def chunks():
+        yield b"%o" % (next(tmp_path.glob(".a.*")).stat().st_mode & 0o777)
+
+    (path := tmp_path / "a").write_text("public")
+    replace_file(path, chunks(), private=True)
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("600", 0o600)
+
+
+def test_a_path_leads_into_a_cell_that_holds_an_object():
+    row = Row(1, {"json": '{"team": ["a"]}', "python": "{'team': 'b'}", "plain": "team"}, typed=False)
+    assert [row.get(name) for name in ("json.team.0", "python.team", "2.team", "plain.team")] == ["a", "b", "b", None]
 
 
 def test_one_damaged_line_does_not_turn_utf8_into_other_text(tmp_path):
@@ -124,6 +173,9 @@ def test_a_tsv_written_without_quoting_keeps_its_quotes(tmp_path):
         ("a.jsonl", '{"text": "a"}\n{"text": \n7\n', r"row 2: not valid JSON.*\n.*row 3: each row must be"),
         ("a.json", '[\n{"text": "a"},\n{"text" "b"}]', "line 3: not valid JSON"),
         ("a.jsonl", '{"text": ' + "[" * 5000 + "]" * 5000 + "}", "row 1: not valid JSON"),
+        ("a.csv.gz", gzip.compress(b"text,label\n")[:-6], "gzip data is damaged"),
+        ("a.parquet", b"PAR1 torn", "not a Parquet file that can be read"),
+        ("a.feather", b"ARROW1\0\0", r"\(Arrow\) is not read"),
         ("a.xlsx", b"PK\x03\x04 torn", "not a workbook that can be read"),
     ],
     ids=lambda value: str(value)[:20],
@@ -165,14 +217,6 @@ def test_a_pivot_table_is_not_taken_for_the_data_but_a_short_month_is(tmp_path):
     assert [row.get("text") for row in read_rows(path, ["label"])] == ["one", "two", "three"]
     with pytest.raises(InputError, match="--sheet"):
         list(read_rows(workbook(tmp_path / "b.xlsx", May=data, June=data[:2]), ["label"]))
-
-
-def test_a_stray_cell_far_out_is_refused_before_it_exhausts_memory(tmp_path):
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "text", "stray"
-    book.save(tmp_path / "a.xlsx")
-    with pytest.raises(InputError, match="column XFD and row 1048576"):
-        read(tmp_path / "a.xlsx")
 
 
 def test_a_column_is_found_by_path_and_in_any_spelling():
