@@ -1,4 +1,4 @@
-"""The summary that `prober run` and `prober score` print. Like the rest of the command line, it is in English."""
+"""The summary that `prober run` and `prober score` print."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,15 +13,17 @@ from prober.report.sections.metrics import MetricTables
 from prober.report.sections.provenance import RecordTables
 from prober.report.sections.verdicts import VerdictView, verdict_views
 from prober.scorer.results import RunScore
-from prober.wording import Words
+from prober.wording import Language, Words, own_language
 
 BRIEF_ROWS = 24
 MAX_STATEMENTS = 6
 
 
-def print_summary(score: RunScore, console: Console | None = None) -> None:
+def print_summary(score: RunScore, console: Console | None = None, language: Language | None = None) -> None:
     console = console or Console()
-    print_blocks(_blocks(score, Words("en", "report"), width_of(console)), console)
+    print_blocks(
+        _blocks(score, Words(language or own_language() or score.language, "report"), width_of(console)), console
+    )
 
 
 def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[RenderableType]]:

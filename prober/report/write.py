@@ -15,7 +15,7 @@ from prober.report.thresholds import thresholds
 from prober.scorer.metrics.results import OTHER_CAUSE
 from prober.scorer.results import RunScore
 from prober.scorer.score import score_run
-from prober.wording import Language, Words
+from prober.wording import Language, Words, own_language
 
 # GitHub refuses a comment of more than 65,536 characters. Counting bytes is safe however it counts them.
 MAX_MARKDOWN_BYTES = 60_000
@@ -30,7 +30,7 @@ def write_report(folder: Path, score: RunScore, language: Language | None = None
     # Gates chosen after the fact neither earn a θ nor take one away.
     earned = thresholds(score_run(folder) if score.post_hoc else score)
     replace_file(folder / "thresholds.json", [orjson.dumps(earned, option=orjson.OPT_INDENT_2), b"\n"])
-    words = Words(language or score.language, "report")
+    words = Words(language or own_language() or score.language, "report")
     replace_file(folder / "report.md", [markdown_report(score, words).encode()])
     replace_file(folder / "report.html", [html_report(score, words).encode()])
     return folder / "report.html"
