@@ -1,15 +1,11 @@
 """Labels, lists and numbers, as people type them in a cell."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar
 
-import orjson
-
-from prober.files.rows import Row, nests_too_deeply
+from prober.files.rows import Row
+from prober.files.rows import read_structure as read_structure
 from prober.records import Label, Value
 from prober.study.figures import date_readings, number_readings
 from prober.study.questions import Choice, Date, Noul, Number, Question, Score, Tags, Text
@@ -25,7 +21,6 @@ YES_NO = {
     ),
     **dict.fromkeys(("falsch", "nein", "faux", "non", "falso"), False),
 }
-MAX_LITERAL_CHARACTERS = 2**20
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _FLOAT_ID = re.compile(r"(-?[0-9]+)\.0+")
 # What a failed formula leaves in a cell, in LibreOffice and in any language of Excel.
@@ -243,23 +238,6 @@ def spelling(name: str) -> str:
 def _spelled_like(name: str, known: Iterable[str]) -> list[str]:
     wanted = spelling(name)
     return [other for other in known if spelling(other) == wanted]
-
-
-def read_structure(text: str) -> list[Any] | dict[str, Any] | None:
-    """The array or object in a text cell, written as JSON or as pandas saves it; None if it holds neither."""
-    text = text.strip()
-    if text[:1] + text[-1:] not in ("[]", "{}"):
-        return None
-    parsed = None
-    with suppress(orjson.JSONDecodeError):
-        parsed = orjson.loads(text)
-    # Python would join the items of numpy's ['a' 'b'] into one.
-    if parsed is None and "' '" not in text and len(text) <= MAX_LITERAL_CHARACTERS:
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            # The round trip refuses what is Python but not data, such as a set.
-            parsed = orjson.loads(orjson.dumps(ast.literal_eval(text)))
-    return parsed if isinstance(parsed, list | dict) and not nests_too_deeply([parsed]) else None
 
 
 def still_structured(columns: list[str], row: Row) -> list[str]:

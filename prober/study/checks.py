@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Iterator
 
 from prober.files.rows import column_key, overlap
-from prober.study.questions import Choice, Noul, Question, Score, Text
+from prober.study.questions import Choice, Date, Noul, Number, Question, Score, Tags, Text
 from prober.study.spec import StudySpec
 from prober.study.states import over_limit
 from prober.text import suggest
+from prober.wording import say
 
 # Names become file names, JSON keys and table headings.
 SAFE_NAME = re.compile(r"\w([\w .+-]{0,62}[\w+])?")
@@ -15,9 +16,8 @@ SAFE_NAME = re.compile(r"\w([\w .+-]{0,62}[\w+])?")
 Fault = tuple[str, str]  # the key, and the cause
 
 
-def spec_faults(spec: StudySpec, target_names: Collection[str]) -> Iterator[Fault]:
-    """`target_names` includes the targets that failed validation, which `spec` lacks."""
-    for table, names in (("questions", spec.questions), ("sources", spec.sources), ("targets", target_names)):
+def spec_faults(spec: StudySpec) -> Iterator[Fault]:
+    for table, names in (("questions", spec.questions), ("sources", spec.sources), ("targets", spec.targets)):
         yield from _name_faults(table, names)
     yield from _state_faults(spec)
     earlier: dict[str, Question] = {}
@@ -27,71 +27,78 @@ def spec_faults(spec: StudySpec, target_names: Collection[str]) -> Iterator[Faul
         earlier[name] = question
     for name, target in spec.targets.items():
         if target.replaces == name:
-            yield f"targets.{name}.replaces", "a target cannot replace itself; name its incumbent"
-        elif target.replaces is not None and target.replaces not in target_names:
-            others = (other for other in target_names if other != name)
-            yield f"targets.{name}.replaces", f"no target {target.replaces!r}; {suggest(target.replaces, others)}"
+            yield f"targets.{name}.replaces", say("study.check.replaces_itself")
+        elif target.replaces is not None and target.replaces not in spec.targets:
+            others = (other for other, table in spec.targets.items() if table.replaces != target.replaces)
+            yield (
+                f"targets.{name}.replaces",
+                say("study.check.no_target", name=target.replaces, hint=suggest(target.replaces, others)),
+            )
     if (pooled := spec.gates.pooled_question) is not None and pooled not in spec.label_columns:
         yield "gates.pooled_question", f"no labelled question {pooled!r}; {suggest(pooled, spec.label_columns)}"
     if all(source.role != "test" for source in spec.sources.values()):
-        yield "sources", 'no source has the role "test", so there is nothing to judge the gates on'
+        yield "sources", say("study.check.no_test_source")
 
 
 def _name_faults(table: str, names: Collection[str]) -> Iterator[Fault]:
     seen: dict[str, str] = {}
     for name in names:
         if not SAFE_NAME.fullmatch(name):
-            yield f"{table}.{name}", "a name is 1 to 64 letters, digits or _, with spaces and . + - only inside"
+            yield f"{table}.{name}", say("study.check.bad_name")
         elif (twin := seen.setdefault(name.casefold(), name)) != name:
-            yield f"{table}.{name}", f"differs from {twin!r} only in letter case; rename one"
+            yield f"{table}.{name}", say("study.check.same_name", name=twin)
 
 
 def _state_faults(spec: StudySpec) -> Iterator[Fault]:
     if len(set(map(column_key, spec.samples.state))) < len(spec.samples.state):
-        yield "samples.state", "a column is listed twice"
+        yield "samples.state", say("study.check.column_twice")
     for name, label in spec.label_columns.items():
         for column in spec.samples.state:
             if overlap(column, label):
-                relation = "is" if column_key(column) == column_key(label) else f"overlaps {label!r},"
-                yield "samples.state", f"{column!r} {relation} the label column of {name}; targets would see the answer"
+                key = (
+                    "study.check.is_label" if column_key(column) == column_key(label) else "study.check.overlaps_label"
+                )
+                yield "samples.state", say(key, column=column, label=label, question=name)
         question = spec.questions[name]
         if isinstance(question, Choice) and question.options_from and overlap(question.options_from, label):
-            yield f"questions.{name}.options_from", "this is the label column; targets would see only the answer"
+            yield f"questions.{name}.options_from", say("study.check.options_are_label")
 
 
 def _question_faults(question: Question) -> Iterator[Fault]:
-    if cause := over_limit(dict(question), "the question"):
+    if cause := over_limit(dict(question), say("study.limit.question")):
         yield "", cause
-    if isinstance(question, Text) and not question.instructions:
-        yield ".instructions", "a text question needs instructions"
+    if isinstance(question, Text | Number | Date) and not question.instructions:
+        yield ".instructions", say("study.check.needs_instructions", type=question.type)
+    if isinstance(question, Number) and question.minimum is not None and not question.accepts(question.minimum):
+        yield ".maximum", say("study.check.empty_range")
+    if isinstance(question, Choice | Tags) and not all(option.strip() for option in question.criteria):
+        yield ".criteria", say("study.check.blank_option")
     if isinstance(question, Choice):
-        if not all(option.strip() for option in question.criteria):
-            yield ".criteria", "an option's name is blank"
         for option in (option for pair in question.confusions for option in pair):
             if option not in question.criteria:
-                yield ".confusions", f"no option {option!r}; {suggest(option, question.criteria)}"
+                yield ".confusions", say("study.check.no_option", name=option, hint=suggest(option, question.criteria))
 
 
 def _condition_faults(question: Question, earlier: dict[str, Question], names: Collection[str]) -> Iterator[Fault]:
     for name, wanted in question.only_if.items():
         key, values = f".only_if.{name}", wanted if isinstance(wanted, list) else [wanted]
         if name not in names:
-            yield key, f"no question {name!r}; {suggest(name, earlier)}"
+            yield key, say("study.check.no_question", name=name, hint=suggest(name, earlier))
         elif name not in earlier:
-            yield key, "a condition can name only a question that stands earlier in the file"
+            yield key, say("study.check.condition_order")
         elif not isinstance(other := earlier[name], Choice | Score | Noul):
-            yield key, "a condition can name only a choice, score or noul question"
+            yield key, say("study.check.condition_type")
         elif not values:
-            yield key, "an empty list can never hold"
+            yield key, say("study.check.condition_empty")
         else:
             for value in values:
                 if not other.accepts(value):
-                    yield key, f"{name} can never be {value!r}; {_possible(other, value)}"
+                    yield key, say("study.check.condition_value", name=name, value=value, hint=_possible(other, value))
 
 
 def _possible(question: Choice | Score | Noul, value: object) -> str:
     if isinstance(question, Choice):
         return suggest(str(value), question.criteria)
     if isinstance(question, Score):
-        return f"write a level's index, from 0 to {len(question.criteria) - 1}"
-    return "write true or false, without quotes"
+        return say("study.check.write_level", last=len(question.criteria) - 1)
+    return say("study.check.write_boolean")

@@ -23,7 +23,9 @@ _NUMBERS: dict[DecimalMark, re.Pattern[str]] = {
     ",": re.compile(rf"({_GROUPED.format('[. ]')}|\d*)(?:,(\d*))?(e[-+]?\d{{1,3}})?", re.IGNORECASE),
 }
 _SCALES = {"%": -2, "万": 4, "萬": 4, "亿": 8, "億": 8}
-_CURRENCY = r"(?:[A-Z]{0,2}[$¢-¥\u20a0-\u20cf]|[A-Z]{3}|人民币|[元円])"
+# Not any three capitals: 5 MIL is not 5.
+_CODES = "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|TWD|KRW|INR|RUB|BRL|MXN|SEK|NOK|DKK|PLN|CZK|TRY|ZAR|AED"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[$£-¥\u20a0-\u20cf]|{_CODES}|人民币|[元円])"
 _AMOUNT = re.compile(
     rf"([-+]?) ?({_CURRENCY})? ?([-+]?)([\d.,](?:[-+\d., eE]*[\d.])?) ?([{''.join(_SCALES)}]?) ?{_CURRENCY}?"
 )

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from prober.study.expansion import Lists
 from prober.study.spec import StudySpec
 
 # They exist only in studies that are made in code.
@@ -19,6 +20,11 @@ def study_schema() -> str:
         for definition in (definitions[_name(branch)] for branch in union["oneOf"]):
             # Code may leave the tag to its default; a file may not.
             definition["required"] = [tag, *definition.get("required", [])]
+    lists = Lists.model_json_schema()["properties"]  # gone before a target is validated
+    for name, definition in definitions.items():
+        if name.endswith("Target"):
+            keys = definition["properties"]
+            keys |= {key: lists[key] for key in lists if key.removesuffix("s") in keys}
     for name in NOT_IN_FILES:
         del definitions[name]
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A prober study"}

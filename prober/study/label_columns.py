@@ -36,15 +36,15 @@ class LabelTwins:
             elif len(seen := self._labels[name]) < CONVINCING_ROWS or label != seen[0]:
                 seen.append(label)
 
-    def found(self) -> Iterator[tuple[str, bool]]:
-        """Each twin in a sentence, and whether its name shows that it is the label itself."""
+    def found(self) -> Iterator[tuple[str, str, bool]]:
+        """Each such field, its question, and whether its name shows that it is the label itself."""
         for name, paths in self._suspects.items():
             seen = self._labels[name]
             label_name = column_key(self._settings.label_columns[name].rpartition(".")[2])
             for path in paths:
                 certain = "." in path and column_key(path.rpartition(".")[2]) == label_name
                 if certain or (len(seen) >= CONVINCING_ROWS and seen.count(seen[0]) < len(seen)):
-                    yield f"the state's field {path!r} equals the label of {name} in every row", certain
+                    yield path, name, certain
 
     def _gives(self, name: str, cell: object, label: Label) -> bool:
         with suppress(CellError):

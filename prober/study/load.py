@@ -1,13 +1,11 @@
-"""Reading a study file and everything that it names. Every problem is reported together, before anything is sent."""
+"""Reading a study file and everything that it names. Problems are reported together, before anything is sent."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from prober.errors import Problem
+from prober.errors import InputError, Problem
 from prober.files.git import check_kept_from_git
 from prober.files.problems import ProblemList
 from prober.files.tables import MAX_PROBLEMS
@@ -18,14 +16,17 @@ from prober.study.cards import card_path as card_path
 from prober.study.cards import read_card
 from prober.study.checks import spec_faults
 from prober.study.corrections import read_corrections
+from prober.study.expansion import expand
 from prober.study.freezing import held_to_lock
 from prober.study.label_columns import LabelTwins
+from prober.study.prices import with_list_prices
 from prober.study.samples import SampleReader
 from prober.study.sampleset import SampleSet
 from prober.study.spec import Source, StudySpec
 from prober.study.states import state_key
 from prober.study.study import Study
-from prober.study.targets import LocalTarget, TargetSpec
+from prober.study.targets import LocalTarget
+from prober.wording import say
 
 STUDY_FILE = "study.toml"
 TargetTables = Mapping[str, Mapping[str, Any]]
@@ -52,7 +53,7 @@ def read_study(path: Path, targets: TargetTables | None = None) -> Study:
             deviations += card.deviations if (card := read_card(source.path)) else []
     findings.raise_problems()
     return Study(
-        spec,
+        with_list_prices(spec, findings),
         samples,
         path.absolute(),
         examples={name: [sample for _, sample in examples[file]] for name, file in trainers.items()},
@@ -74,7 +75,7 @@ def load_examples(spec: StudySpec, target_name: str) -> list[Sample]:
     """The rows that a local target trains on."""
     target, findings = spec.targets[target_name], ProblemList()
     if not isinstance(target, LocalTarget):
-        raise refusal(Path(STUDY_FILE), "only a local target has examples", f"targets.{target_name}")
+        raise refusal(Path(STUDY_FILE), say("study.examples.not_local"), f"targets.{target_name}")
     examples = _read_examples(spec, target.examples, findings)
     findings.raise_problems()
     return [sample for _, sample in examples]
@@ -85,54 +86,50 @@ def _study_file(path: Path) -> Path:
 
 
 def _read_spec(path: Path, findings: ProblemList, added: TargetTables | None = None) -> StudySpec:
-    tables, spec = read_toml(path), None
-    for name, table in (added or {}).items():
-        with suppress(TypeError, AttributeError):  # a [targets] of the wrong shape is reported below
-            tables.setdefault("targets", {}).setdefault(name, {}).update(table)
-    with findings.collecting():
+    tables, added = read_toml(path), added or {}
+    origins: dict[str, str] = {}
+    if added:
+        tables.setdefault("targets", {})
+    if isinstance(stated := tables.get("targets"), dict):  # any other shape is reported below
+        # `added` may name a table of the file, or one of the targets that such a table stands for.
+        own = {name: table for name, table in added.items() if name in stated or "kind" in table}
+        targets, origins = expand(_merged(stated, own), path)
+        tables["targets"] = _merged(targets, {name: added[name] for name in added if name not in own})
+    try:
         spec = validate(StudySpec, tables, path)
-    if (spec := spec or _salvage(tables, path)) is None:
-        raise findings.error()
-    targets = tables.get("targets")
-    faults = spec_faults(spec, targets if isinstance(targets, dict) else {})
-    findings.problems += (Problem(path, key, cause) for key, cause in faults)
+    except InputError as error:
+        raise InputError(*dict.fromkeys(_as_written(problem, origins) for problem in error.problems)) from None
+    findings.problems += (_as_written(Problem(path, key, cause), origins) for key, cause in spec_faults(spec))
     return spec
 
 
-class _Salvaged(StudySpec):
-    name: str = "study"
-    targets: dict[str, TargetSpec] = {}  # noqa: RUF012 (pydantic copies defaults)
+def _merged(stated: dict[str, Any], added: TargetTables) -> dict[str, Any]:
+    return stated | {
+        name: table | dict(keys) for name, keys in added.items() if isinstance(table := stated.get(name, {}), dict)
+    }
 
 
-def _salvage(tables: dict[str, Any], path: Path) -> StudySpec | None:
-    """Enough of a faulty study file to check its rows in the same go. It is never run."""
-
-    def lenient(parts: dict[str, Any]) -> StudySpec | None:
-        try:
-            return _Salvaged.model_validate(parts, extra="ignore", context={"folder": path.absolute().parent})
-        except ValidationError:
-            return None
-
-    core = {key: tables.get(key) for key in ("samples", "questions", "sources")}
-    spec = lenient(tables) or lenient(core | {"targets": tables.get("targets")}) or lenient(core)
-    if spec is None:
-        return None
-    # The faulty key may have been meant as `private`.
-    for name, source in spec.sources.items():
-        if not tables["sources"][name].keys() <= Source.model_fields.keys():
-            spec.sources[name] = source.model_copy(update={"private": True})
-    return spec
+def _as_written(problem: Problem, origins: Mapping[str, str]) -> Problem:
+    """A fault of a target that came from a list is placed in the table that has the list."""
+    for name in sorted(origins, key=len, reverse=True):
+        if f"{problem.place}.".startswith(place := f"targets.{name}."):
+            return replace(problem, place=f"targets.{origins[name]}{problem.place[len(place) - 1 :]}")
+    return problem
 
 
 def _read_examples(spec: StudySpec, path: Path, findings: ProblemList) -> list[tuple[str, Sample]]:
-    """Each example with its place. They are often cut from a source, so they are as private as any."""
+    """Each labelled example with its place. They are often cut from a source, so they are as private as any."""
     private = any(source.private for source in spec.sources.values())
     own = ProblemList()
-    reader = SampleReader(spec, "examples", Source(path=path, role="report", private=private), own)
-    examples = [(row.place, sample) for row, sample in reader]
+    reader = SampleReader(spec, "examples", Source(path=path, role="report", private=private), own, to_train_on=True)
+    examples = [(row.place, sample) for row, sample in reader if sample.labels or not spec.label_columns]
     findings.problems += own.problems
-    if examples and (untaught := spec.label_columns.keys() - {name for _, e in examples for name in e.labels}):
-        findings.notices.append(f"{path.name}: no example has a label for {', '.join(sorted(untaught))}")
+    if not examples and not own.problems:
+        findings.problems.append(
+            Problem(path, "", say("study.examples.no_labels", columns=[*spec.label_columns.values()]))
+        )
+    elif examples and (untaught := spec.label_columns.keys() - {name for _, e in examples for name in e.labels}):
+        findings.notices.append(say("study.examples.untaught", file=path.name, questions=sorted(untaught)))
     return examples
 
 
@@ -149,11 +146,14 @@ def _read_sources(
             twins.see(sample)
             if trained and (example := trained.get(state_key(sample.state))) and overlaps < MAX_PROBLEMS:
                 overlaps += 1
-                cause = f"this example overlaps {source.path.name} {row.place}; a target must not train on a sample"
+                cause = say("study.examples.overlap", file=source.path.name, place=row.place)
                 findings.problems.append(Problem(*example, cause))
             yield sample
-        for twin, certain in twins.found():
+        for field, question, certain in twins.found():
             if certain:
-                findings.problems.append(Problem(source.path, "", f"{twin}; name only the other fields in `state`"))
+                cause = say("study.source.label_in_state", field=field, question=question)
+                findings.problems.append(Problem(source.path, "", cause))
             else:
-                findings.notices.append(f"{source.path.name}: {twin}, so targets see the answer")
+                findings.notices.append(
+                    say("study.source.label_twin", file=source.path.name, field=field, question=question)
+                )

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from prober.files.toml import Table
 from prober.records import Answer, Scalar
 from prober.study.figures import DateOrder, DecimalMark, date_readings
+from prober.wording import say
 
 # What goes on the wire as written: a string, or any structure.
 Content = str | dict[str, Any] | list[Any]
@@ -59,7 +60,7 @@ class Noul(_Question):
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
         if not self.instructions and not self.criteria:
-            raise ValueError("a noul question needs instructions or criteria")
+            raise ValueError(say("study.check.noul_asks_nothing"))
         return self
 
     def accepts(self, value: object) -> bool:

@@ -4,31 +4,36 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from itertools import islice
 from typing import Any, TypeVar
 
 from prober.errors import InputError, Problem
-from prober.files.problems import ProblemList, counted, name_rows
-from prober.files.rows import ABSENT, Row, find, no_column
+from prober.files.problems import ProblemList, first_few
+from prober.files.rows import ABSENT, Row, find, no_column, overlap, read_structure
 from prober.files.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 from prober.records import Label, Sample
+from prober.study.answer_turns import without_last_reply
 from prober.study.cells import (
     CellError,
+    is_blank,
+    is_spreadsheet_error,
     read_label,
     read_list,
     read_name,
     read_option,
-    read_structure,
     spelling,
-    still_structured,
 )
-from prober.study.questions import Choice
-from prober.study.spec import Settings, Source
+from prober.study.questions import Choice, Question, Tags
+from prober.study.spec import Source, StudySpec
 from prober.study.states import over_limit
+from prober.study.survey import Survey
+from prober.wording import say
 
 T = TypeVar("T")
+ROWS_NAMED = 5
 _NESTED = frozenset((list, dict))
-EMPTY_STATE = "with an empty state, sent as it is"
+# What some rows lack: a key of the catalogue, and the question that it concerns.
+Gap = tuple[str, str]
+_EMPTY_STATE, _NO_STRATUM = ("study.rows.empty_state", ""), ("study.rows.no_stratum", "")
 
 
 def _remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -51,104 +56,132 @@ def _read_options(question: Choice, cell: Any) -> list[str]:
     return list(dict.fromkeys(read_option(question, name) for name in read_list(cell)))
 
 
-class SampleReader:
-    """Yields the sound rows of a source as samples, and adds the rest to `findings`."""
+def _read_label(question: Question, cell: Any) -> Label | None:
+    return None if is_blank(question, cell) else read_label(question, cell)
 
-    def __init__(self, settings: Settings, name: str, source: Source, findings: ProblemList) -> None:
-        self.name, self.source, self._findings = name, source, findings
-        self._settings, self._columns, self._questions = settings, settings.samples, settings.questions
-        self._label_columns = settings.label_columns
-        self._labels = [
-            (name, self._questions[name], column, _remembering(partial(read_label, self._questions[name])))
-            for name, column in self._label_columns.items()
-        ]
+
+def _no_label(name: str, question: Question) -> Gap:
+    return "study.rows.no_tags" if isinstance(question, Tags) else "study.rows.no_label", name
+
+
+class SampleReader:
+    """Yields the sound rows of a source as samples, and adds the rest to `findings`.
+
+    `to_train_on`: the rows are a local target's examples, for which the incumbent's answers serve as labels.
+    """
+
+    def __init__(
+        self, spec: StudySpec, name: str, source: Source, findings: ProblemList, *, to_train_on: bool = False
+    ) -> None:
+        self.name, self.source, self._findings, self._to_train_on = name, source, findings, to_train_on
+        self._spec, self._columns, self._questions = spec, spec.samples, spec.questions
+        self._label_columns = spec.label_columns
+        self._labels: list[tuple[str, Question, str, Callable[[Any], Label | None]]] = []
         self._narrowed = [
             (name, question.options_from, _remembering(partial(_read_options, question)))
             for name, question in self._questions.items()
             if isinstance(question, Choice) and question.options_from
         ]
+        named = (self._columns.stratum, self._columns.cluster, self._columns.tags)
+        self._other_columns = [*filter(None, named), *(column for _, column, _ in self._narrowed)]
         self._id_column = self._columns.id or "id"
+        self._named_columns = [
+            *self._columns.state,
+            *self._label_columns.values(),
+            self._id_column,
+            *self._other_columns,
+        ]
         self._read_stratum = _remembering(self._stratum)
         self._read_tags = _remembering(read_list)
         self._strata: dict[str, str] = {}
         self._problems: list[Problem] = []
-        self._gaps: dict[str, array[int]] = defaultdict(partial(array, "L"))
-        self._missing: set[str] = set()
+        self._gaps: dict[Gap, array[int]] = defaultdict(partial(array, "L"))
+        self._labelled: set[str] = set()
+        self._missing: list[str] = []
         self._structured: list[str] = []
+        self._answered: list[str] = []  # columns of conversations that end in the answer
 
     def __iter__(self) -> Iterator[tuple[Row, Sample]]:
         try:
-            if self._survey():
+            if survey := self._survey():
                 if not self.source.encoding and (guess := guessed_encoding(self.source.path)):
-                    self._findings.notices.append(
-                        f"{self.source.path.name}: read as {guess}; `encoding` overrides that"
-                    )
+                    self._tell(say("study.source.encoding", encoding=guess))
                 yield from self._samples()
+                self._account_for_missing_labels(survey)
         except InputError as error:
             self._problems += error.problems
         self._findings.problems += self._problems
-        for gap, rows in self._gaps.items():
-            notice = f"{self.source.path.name}: {counted(len(rows), 'sample')} {gap} ({name_rows(rows)})"
-            self._findings.notices.append(notice)
+        for (key, question), rows in self._gaps.items():
+            self._tell(say(key, count=len(rows), question=question, rows=first_few(rows, ROWS_NAMED)))
 
     def _rows(self) -> Iterator[Row]:
-        expect = [*self._columns.state, *self._label_columns.values(), self._id_column, *self._other_columns()]
-        return read_rows(self.source.path, expect, sheet=self.source.sheet, encoding=self.source.encoding)
+        return read_rows(self.source.path, self._named_columns, sheet=self.source.sheet, encoding=self.source.encoding)
 
-    def _readable_rows(self) -> Iterator[Row]:
-        """For the survey. Unreadable rows among good ones are left to the full reading, which reports them."""
-        row = None
-        try:
-            for row in self._rows():
-                yield row
-        except InputError:
-            if row is None:
-                raise
-
-    def _other_columns(self) -> list[str]:
-        named = (self._columns.stratum, self._columns.cluster, self._columns.tags)
-        return [column for column in named if column] + [column for _, column, _ in self._narrowed]
-
-    def _survey(self) -> bool:
-        """Look over the columns before the rows, so that a missing one is one problem. Usually one row settles it."""
-        labels = list(self._label_columns.values())
-        unseen = dict.fromkeys(
-            [*self._columns.state, *labels, *self._other_columns(), *filter(None, [self._columns.id])]
-        )
-        structured = list(self._columns.state)
-        known: dict[str, Any] = {}
-        for row in self._readable_rows():
-            known.update(islice(row.values.items(), max(0, 1000 - len(known))))
-            unseen = {column: None for column in unseen if not row.has(column)}
-            structured = still_structured(structured, row)
-            if not structured and not (unseen and row.typed):
-                break
-        self._structured = structured
-        if not known:
-            self._problems.append(Problem(self.source.path, "", "it has no rows"))
-            return False
-        # Without these, every row would have the same problem.
-        essential = {self._columns.id}
-        for column in unseen:
-            cause = no_column(column, known, self.source.private)
-            if column in labels:
-                self._findings.notices.append(f"{self.source.path.name}: {cause}")
-            elif column in essential or column in self._columns.state or self.source.role == "test":
-                self._problems.append(Problem(self.source.path, "", cause))
+    def _survey(self) -> Survey | None:
+        """Look over the columns first, so that a missing one is one problem. None if no row could be sound."""
+        columns = self._columns
+        needed = list(dict.fromkeys([*columns.state, *self._other_columns, *filter(None, [columns.id])]))
+        survey = Survey.of(self._rows(), self._spec, self._label_columns, needed)
+        if not survey.head:
+            self._refuse(say("study.source.no_rows"))
+            return None
+        for column in survey.missing:
+            cause = no_column(column, survey.names, self.source.private)
+            if column == columns.id or column in columns.state or self.source.role == "test":
+                self._refuse(cause)
             elif any(column == narrowing for _, narrowing, _ in self._narrowed):
-                self._findings.notices.append(f"{self.source.path.name}: {cause}")
-        self._missing = set(unseen)
-        return essential.isdisjoint(unseen)
+                self._tell(cause)
+        self._missing, self._structured = survey.missing, survey.structured
+        self._answered = survey.ending_in_answers(columns.state, self._label_columns)
+        for column in self._answered:
+            self._tell(say("study.source.answer_turn", column=column))
+        for name, question in survey.questions.items():
+            if label_column := self._label_column(name, survey):
+                self._labels.append((name, question, label_column, _remembering(partial(_read_label, question))))
+        return None if columns.id in survey.missing else survey
+
+    def _label_column(self, name: str, survey: Survey) -> str | None:
+        """An incumbent's own answers are no labels: against them it is never wrong. A local model may learn them."""
+        column = self._label_columns[name]
+        for target, path, answers in self._spec.incumbent_columns(name):
+            if self._to_train_on and not survey.has(column) and survey.has(answers):
+                return answers
+            if not self._to_train_on and overlap(column, answers) and path.resolve() == self.source.path.resolve():
+                self._tell(say("study.source.own_answers", column=column, target=target, question=name))
+                return None
+        return column
+
+    def _account_for_missing_labels(self, survey: Survey) -> None:
+        """A question with no label at all gets one message, which says if its column seems to be misnamed."""
+        recorded = [column for name in self._questions for _, _, column in self._spec.incumbent_columns(name)]
+        used, unlabelled = self._named_columns + recorded, []
+        for name, question, column, _ in self._labels:
+            if name in self._labelled:
+                continue
+            # With only_if, no row need call for a label.
+            lacking = self._gaps.pop(_no_label(name, question), None)
+            if self._problems or (survey.has(column) and not lacking):
+                continue
+            if survey.has(column):
+                unlabelled.append(name)
+            elif other := survey.spelled_like(column, used):
+                cause = say("study.source.misspelled_labels", column=column, other=other, question=name)
+                (self._refuse if self.source.role == "test" else self._tell)(cause)
+            elif other := survey.filled_like(question, used):
+                self._tell(say("study.source.labels_elsewhere", column=column, other=other, question=name))
+            elif question.label or not any(self._spec.incumbent_columns(name)):
+                self._tell(say("study.source.no_label_column", column=column, question=name))
+        if unlabelled:
+            self._tell(say("study.source.no_labels", questions=unlabelled))
 
     def _samples(self) -> Iterator[tuple[Row, Sample]]:
         columns, problems = self._columns, self._problems
         first_rows: dict[str, int] = {}
-        has_ids, position, sendable = None, 0, self._missing.isdisjoint(columns.state)
+        has_ids, position, sendable = None, 0, not set(self._missing) & set(columns.state)
         for position, row in enumerate(self._rows(), 1):
-            if len(problems) >= MAX_PROBLEMS:
-                self._fail(row, f"reading stopped here, after {MAX_PROBLEMS:,} problems")
+            if (before := len(problems)) >= MAX_PROBLEMS:
+                self._fail(row, say("study.row.too_many_problems", count=MAX_PROBLEMS))
                 return
-            before = len(problems)
             if has_ids is None:
                 has_ids = bool(columns.id) or row.has(self._id_column)
             sample_id = self._id(row, first_rows) if has_ids else self._position(row, position)
@@ -164,28 +197,26 @@ class SampleReader:
                 (self._cell(row, columns.tags, self._read_tags) if columns.tags else None) or [],
             )
             if columns.stratum and sample.stratum is None and columns.stratum not in self._missing:
-                self._note(row, "without a stratum, counted only in the totals")
+                self._gaps[_NO_STRATUM].append(row.number)
             if sendable and len(problems) == before:
                 yield row, sample
-        if len(self._gaps.get(EMPTY_STATE, ())) == position:
-            problems.append(
-                Problem(self.source.path, "", f"nothing to send: no row has any {' or '.join(columns.state)}")
-            )
+        if len(self._gaps.get(_EMPTY_STATE, ())) == position:
+            self._refuse(say("study.source.nothing_to_send", columns=columns.state))
 
     def _id(self, row: Row, first_rows: dict[str, int]) -> str:
         sample_id = self._cell(row, self._id_column, read_name)
         if sample_id is None:
             if row.get(self._id_column) is None:
-                self._fail(row, f"{self._id_column} is blank; give every row an id")
+                self._fail(row, say("study.row.blank_id", column=self._id_column))
             return ""
         if (first := first_rows.setdefault(sample_id, row.number)) != row.number:
-            shown = "" if self.source.private else f" {sample_id[:80]!r}"
-            self._fail(row, f"duplicate id{shown}; row {first} has it too")
+            key = "study.row.duplicate_private_id" if self.source.private else "study.row.duplicate_id"
+            self._fail(row, say(key, id=sample_id[:80], first=first))
         return sample_id
 
     def _position(self, row: Row, position: int) -> str:
         if row.typed and self._id_column in row.values:
-            self._fail(row, "this row has an id and the first has none; give every row an id")
+            self._fail(row, say("study.row.late_id"))
         return str(position)
 
     def _state(self, row: Row) -> dict[str, Any]:
@@ -196,12 +227,12 @@ class SampleReader:
                 cell = None
             elif column in self._structured:
                 cell = read_structure(cell)
-            state[column] = cell
+            state[column] = without_last_reply(cell) if column in self._answered else cell
             blank = blank and cell in (None, "")
         if blank and any(map(row.has, state)):
-            self._note(row, EMPTY_STATE)
+            self._gaps[_EMPTY_STATE].append(row.number)
         elif blank:
-            self._fail(row, f"nothing to send: the row has no {' or '.join(map(repr, state))}")
+            self._fail(row, say("study.row.nothing_to_send", columns=list(map(repr, state))))
         elif cause := over_limit(state):
             self._fail(row, cause)
         return state
@@ -211,14 +242,18 @@ class SampleReader:
         before = len(self._problems)
         for name, question, column, read in self._labels:
             label = self._cell(row, column, read)
-            if question.only_if and not self._settings.can_be_labelled(name, labels):
+            if question.only_if and self._spec.rules_out(name, labels):
                 if label is not None and len(self._problems) == before:
-                    wanted = " and ".join(f"{other} is {value!r}" for other, value in question.only_if.items())
-                    self._fail(row, f"{column} has a label, but applies only if {wanted}; leave it blank")
+                    wanted = [say("study.row.condition", question=q, value=v) for q, v in question.only_if.items()]
+                    self._fail(row, say("study.row.label_does_not_apply", column=column, conditions=wanted))
             elif label is not None:
                 labels[name] = label
-            elif column not in self._missing:
-                self._note(row, f"without a label for {name}, asked in full and left out of its denominator")
+                self._labelled.add(name)
+            elif (cell := row.get(column)) is None:
+                self._gaps[_no_label(name, question)].append(row.number)
+            elif len(self._problems) == before:
+                gap = ("study.rows.formula_error", name) if is_spreadsheet_error(cell) else _no_label(name, question)
+                self._gaps[gap].append(row.number)
         return labels
 
     def _options(self, row: Row, labels: dict[str, Label]) -> dict[str, list[str]]:
@@ -227,8 +262,10 @@ class SampleReader:
             if options := self._cell(row, column, read):
                 narrowed[name] = options
                 if name in labels and labels[name] not in options:
-                    shown = "" if self.source.private else f" {labels[name]!r}"
-                    self._fail(row, f"{self._label_columns[name]}: the label{shown} is not among this row's {column}")
+                    key = (
+                        "study.row.private_label_not_offered" if self.source.private else "study.row.label_not_offered"
+                    )
+                    self._fail(row, say(key, column=self._label_columns[name], label=labels[name], options=column))
         return narrowed
 
     def _stratum(self, cell: Any) -> str:
@@ -241,11 +278,14 @@ class SampleReader:
         try:
             return read(cell)
         except CellError as error:
-            self._fail(row, f"{column}: " + (f"the value {error.cause}" if self.source.private else str(error)))
+            self._fail(row, say("study.at", place=column, message=error.told(self.source.private)))
             return None
 
     def _fail(self, row: Row, cause: str) -> None:
         self._problems.append(Problem(self.source.path, row.place, cause))
 
-    def _note(self, row: Row, gap: str) -> None:
-        self._gaps[gap].append(row.number)
+    def _refuse(self, cause: str) -> None:
+        self._problems.append(Problem(self.source.path, "", cause))
+
+    def _tell(self, notice: str) -> None:
+        self._findings.notices.append(say("study.at", place=self.source.path.name, message=notice))

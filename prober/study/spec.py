@@ -1,6 +1,8 @@
 """The study file as a whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt
@@ -10,7 +12,7 @@ from prober.files.toml import RelativePath, Table
 from prober.records import Label
 from prober.study.gates import Gates
 from prober.study.questions import Question
-from prober.study.targets import TargetSpec
+from prober.study.targets import AnswerColumns, RecordedTarget, TargetSpec
 
 Role = Literal["test", "anchor", "report"]
 Encoding = Annotated[str, AfterValidator(known_encoding)]
@@ -28,7 +30,9 @@ class Source(Table):
     path: RelativePath
     role: Role = Field("test", description="test is gated, anchor is real traffic, report is only shown.")
     private: bool = Field(False, description="Its text stays out of the run folder, logs and reports.")
-    sheet: str | None = Field(None, description="In a workbook; by default the sheet that has the columns.")
+    sheet: str | None = Field(
+        None, description="A sheet of a workbook, or a split of a JSON file; by default the one that fits."
+    )
     encoding: Encoding | None = Field(None, description="Of a text file; by default UTF-8, or else detected.")
 
 
@@ -64,6 +68,17 @@ class Settings(Table):
             other not in self.questions or self.questions[other].label is False for other in question.only_if
         )
 
+    def rules_out(self, name: str, labels: Mapping[str, Label]) -> bool:
+        """Whether these labels show that a question's `only_if` fails. A label that is only missing shows nothing."""
+        earlier = list(takewhile(name.__ne__, self.questions))
+        return any(
+            labels[other] not in (wanted if isinstance(wanted, list) else [wanted])
+            if other in labels
+            else self.rules_out(other, labels)
+            for other, wanted in self.questions[name].only_if.items()
+            if other in earlier
+        )
+
 
 class StudySpec(Settings):
     """A replacement study: its samples, questions, targets and gates."""
@@ -71,3 +86,12 @@ class StudySpec(Settings):
     corrections: RelativePath | None = Field(None, description="The dispute table: corrections to frozen labels.")
     sources: dict[str, Source] = Field(min_length=1)
     targets: dict[str, TargetSpec] = Field(min_length=1)
+
+    def incumbent_columns(self, question: str) -> Iterator[tuple[str, Path, str]]:
+        """Each recorded incumbent's name, its file, and the column there that holds its answers to this question."""
+        replaced = {target.replaces for target in self.targets.values()}
+        for name, target in self.targets.items():
+            if isinstance(target, RecordedTarget) and name in replaced:
+                columns = target.columns.answers.get(question) if target.columns.answers else f"answers.{question}"
+                if column := columns.value if isinstance(columns, AnswerColumns) else columns:
+                    yield name, target.path, column

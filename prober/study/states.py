@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from prober.text import normalise
+from prober.wording import say
 
 MAX_STATE_BYTES = 4 * 2**20
 MAX_STATE_DEPTH = 64
@@ -14,18 +15,30 @@ _ROLE_KEYS = ("role", "from", "speaker", "author", "sender")
 _CONTENT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "tool_calls")
 
 
-def over_limit(state: dict[str, Any], what: str = "the state") -> str | None:
-    """The limit that a state passes, if any."""
-    too_deep = f"{what} nests deeper than the limit of {MAX_STATE_DEPTH} levels"
+def over_limit(state: dict[str, Any], what: str = "") -> str | None:
+    """The limit that a state passes, if any. `what` names something else that is measured alike."""
     try:
         written = orjson.dumps(state)
     except orjson.JSONEncodeError as error:
-        return too_deep if "Recursion" in str(error) else f"{what} cannot be written as JSON: {error}"
+        return (
+            _too_deep(what)
+            if "Recursion" in str(error)
+            else say("study.limit.not_json", what=what or say("study.limit.state"), why=str(error))
+        )
     if len(written) > MAX_STATE_BYTES:
-        return f"{what} is {len(written) / 2**20:.1f} MiB; the limit is {MAX_STATE_BYTES // 2**20} MiB"
+        return say(
+            "study.limit.too_large",
+            what=what or say("study.limit.state"),
+            size=len(written) / 2**20,
+            limit=MAX_STATE_BYTES // 2**20,
+        )
     if len(written) > 2 * MAX_STATE_DEPTH and written.count(b"[") + written.count(b"{") > MAX_STATE_DEPTH:
-        return too_deep if _depth(state) > MAX_STATE_DEPTH else None
+        return _too_deep(what) if _depth(state) > MAX_STATE_DEPTH else None
     return None
+
+
+def _too_deep(what: str) -> str:
+    return say("study.limit.too_deep", what=what or say("study.limit.state"), limit=MAX_STATE_DEPTH)
 
 
 def _depth(value: Any) -> int:

@@ -22,12 +22,14 @@ URGENT = {"type": "noul", "instructions": "Urgent?"}
 LOCAL = {"floor": {"kind": "local", "examples": "examples.jsonl"}}
 
 
-def test_problems_of_the_study_file_and_of_its_rows_come_out_together(desk):
+def test_problems_between_the_tables_and_of_the_rows_come_out_together(desk):
     desk.rows[1] |= {"id": "a"}
     desk.rows[2] |= {"team": "biling"}
-    assert desk.problems(samples={"state": ["text", "Team"], "stratm": "x"}, targets={"jev": {"kind": "systemon"}}) == [
+    assert desk.problems(samples={"state": ["text"], "stratm": "x"}, targets={"jev": {"kind": "systemon"}}) == [
         "study.toml: samples.stratm: unknown key; did you mean 'stratum'?",
         "study.toml: targets.jev: unknown kind 'systemon'; did you mean 'systemone'?",
+    ]
+    assert desk.problems(samples={"state": ["text", "Team"]}) == [
         "study.toml: samples.state: 'Team' is the label column of team; targets would see the answer",
         "rows.jsonl: row 2: duplicate id 'a'; row 1 has it too",
         "rows.jsonl: row 3: team: 'biling' is not one of the options; did you mean 'billing'?",
@@ -165,11 +167,10 @@ def test_examples_may_not_overlap_the_samples_in_any_spelling(desk):
     assert problem.startswith("examples.jsonl: row 2: this example overlaps rows.jsonl row 3")
 
 
-@pytest.mark.parametrize("key", ["private", "privat"])
-def test_no_message_quotes_a_private_source(desk, key):
+def test_no_message_quotes_a_private_source(desk):
     rows = [{"id": "SECRET", "text": "SECRET", "team": label} for label in ("SECRET", ["SECRET"])]
     (desk.folder / "headless.csv").write_text("SECRET one,SECRET two\nSECRET,SECRET\n")
-    sources = {"main": {"path": "rows.jsonl", key: True}, "more": {"path": "headless.csv", key: True}}
+    sources = {"main": {"path": "rows.jsonl", "private": True}, "more": {"path": "headless.csv", "private": True}}
     told = "\n".join(desk.problems(rows, sources=sources))
     assert "SECRET" not in told
     assert all(part in told for part in ("row 1: team", "row 2: duplicate id", "headless.csv: no column 'text'"))
@@ -212,7 +213,7 @@ def test_loading_a_text_file_imports_no_heavy_library(desk):
     code = "import sys, pathlib, prober.study.load as m; m.load_study(pathlib.Path(sys.argv[1])); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code, desk.write()], text=True).split()
     assert "orjson" in imported
-    assert not {"polars", "numpy", "fastexcel", "charset_normalizer"} & set(imported)
+    assert not {"polars", "numpy", "fastexcel", "genai_prices", "dateutil"} & set(imported)
 
 
 @given(st.permutations(range(6)), st.integers(0, 9))
