@@ -14,10 +14,11 @@ from typing import Any, TextIO
 from prober.errors import Problem
 from prober.files.grids import HEAD_ROWS, NUMBER, SAMPLE_ROWS, Grid, find_header, grid_rows, header_or_none
 from prober.files.rows import Row
-from prober.files.text import MAX_LINE_SIZE, blocks, open_text
+from prober.files.text import BLOCK_SIZE, MAX_LINE_SIZE, blocks, open_text
 from prober.wording import say
 
 SEPARATORS = ",\t;|"
+_THOUSANDS = re.compile(r"\d,\d{3}\b")
 
 
 def delimited_rows(path: Path, encoding: str, expect: Sequence[str]) -> Iterator[Row | Problem]:
@@ -47,16 +48,18 @@ def delimited_rows(path: Path, encoding: str, expect: Sequence[str]) -> Iterator
 
 def _records(path: Path, reader: Any, skip: int, quotes: "_Quotes") -> Iterator[tuple[int, list[str] | Problem]]:
     """Each row after the first `skip`, with the line that it starts on."""
-    start, plain = 1, reader.dialect.quoting == csv.QUOTE_NONE
+    start, width, plain = 1, quotes.width, reader.dialect.quoting == csv.QUOTE_NONE
     try:
         for _ in islice(reader, skip):
             start = reader.line_num + 1
         for cells in reader:
             end = reader.line_num
-            if end > start and (quotes.swallow_rows(cells) or quotes.may_swallow_rows(cells)):
+            if end == start and len(cells) == width and end > 1:
+                yield start, cells
+            elif end > start and quotes.are_suspect(cells):
                 cause = say("files.csv.stray_quotes", end=end)
                 yield start, Problem(path, say("common.line", number=start), cause)
-            elif plain and 0 < len(cells) < quotes.width and cells[-1].startswith('"') and cells[-1].count('"') % 2:
+            elif plain and 0 < len(cells) < width and cells[-1].startswith('"') and cells[-1].count('"') % 2:
                 yield start, Problem(path, say("common.line", number=start), say("files.csv.mixed_quotes"))
             elif start == 1 and re.fullmatch("sep=.?", "".join(cells)):
                 yield start, []  # Excel's note of the separator, in a file with no header
@@ -91,7 +94,7 @@ def _quotes_are_text(path: Path, file: TextIO, quotes: "_Quotes") -> bool:
     try:
         for cells in reader:
             if reader.line_num > line + 1:
-                if quotes.swallow_rows(cells):
+                if quotes.are_stray(cells):
                     return True
             elif len(cells) < quotes.width == "\t".join(cells).count("\t") + 1:
                 return True  # two quotes on one line took a tab between them
@@ -111,10 +114,14 @@ class _Quotes:
     def __init__(self, path: Path, encoding: str, separator: str, width: int) -> None:
         self._path, self._encoding, self._separator, self.width = path, encoding, separator, width
 
-    def swallow_rows(self, cells: list[str]) -> bool:
+    def are_stray(self, cells: list[str]) -> bool:
+        return bool(lines := self._as_rows(cells)) and self._hold_columns(cells, lines)
+
+    def are_suspect(self, cells: list[str]) -> bool:
+        return bool(lines := self._as_rows(cells)) and (self._hold_columns(cells, lines) or self._hold_shapes(lines))
+
+    def _hold_columns(self, cells: list[str], lines: Grid) -> bool:
         """Whether the lines inside the quotes hold what the other columns hold, such as labels or ids."""
-        if not (lines := self._as_rows(cells)):
-            return False
         quoted = next(at for at, cell in enumerate(cells) if "\n" in cell)
         for at, (known, numeric) in enumerate(self._columns):
             # The last line's later cells are the row's own, as are the first line's earlier ones.
@@ -124,20 +131,22 @@ class _Quotes:
                 own, inside = lines[-1][at - self.width], [line[at - self.width] for line in lines[:-1]]
             else:
                 continue
-            figures = sum(bool(NUMBER.fullmatch(cell)) for cell in inside) if numeric else 0
-            words = sum(
-                not NUMBER.fullmatch(cell) and (cell == own or cell in known) for cell in inside if cell.strip()
-            )
-            # One figure after a comma may be chance, in a file that does use quotes.
-            if 2 * words >= len(inside) or (2 * figures >= len(inside) and (figures > 1 or not self._uses_quotes)):
+            recurring = [cell for cell in inside if cell.strip() and (cell == own or cell in known)]
+            if not numeric:
+                if 2 * sum(not NUMBER.fullmatch(cell) for cell in recurring) >= len(inside):
+                    return True
+            # Figures follow commas in prose too, so in a file that does use quotes it takes more of them.
+            elif all(map(NUMBER.fullmatch, inside)) and (
+                not self._uses_quotes or len(inside) > 3 or len(recurring) == len(inside) > 1
+            ):
                 return True
         return False
 
-    def may_swallow_rows(self, cells: list[str]) -> bool:
+    def _hold_shapes(self, lines: Grid) -> bool:
         """Whether each line is shaped like a row, in a file where no other cell needs quotes."""
-        if not (lines := self._as_rows(cells)) or self._uses_quotes:
+        # In prose, a comma marks thousands, or a space or the end of the line follows it.
+        if self._uses_quotes or any(_THOUSANDS.search(self._separator.join(line)) for line in lines):
             return False
-        # In prose, a space or the end of the line follows a comma.
         return all(cell[:1].strip() for line in lines for cell in (line[1], line[-1]))
 
     def _as_rows(self, cells: list[str]) -> list[list[str]]:
@@ -166,4 +175,7 @@ class _Quotes:
 
     @cached_property
     def _uses_quotes(self) -> bool:
+        with open_text(self._path, self._encoding) as file:
+            if re.search(r'\w""', file.read(BLOCK_SIZE)):
+                return True
         return any(self._separator in cell or "\n" in cell for cells in self._others for cell in cells)

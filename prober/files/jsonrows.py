@@ -26,7 +26,7 @@ _TOKEN = re.compile(r"\S")
 def is_json(path: Path, encoding: str) -> bool:
     if _name(path).endswith((".json", *_LINE_SUFFIXES)):
         return True
-    return "".join(_start(path, encoding, 4096).split()).startswith(('{"', '[{"', '[["'))
+    return "".join(_start(path, encoding).split()).startswith(('{"', '[{"', '[["'))
 
 
 def json_rows(path: Path, encoding: str, expect: Sequence[str], part: str | None) -> Iterator[Row | Problem]:
@@ -34,7 +34,7 @@ def json_rows(path: Path, encoding: str, expect: Sequence[str], part: str | None
         for number, values in enumerate(document_rows(path, _document(path, encoding), expect, part), 1):
             yield _row(path, number, values)
         return
-    loads, arrays = orjson.loads, _start(path, encoding, 4096).lstrip().startswith("[")
+    loads, arrays = orjson.loads, _start(path, encoding).lstrip().startswith("[")
     for number, line in enumerate(chain.from_iterable(_lines(path, encoding)), 1):
         try:
             values = loads(line)
@@ -60,9 +60,9 @@ def _name(path: Path) -> str:
     return path.name.lower().removesuffix(".gz")
 
 
-def _start(path: Path, encoding: str, size: int) -> str:
-    with open_bytes(path) as file:
-        return io.TextIOWrapper(file, encoding, "replace").read(size).lstrip("\ufeff")
+def _start(path: Path, encoding: str) -> str:
+    with open_text(path, encoding, "replace") as file:
+        return file.read(4096)
 
 
 def _lines(path: Path, encoding: str) -> Iterator[list[bytes]]:
@@ -86,14 +86,13 @@ def _row(path: Path, number: int, values: Any) -> Row | Problem:
 
 
 def _is_one_document(path: Path, encoding: str) -> bool:
-    with open_bytes(path) as file:
-        text = io.TextIOWrapper(file, encoding, "replace")
+    with open_text(path, encoding, "replace") as text:
         lines = (line.strip().lstrip("\ufeff") for line in iter(lambda: text.readline(MAX_DOCUMENT_BYTES), ""))
         first, second, *_ = (*islice(filter(None, lines), 2), "", "")
     if first.startswith("["):
         return not (first.endswith("]") and second.startswith("["))
     if not first.startswith("{"):
-        return False
+        return second in ("[", "{")  # under a comment or a code fence, which is then the one fault to report
     if first.endswith(("{", "[")):
         return True
     spread = not first.endswith("}") and not (second.startswith("{") and second.endswith("}"))

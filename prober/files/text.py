@@ -97,12 +97,12 @@ def read_text(path: Path, max_bytes: int = 64 * 2**20) -> str:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str | None = None, errors: str = MEND_CUT_EMOJI) -> Iterator[TextIO]:
     """The file as text, with any line end read as \\n."""
     encoding = encoding or encoding_of(path)
     try:
         with open_bytes(path) as file:
-            yield io.TextIOWrapper(file, "utf-8-sig" if is_utf8(encoding) else encoding, MEND_CUT_EMOJI)
+            yield io.TextIOWrapper(file, "utf-8-sig" if is_utf8(encoding) else encoding, errors)
     except UnicodeError:
         if is_utf8(encoding) and encoding_of(path) == "utf-8":
             raise refusal(path, say("files.damaged_line"), say("common.line", number=_damaged_line(path))) from None
@@ -133,7 +133,7 @@ def replace_file(path: Path, chunks: Iterable[bytes], *, private: bool = False) 
 
 def known_encoding(name: str) -> str:
     try:
-        "text".encode(name)
+        "text".encode(name, "replace")
     except (LookupError, ValueError):
         raise ValueError(say("files.unknown_encoding", name=name)) from None
     return name

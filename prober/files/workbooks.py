@@ -14,8 +14,8 @@ from prober.errors import Problem
 from prober.files.grids import HEAD_ROWS, SAMPLE_ROWS, Header, column_names, find_header, grid_rows, header_or_none
 from prober.files.problems import ROWS_NAMED, first_few
 from prober.files.rows import Row, column_key
+from prober.files.sheet_xml import Cell, SheetLayout, column_letters, inspect_workbook
 from prober.files.text import read_bytes, refusal
-from prober.files.xlsx import Cell, SheetLayout, column_letters, inspect_xlsx
 from prober.text import suggest
 from prober.wording import say
 
@@ -122,7 +122,7 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[_Sheet]:
     content = read_bytes(path)
     damage = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, LookupError, RuntimeError, ValueError)
     try:
-        content, layouts = inspect_xlsx(path, content) if content.startswith(b"PK") else (content, {})
+        content, layouts = inspect_workbook(path, content) if content.startswith(b"PK") else (content, {})
         workbook = fastexcel.read_excel(content)
         if wanted is not None and wanted not in workbook.sheet_names:
             raise refusal(path, say("files.workbook.no_sheet", name=wanted, hint=suggest(wanted, workbook.sheet_names)))

@@ -124,7 +124,7 @@ def test_parquet_values_are_those_of_json(tmp_path):
     frame = pl.DataFrame([cells | {"raw": b"x", "turns": [{"role": "user"}]}]).with_columns(p=pl.lit(0.1, pl.Float32))
     frame.write_parquet(path := tmp_path / "a.parquet")
     columns = [*cells, "raw", "turns.0.role", "p"]
-    assert read(path, columns) == [("2024-01-02", "2024-01-02T03:00:00", 1.5, None, "x", "user", 0.1)]
+    assert read(path, columns) == [("2024-01-02", "2024-01-02 03:00:00", 1.5, None, "x", "user", 0.1)]
 
 
 PROSE = st.lists(st.sampled_from(["card", "lost", "Hello,", "1,000", '"hi"', '27"', "\n", "卡"]), min_size=1).map(

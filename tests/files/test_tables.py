@@ -110,6 +110,8 @@ def test_a_guess_is_told_and_a_named_encoding_overrides_it(tmp_path):
     with pytest.raises(InputError, match=r"not valid utf-8 throughout.*--encoding"):
         read(path, encoding="utf-8")
     read(path, "text,label\ncafé,a\n")
+    with pytest.raises(InputError, match="not valid utf-16 throughout"):
+        read(path, encoding="utf-16")
     assert guessed_encoding(path) is None
 
 

@@ -1,4 +1,5 @@
 from datetime import datetime, time, timedelta
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -29,6 +30,24 @@ def test_a_merged_cell_applies_to_its_rows_and_a_stray_cell_to_none(tmp_path, st
     path = workbook(tmp_path, rows, ["B2:B3", "C2:C3", "C4:C6"], **stray)
     expected = [(4, "a", "x"), (5, "b", "x"), (7, "c", None), (8, "d", "y")]
     assert read(path) == expected + [(1_048_576, None, None)] * len(stray)
+
+
+def test_a_merged_cell_applies_in_an_opendocument_sheet(tmp_path):
+    def cell(text, span=1):
+        attributes = f'office:value-type="string" table:number-rows-spanned="{span}"'
+        return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+    rows = [cell("text") + cell("team"), cell("a") + cell("x", 2), cell("b") + "<table:covered-table-cell/>"]
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with ZipFile(path := tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        body = f'<table:table table:name="A">{table}</table:table>'
+        archive.writestr("content.xml", f"<office:document-content {' '.join(spaces)}>{body}</office:document-content>")
+    assert read(path) == [(2, "a", "x"), (3, "b", "x")]
 
 
 def test_times_and_numbers_read_as_the_sheet_shows_them(tmp_path):

@@ -1,4 +1,4 @@
-"""What fastexcel does not tell about an .xlsx file: merged cells, formulas with no value, and how far sheets reach."""
+"""What fastexcel does not tell: merged cells, formulas with no value, and how far a sheet reaches."""
 
 import io
 import re
@@ -22,6 +22,7 @@ _FILLED = re.compile(_CELL + rb"[^>/]*>")
 _FORMULA = re.compile(_CELL + rb"([^>/]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})"')
 _ELAPSED = re.compile(rb'\[h+\]|numFmtId="46"')
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 Cell = tuple[int, int]  # row and column, from 1
 
@@ -36,14 +37,14 @@ class SheetLayout:
     elapsed_times: bool = False  # whether any cell's format counts hours past 24
 
 
-def inspect_xlsx(path: Path, content: bytes) -> tuple[bytes, dict[str, SheetLayout]]:
+def inspect_workbook(path: Path, content: bytes) -> tuple[bytes, dict[str, SheetLayout]]:
     """The workbook to read, with sparse sheets closed up, and each sheet's layout by its name."""
     with ZipFile(io.BytesIO(content)) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise refusal(path, say("files.workbook.too_large", gibibytes=MAX_UNPACKED_BYTES // 2**30))
         parts = archive.namelist()
         if "xl/workbook.xml" not in parts:
-            return content, {}
+            return content, _opendocument_layouts(archive.read("content.xml")) if "content.xml" in parts else {}
         workbook = archive.read("xl/workbook.xml")
         sheets = (part for part in parts if part.startswith("xl/worksheets/") and part.endswith(".xml"))
         layouts = {part: _layout(path, archive, part, b'fullCalcOnLoad="1"' in workbook) for part in sheets}
@@ -59,6 +60,21 @@ def inspect_xlsx(path: Path, content: bytes) -> tuple[bytes, dict[str, SheetLayo
             layout.elapsed_times = elapsed
             named[sheet.get("name", "")] = layout
     return content, named
+
+
+def _opendocument_layouts(content: bytes) -> dict[str, SheetLayout]:
+    layouts = {}
+    for table in ElementTree.fromstring(content).iter(f"{_TABLE}table") if b"number-rows-spanned" in content else ():
+        layout = layouts[table.get(f"{_TABLE}name", "")] = SheetLayout()
+        top = 1
+        for row in table.iter(f"{_TABLE}table-row"):
+            left = 1
+            for cell in row:
+                if (span := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
+                    layout.merged.append(((top, left), top + span - 1))
+                left += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+            top += int(row.get(f"{_TABLE}number-rows-repeated", 1))
+    return layouts
 
 
 def column_letters(number: int) -> str:
