@@ -1,6 +1,6 @@
 """One question's classifier: a method's scores, turned into probabilities that held-out examples bear out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -39,6 +39,22 @@ class Classifier:
             shares[seen] = odds / odds.sum()
         counts: Floats = self._examples * shares + 1 / len(options)
         return counts / counts.sum()  # type: ignore[no-any-return]
+
+
+class Tagger:
+    """A yes-or-no classifier for each tag."""
+
+    def __init__(self, method: Method, rows: Matrix, labels: Sequence[Collection[str]], spans: list[slice]) -> None:
+        self._by_tag = {
+            tag: Classifier(method, rows, [str(tag in label) for label in labels], spans)
+            for tag in {tag for label in labels for tag in label}
+        }
+        self._unseen = 0.5 / (len(labels) + 1)
+
+    def probabilities(self, vector: Vector, options: Sequence[str]) -> Floats:
+        sides = [str(False), str(True)]
+        known = (self._by_tag.get(tag) for tag in options)
+        return np.array([each.probabilities(vector, sides)[1] if each else self._unseen for each in known])
 
 
 def _sharpness(method: Method, rows: Matrix, classes: Integers) -> float:

@@ -9,6 +9,7 @@ import orjson
 from prober.errors import InputError, Problem
 from prober.records import Sample
 from prober.study.questions import Choice, Noul, Questions, Score, Tags
+from prober.wording import say
 
 TRAINABLE = (Choice, Score, Noul, Tags)
 
@@ -18,13 +19,13 @@ def model_name(method: str) -> str:
 
 
 def check_trainable(study: Path, target: str, questions: Questions, examples: list[Sample]) -> None:
-    causes = [
-        f"a local target answers choice, score and noul questions, and {name!r} is a {question.type} question"
+    causes: list[str] = [
+        say("baseline.cannot_answer", name=name, type=question.type)
         for name, question in questions.items()
-        if not isinstance(question, Choice | Score | Noul)
+        if not isinstance(question, TRAINABLE)
     ]
     if not examples:
-        causes.append("there are no examples to train on")
+        causes.append(say("baseline.no_examples"))
     if causes:
         raise InputError(*(Problem(study, f"targets.{target}", cause) for cause in causes))
 

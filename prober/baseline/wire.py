@@ -64,7 +64,23 @@ class AskedNoul(_Asked):
         return {"type": self.type, "noul": round(float(probabilities[1]), DECIMALS)}
 
 
-Asked = Annotated[AskedChoice | AskedScore | AskedNoul, Field(discriminator="type")]
+class AskedTags(_Asked):
+    """prober's own addition to the protocol."""
+
+    type: Literal["tags"]
+    criteria: dict[str, Content | None] = Field(min_length=1, max_length=1000)
+
+    def options(self) -> list[str]:
+        return list(self.criteria)
+
+    def answer(self, options: list[str], probabilities: Floats) -> dict[str, Any]:
+        """Each probability is its own tag's. The confidence is that of the whole set, were they independent."""
+        tags = [tag for tag, probability in zip(options, probabilities, strict=True) if probability > 0.5]
+        confidence = float(np.maximum(probabilities, 1 - probabilities).prod())
+        return {"type": self.type, "tags": tags, "confidence": round(confidence, DECIMALS)}
+
+
+Asked = Annotated[AskedChoice | AskedScore | AskedNoul | AskedTags, Field(discriminator="type")]
 
 
 class ServedRequest(BaseModel):

@@ -10,17 +10,15 @@ import orjson
 import polars as pl
 
 from prober.errors import InputError, Problem
+from prober.files.spreadsheet import inert
 from prober.scorer.grading.columns import mark
 from prober.scorer.metrics.usage import priced
 from prober.store.folder import RunFolder, read_lines
 from prober.store.frames import TOKENS, read_labels, read_trials
 from prober.store.manifest import Manifest
+from prober.wording import say
 
 BATCH_ROWS, BATCH_BYTES = 20_000, 16 * 2**20
-# Excel spills a cell of over 32,767 UTF-16 units into the next row, where the rest could start a formula.
-MAX_CELL_UNITS = 32_000
-_FORMULA = r"^[\t\r\n]|^\s*[=+\-@＝＋－＠]"
-_NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 _TIMES = ("queue_ms", "backoff_ms", "server_ms", "finished_at")
 _EXTRA = {**dict.fromkeys(_TIMES, pl.Float64), "attempts": pl.Int32, "request_id": pl.String}
 
@@ -55,7 +53,7 @@ class Export:
         yield codecs.BOM_UTF8
         for start in range(0, max(self.rows, 1), self._batch_rows):
             written = BytesIO()
-            rows = _inert(self._rows(self._trials.slice(start, self._batch_rows)))
+            rows = inert(self._rows(self._trials.slice(start, self._batch_rows)))
             rows.write_csv(written, include_header=not start, separator=separator, line_terminator="\r\n")
             yield written.getvalue()
 
@@ -89,34 +87,9 @@ def _states(folder: RunFolder, manifest: Manifest, batch_rows: int) -> pl.DataFr
             texts = [[_as_text(line["state"].get(column)) for line in batch] for column in columns]
             batches.append(pl.DataFrame([*keys, *texts], schema=schema, orient="col"))
     except (KeyError, AttributeError, TypeError):
-        raise InputError(Problem(folder.states_path, "", "damaged: restore or remove the file")) from None
+        raise InputError(Problem(folder.states_path, "", say("frames.states_differ"))) from None
     return pl.concat(batches).unique(["source", "sample"])
 
 
 def _as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
-
-
-def _inert(rows: pl.DataFrame) -> pl.DataFrame:
-    """Every text as a cell that a spreadsheet shows and never evaluates."""
-    texts = []
-    for name, dtype in rows.schema.items():
-        if not (dtype.is_numeric() or dtype == pl.Boolean):
-            text = rows[name].list.join(" | ") if dtype == pl.List else rows[name].cast(pl.String)
-            texts.append(_defused(_within_a_cell(text)).alias(name))
-    return rows.with_columns(texts)
-
-
-def _within_a_cell(text: pl.Series) -> pl.Series:
-    if not (text.str.len_bytes() > MAX_CELL_UNITS).any():
-        return text
-    room = pl.when(text.str.contains(r"[\x{10000}-\x{10FFFF}]")).then(MAX_CELL_UNITS // 2).otherwise(MAX_CELL_UNITS)
-    cut = pl.when(text.str.len_chars() > room).then(pl.lit(text).str.head(room) + "…").otherwise(text)
-    return pl.select(cut).to_series()
-
-
-def _defused(text: pl.Series) -> pl.Series:
-    live = text.str.contains(_FORMULA)
-    if not live.any():
-        return text
-    return pl.select(pl.when(live & ~text.str.contains(_NUMBER)).then("'" + pl.lit(text)).otherwise(text)).to_series()

@@ -8,6 +8,7 @@ import orjson
 import polars as pl
 
 from prober.errors import InputError, Problem
+from prober.wording import say
 
 # Parsed as JSON arrays small enough to stay in the processor's cache, lines take a third of read_ndjson's time.
 PIECE_BYTES = 2**19
@@ -19,6 +20,9 @@ Lines = list[bytes]
 class DamageError(Exception):
     """Raised by a conversion when some row of its batch is unsound."""
 
+    def __init__(self, key: str, name: str = "") -> None:
+        self.cause = say(key, name=name)
+
 
 def read_batches(
     path: Path, schema: pl.Schema, convert: Callable[[pl.DataFrame, Lines], pl.DataFrame], *, growing: bool
@@ -29,7 +33,7 @@ def read_batches(
         batch = pl.concat((pl.read_json(b"[%b]" % b",".join(piece), schema=schema) for piece in pieces), rechunk=True)
         lines = list(chain.from_iterable(pieces))
         if batch.height != len(lines):
-            raise DamageError("not a JSON object")
+            raise DamageError("frames.not_an_object")
         # Columns made as nulls share one block of zeros; parsed as nulls, they take as much room as full ones.
         columns = convert(batch, lines)
         return pl.DataFrame([column if column.count() else column.clear(len(column)) for column in columns])
@@ -42,7 +46,7 @@ def read_batches(
         except (DamageError, pl.exceptions.PolarsError):
             row, cause = _first_damage(list(chain.from_iterable(pieces)), parse)
             place = line_of(path, sum(map(len, batches)) + row)
-            raise InputError(Problem(path, place, f"damaged: {cause}; restore or remove the line")) from None
+            raise InputError(Problem(path, place, say("frames.damaged_line", cause=cause))) from None
     return pl.concat(batches or [convert(pl.DataFrame(schema=schema), [])])
 
 
@@ -50,7 +54,7 @@ def line_of(path: Path, row: int) -> str:
     """The place of a row, counted from 0, in a file that may have blank lines."""
     with path.open("rb") as file:
         numbers = (number for number, line in enumerate(file, 1) if not line.isspace())
-        return f"line {next(islice(numbers, row, None))}"
+        return say("common.line", number=next(islice(numbers, row, None)))
 
 
 def read_pieces(path: Path, *, growing: bool) -> Iterator[Lines]:
@@ -73,9 +77,9 @@ def _first_damage(lines: Lines, parse: Callable[[list[Lines]], pl.DataFrame]) ->
         try:
             parse([lines[start:end]])
         except DamageError as damage:
-            return str(damage)
+            return damage.cause
         except pl.exceptions.PolarsError:  # its message may quote private text
-            return "a field holds the wrong kind of value" if _is_object(lines[start]) else "not a JSON object"
+            return say("frames.wrong_type" if _is_object(lines[start]) else "frames.not_an_object")
         return None
 
     start, end = 0, len(lines)

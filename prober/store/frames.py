@@ -21,6 +21,7 @@ from prober.store.batches import DamageError, Lines, line_of, read_batches
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
 from prober.study.questions import Choice, Noul, Number, Question, Score, Tags, Text
+from prober.wording import say
 
 Fields = Mapping[str, pl.DataType | type[pl.DataType]]
 # From a question's name, a batch's positions and its probabilities by option, to one figure a trial.
@@ -62,15 +63,15 @@ def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
         _require(batch, "source", "sample")
         labels = batch["labels"].struct.unnest()
         return batch.drop("labels").with_columns(
-            _one_of(batch["source"], list(manifest.sources), "the source is not in manifest.json"),
+            _one_of(batch["source"], list(manifest.sources), "frames.unknown_source"),
             *(_typed(labels[name], name, question).alias(f"label:{name}") for name, question in questions.items()),
         )
 
     labels = read_batches(folder.labels_path, schema, convert, growing=False)
     if labels.height != manifest.sample_count:
-        cause = f"damaged: it has {labels.height} samples, and the run began with {manifest.sample_count}"
+        cause = say("frames.sample_count", count=labels.height, expected=manifest.sample_count)
         raise InputError(Problem(folder.labels_path, "", cause))
-    _refuse_repeats(folder.labels_path, _keys(labels), "sample")
+    _refuse_repeats(folder.labels_path, _keys(labels), "frames.same_sample")
     return labels
 
 
@@ -107,7 +108,9 @@ def read_trials(
     labels = read_labels(folder, manifest) if labels is None else labels
     trials = _read(folder.trials_path, manifest, labels, manifest.study.questions, extra or {}, reduce)
     pair = pl.col("repeat").cast(pl.UInt64) * len(manifest.targets) + pl.col("target").to_physical()
-    _refuse_repeats(folder.trials_path, trials.select(pair * labels.height + pl.col("position")).to_series(), "trial")
+    _refuse_repeats(
+        folder.trials_path, trials.select(pair * labels.height + pl.col("position")).to_series(), "frames.same_trial"
+    )
     return trials
 
 
@@ -141,22 +144,22 @@ def _read(
         wanted = _keys(batch).to_numpy()
         found = np.searchsorted(keys, wanted)
         if (found == len(keys)).any() or (keys[found] != wanted).any():
-            raise DamageError("its sample is not in labels.jsonl")
+            raise DamageError("frames.unknown_sample")
         positions = pl.Series("position", order[found])
         columns = [
             positions,
             _in_numpy(batch["latency_ms"]),
             *(_whole(batch[name]) for name in _COUNTS),
-            _one_of(batch["target"], list(manifest.targets), "its target is not in manifest.json"),
+            _one_of(batch["target"], list(manifest.targets), "frames.unknown_target"),
             batch["source"].cast(labels["source"].dtype),
-            _one_of(batch["status"], ["ok", "unavailable"], "the status is neither ok nor unavailable"),
+            _one_of(batch["status"], ["ok", "unavailable"], "frames.unknown_status"),
             batch["model"].cast(pl.Categorical),
             batch["reason"].cast(pl.Categorical),
         ]
         if questions:
             ok = batch["status"] == "ok"
             if (ok & batch["answers"].is_null()).any():
-                raise DamageError("the status is ok, but there are no answers")
+                raise DamageError("frames.no_answers")
             given = batch["answers"].struct.unnest()
             for name, question in questions.items():
                 parts = given[name].struct.unnest()
@@ -188,12 +191,12 @@ def _answer_type(question: Question) -> pl.Struct:
 def _answer_columns(
     parts: pl.DataFrame, name: str, question: Question, positions: pl.Series, reduce: Reducer | None
 ) -> list[pl.Series]:
-    _check_range(parts["confidence"], f"the confidence of {name}", high=1)
+    _check_range(parts["confidence"], name, high=1, key="frames.bad_confidence")
     top, reduced = np.full(parts.height, np.nan), pl.Series(dtype=pl.Float32).clear(parts.height)
     if "probabilities" in parts and parts["probabilities"].null_count() < parts.height:
         matrix = parts["probabilities"].struct.unnest().to_numpy()
         if (matrix < 0).any() or (matrix > 1 + 1e-6).any():
-            raise DamageError(f"a probability of {name} is out of range")
+            raise DamageError("frames.bad_probability", name)
         top = np.fmax.reduce(matrix, axis=1)
         reduced = reduce(name, positions, matrix) if reduce else reduced
     return [
@@ -212,20 +215,20 @@ def _in_numpy(figures: pl.Series) -> pl.Series:
 
 def _typed(values: pl.Series, name: str, question: Question) -> pl.Series:
     options = options_of(question)
-    return _one_of(values, options, f"{name} has a value that is none of its options") if options else values
+    return _one_of(values, options, "frames.unknown_option", name) if options else values
 
 
-def _one_of(values: pl.Series, known: list[str], cause: str) -> pl.Series:
+def _one_of(values: pl.Series, known: list[str], key: str, name: str = "") -> pl.Series:
     typed = values.cast(pl.Enum(known), strict=False)
     if typed.null_count() != values.null_count():
-        raise DamageError(cause)
+        raise DamageError(key, name)
     return typed
 
 
 def _require(batch: pl.DataFrame, *names: str) -> None:
     for name in names:
         if batch[name].has_nulls():
-            raise DamageError(f"it has no {name}")
+            raise DamageError("frames.no_field", name)
 
 
 def _require_value(name: str, lines: Iterable[bytes]) -> None:
@@ -235,25 +238,27 @@ def _require_value(name: str, lines: Iterable[bytes]) -> None:
         try:
             orjson.loads(line)["answers"][name]["value"]
         except (ValueError, KeyError, TypeError):
-            raise DamageError(f"it has no answer to {name}") from None
+            raise DamageError("frames.no_answer", name) from None
 
 
-def _check_range(values: pl.Series, name: str, low: float = 0, high: float = 2**31 - 1) -> None:
+def _check_range(
+    values: pl.Series, name: str, low: float = 0, high: float = 2**31 - 1, key: str = "frames.out_of_range"
+) -> None:
     figures = values.to_numpy()
     if (figures < low).any() or (figures > high + 1e-6).any():
-        raise DamageError(f"{name} is out of range")
+        raise DamageError(key, name)
 
 
 def _whole(counts: pl.Series) -> pl.Series:
     whole = counts.cast(pl.Int32)
     if (whole != counts).any():
-        raise DamageError(f"{counts.name} is not a whole number")
+        raise DamageError("frames.not_whole", counts.name)
     return whole
 
 
-def _refuse_repeats(path: Path, keys: pl.Series, what: str) -> None:
+def _refuse_repeats(path: Path, keys: pl.Series, key: str) -> None:
     ordered = np.sort(keys.to_numpy())
     if (ordered[1:] == ordered[:-1]).any():
         again = keys.is_first_distinct().not_().arg_true()[0]
         first = line_of(path, (keys == keys[again]).arg_true()[0])
-        raise InputError(Problem(path, line_of(path, again), f"damaged: the same {what} as {first}; remove one"))
+        raise InputError(Problem(path, line_of(path, again), say(key, first=first)))

@@ -19,6 +19,7 @@ from prober.study.targets import LocalTarget
 from prober.targets.base import Failure, Fault, Reply, Request, Target
 from prober.targets.http.systemone import open_systemone
 from prober.targets.registry import Prepared, spec_of
+from prober.wording import say
 
 EXAMPLES_A_WRITE = 200
 # More threads would take the cores that other targets are timed on, and make sums depend on the machine.
@@ -88,5 +89,5 @@ async def _train(process: Process, study: Study, name: str) -> str:
 
 def _ended(process: Process, errors: str = "") -> Failure:
     last_line = errors.strip().rpartition("\n")[2]
-    detail = f"the baseline's process ended with status {process.returncode}. {last_line}"
-    return Failure(Fault.ACCOUNT, "baseline_ended", detail.strip())
+    detail = say("baseline.ended", status=process.returncode, last_line=last_line)
+    return Failure(Fault.ACCOUNT, "baseline_ended", detail)

@@ -12,6 +12,7 @@ from prober.errors import InputError
 from prober.study.load import load_study
 from prober.targets.base import Failure, Fault, Request
 from prober.targets.registry import connect, prepare
+from tests.support.commands import write_jsonl, write_toml
 from tests.support.tickets import QUESTIONS, tickets, write_study
 
 
@@ -33,6 +34,22 @@ async def test_it_answers_over_loopback_past_any_proxy_and_invents_no_usage(stud
             assert {name: answer["value"] for name, answer in reply.answers.items()} == sample.labels
     assert (reply.model, reply.usage, reply.tool_calls) == ("local-baseline-linear", None, 0)
     assert not proxy.requests
+
+
+async def test_it_answers_a_set_of_tags(tmp_path):
+    words = {"refund": "money back", "late": "still waiting", "rude": "you idiots"}
+    sets = [[tag for bit, tag in enumerate(words) if n >> bit & 1] for n in range(8)]
+    rows = [{"text": f"{n} " + " ".join(map(words.get, sets[n % 8])), "about": sets[n % 8]} for n in range(128)]
+    write_jsonl(tmp_path / "samples.jsonl", rows[:8])
+    write_jsonl(tmp_path / "examples.jsonl", rows[8:])
+    tables = {"name": "tags", "samples": {"state": ["text"]}, "sources": {"main": {"path": "samples.jsonl"}}}
+    tables["questions"] = {"about": {"type": "tags", "criteria": words | {"unseen": "Never met"}}}
+    tables["targets"] = {"linear": {"kind": "local", "examples": "examples.jsonl"}}
+    study = load_study(write_toml(tmp_path / "study.toml", tables))
+    async with connect(study, "linear") as target:
+        for sample in study.samples:
+            answer = (await target.answer(asking(study, sample))).answers["about"]
+            assert answer["value"] == sample.labels["about"] and 0.5 < answer["confidence"] < 1
 
 
 def test_its_identity_follows_the_method_and_the_examples_but_not_their_order(tmp_path):

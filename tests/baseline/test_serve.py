@@ -97,4 +97,4 @@ def test_a_body_that_cannot_be_unpacked_is_refused(open_url):
 def test_a_mistake_or_a_taken_port_is_named(tmp_path, change, cause):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(ProberError, match=cause):
         options = {"target": None, "host": "127.0.0.1", "port": taken.getsockname()[1], "key_env": None}
-        serve_study(write_study(tmp_path), say=print, **options | change)
+        serve_study(write_study(tmp_path), tell=print, **options | change)
