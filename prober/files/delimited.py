@@ -18,6 +18,8 @@ from prober.files.text import BLOCK_SIZE, MAX_LINE_SIZE, blocks, open_text
 from prober.wording import say
 
 SEPARATORS = ",\t;|"
+# Excel's note of the separator, and the code fence around a table that was copied from a chat.
+_NOT_A_ROW = re.compile(r"sep=.?|```\w*")
 _THOUSANDS = re.compile(r"\d,\d{3}\b")
 
 
@@ -61,8 +63,8 @@ def _records(path: Path, reader: Any, skip: int, quotes: "_Quotes") -> Iterator[
                 yield start, Problem(path, say("common.line", number=start), cause)
             elif plain and 0 < len(cells) < width and cells[-1].startswith('"') and cells[-1].count('"') % 2:
                 yield start, Problem(path, say("common.line", number=start), say("files.csv.mixed_quotes"))
-            elif start == 1 and re.fullmatch("sep=.?", "".join(cells)):
-                yield start, []  # Excel's note of the separator, in a file with no header
+            elif width > 1 and _NOT_A_ROW.fullmatch("".join(cells)):
+                yield start, []
             else:
                 yield start, cells
             start = end + 1

@@ -50,6 +50,7 @@ SAVED = {
     "semicolons.csv": "sep=;\r\n" + delimited(delimiter=";"),
     "crlf-in-cells.csv": delimited(lineterminator="\n").replace("\n", "\r\n"),
     "old-mac.csv": delimited(lineterminator="\n").replace("\n", "\r"),
+    "fenced.csv": f"```csv\n{delimited()}```\n",
     "title.csv": "Tickets,,\nExported by,Ops\n\n" + delimited() + ",,\n\n",
     "header-spelling.csv": delimited([[" ID", "Text ", "ＬＡＢＥＬ"], *TABLE[1:]]),
     "padded.csv": delimited(quoting=csv.QUOTE_ALL).replace('","', '", "'),
