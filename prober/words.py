@@ -4,7 +4,6 @@ from functools import cache, lru_cache
 from typing import Any
 
 import regex
-import snowballstemmer
 
 from prober.text import normalise
 
@@ -39,4 +38,6 @@ def stem(word: str) -> str:
 
 @cache
 def _stemmer(language: str) -> Any:
+    import snowballstemmer  # here, since it loads forty languages
+
     return snowballstemmer.stemmer(language)

@@ -5,40 +5,39 @@ from typing import Annotated
 
 import typer
 
+from prober.cli.help import described
+from prober.wording import say
 
+
+@described("guard.help.command")
 def guard(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="History files, run folders, or folders that hold them.")
-    ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one finding a run, as JSON.")] = False,
-    save: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Save the verdicts. If FILE has earlier ones, list what changed first."),
-    ] = None,
-    self_test: Annotated[
-        bool, typer.Option("--self-test", help="Plant faults in copies of these runs, and count what is caught.")
-    ] = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 unless every run is clear.")] = False,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=say("guard.help.paths"))],
+    as_json: Annotated[bool, typer.Option("--json", help=say("guard.help.json"))] = False,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help=say("guard.help.save"))] = None,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help=say("guard.help.record"))] = None,
+    self_test: Annotated[bool, typer.Option("--self-test", help=say("guard.help.self_test"))] = False,
+    strict: Annotated[bool, typer.Option("--strict", help=say("guard.help.strict"))] = False,
 ) -> None:
-    """Void the past runs that measured nothing: leaked answers, unequal conditions, drift.
-
-    \b
-    Examples:
-      prober guard results history.jsonl
-      prober guard results --save verdicts.json
-      prober guard history.jsonl --self-test
-    """
     import orjson
 
-    from prober.guard.history import display
+    from prober.guard.context.recording import record_context
     from prober.guard.history.archive import Archive
-    from prober.guard.history.saved_scans import save_verdicts
+    from prober.guard.history.saved_scans import SavedScan
     from prober.guard.history.scan import scan
     from prober.guard.selftest import history as selftest
+    from prober.report import scan as display
+    from prober.text import printable
 
+    if record:
+        if as_json or save or self_test or strict:
+            raise typer.BadParameter(say("guard.record.alone"), param_hint="--record")
+        documents = record_context(record, paths)
+        typer.echo(printable(say("guard.record.done", count=len(documents), path=str(record)), 1000))
+        return
     if self_test and save:
-        raise typer.BadParameter("the self-test gives no verdicts to save", param_hint="--save")
-    archive = Archive.read(paths)
+        raise typer.BadParameter(say("guard.self_test.no_save"), param_hint="--save")
+    earlier = SavedScan(save) if save else None
+    archive = Archive.read(paths, earlier.recall if earlier else None)
     if self_test:
         tested = selftest.self_test(archive)
         if as_json:
@@ -48,7 +47,7 @@ def guard(
         raise typer.Exit(0 if tested.passed else 1)
 
     found = scan(archive)
-    saved = save_verdicts(save, found.findings) if save else None
+    saved = earlier.save(found.findings, archive.runs) if earlier else None
     if as_json:
         typer.echo(orjson.dumps({**vars(found), "saved": saved}))
     else:

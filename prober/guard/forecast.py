@@ -1,68 +1,86 @@
 """What the guard is going to object to, said before anything is spent on the run."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path
-from tempfile import gettempdir
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from prober.guard.context.documents import Document, material_of
-from prober.guard.context.launch import SelfLoading, context_of, launch_of, load_context
+from prober.guard.context.launch import context_of, launch_of, load_context
 from prober.guard.context.prompts import prompts_of, wording_of
 from prober.guard.findings import Code, Evidence
-from prober.guard.leaks.identity import Identity
-from prober.guard.leaks.search import Leak, find_in_examples, find_leaks
-from prober.guard.rules import Participant, check_symmetry, differences, finding, unreadable
+from prober.guard.leaks.claims import Strength
+from prober.guard.leaks.nearness import SEEN, answers_of
+from prober.guard.leaks.search import Leak, Search
+from prober.guard.rules import OWN_EXPOSURES, Participant, check_symmetry, differences, exposures, finding, unreadable
 from prober.study.study import Study
-from prober.study.targets import CommandTarget, RecordedTarget
+from prober.wording import Message, say
 
 MAX_SAMPLES_NAMED = 20
 
 
 def forecast(study: Study, names: Collection[str]) -> Iterator[str]:
     """A sentence for each objection to these targets. Drift and tool calls show only in the run itself."""
-    spec, identity, samples = study.spec, Identity(study.samples), study.samples.in_file_order
-
-    def leaks_in(documents: Sequence[Document], *, own: bool) -> list[Leak]:
-        return list(find_leaks(spec.questions, identity, samples(), documents, own=own))
-
-    if asked := [name for name in names if not isinstance(spec.targets[name], RecordedTarget)]:
-        yield from _leaked(study, ", ".join(asked), "prompt_leak", leaks_in(wording_of(spec.questions), own=True))
+    spec, search = study.spec, Search(study.spec.questions, study.samples)
+    if asked := [name for name in names if not spec.targets[name].traits.replayed]:
+        leaks = _by_sample(study, search.in_documents(wording_of(spec.questions), own=True))
+        yield from _leaked(study, asked, leaks, OWN_EXPOSURES)
     contexts: dict[str, list[Document]] = {}
     for name in names:
         target = spec.targets[name]
-        empty = isinstance(target, CommandTarget) and target.empty_folder
-        launch = launch_of(study, target, Path(gettempdir(), "prober-empty") if empty else None)
-        own = leaks_in(list(prompts_of(name, target, launch)), own=True)
+        launch = launch_of(study, target)
+        own = search.in_documents(list(prompts_of(name, target, launch)), own=True)
         if examples := study.examples.get(name):
-            own += find_in_examples(identity, samples(), examples, f"targets.{name}.examples")
-        yield from _leaked(study, name, "prompt_leak", own)
-        context = context_of(target) if isinstance(target, SelfLoading) else "none"
-        if context is None:
-            by_row = " Or give each row its own context." * isinstance(target, RecordedTarget)
-            yield _objection(name, "no_context") + by_row
+            own += search.in_examples(examples, f"targets.{name}.examples")
+        yield from _leaked(study, [name], _by_sample(study, own), OWN_EXPOSURES)
+        if (context := context_of(target)) is None:
+            objection = _objection([name], "no_context")
+            yield say("guard.forecast.or_by_row", objection=objection) if target.traits.replayed else objection
             continue
-        documents = load_context(context, launch)
+        documents = contexts[name] = load_context(context, launch)
         if problems := list(unreadable(documents)):
-            yield _objection(name, "unreadable_context", problems)
-        yield from _leaked(study, name, "leak", leaks_in(documents, own=False))
-        contexts[name] = documents
+            yield _objection([name], "unreadable_context", problems)
+        leaks = _by_sample(study, search.in_documents(documents, own=False))
+        yield from _leaked(study, [name], leaks, exposures((leak.strength for leak in leaks), len(study.samples)))
     for name in contexts if not spec.declared_difference else ():
         pair = [(side, contexts[side]) for side in (name, spec.targets[name].replaces) if side in contexts]
         if check_symmetry([Participant(side, material_of(had)) for side, had in pair]) == "asymmetry":
-            yield _objection(" against ".join(side for side, _ in pair), "asymmetry", differences(pair))
+            sides = say("guard.forecast.against", candidate=name, incumbent=pair[1][0])
+            yield _objection([sides], "asymmetry", differences(pair))
 
 
-def _leaked(study: Study, who: str, code: Code, leaks: Sequence[Leak]) -> Iterator[str]:
-    if not leaks:
-        return
-    leaked = dict.fromkeys((leak.source, leak.sample) for leak in leaks)
-    public = [f"{source}/{sample}" for source, sample in leaked if not study.spec.sources[source].private]
-    named = public[:MAX_SAMPLES_NAMED]
-    rest = len(leaked) - len(named)
-    listed = ", ".join(named + [f"{rest:,} not named"] * bool(rest))
-    places = map(Evidence, dict.fromkeys(leak.where for leak in leaks))
-    yield f"{_objection(who, code, places)} Samples: {listed}."
+def _by_sample(study: Study, leaks: list[Leak]) -> list[Leak]:
+    """Each sample's strongest leak. Any answer beside a sample that has no label may turn out to be the right one."""
+    found = defaultdict(list)
+    for leak in leaks:
+        if leak.value != SEEN:
+            found[leak.source, leak.sample].append(leak)
+    strongest = []
+    for sample in study.samples.in_file_order() if found else ():
+        counted = [
+            leak
+            for leak in found.get((sample.source, sample.id), ())
+            for question, label in [(study.spec.questions[leak.question], sample.labels.get(leak.question))]
+            if not sample.labels or leak.gives(question, answers_of(question, label))
+        ]
+        strongest += sorted(counted, key=lambda leak: leak.strength)[-1:]
+    return strongest
 
 
-def _objection(who: str, code: Code, evidence: Iterable[Evidence] = ()) -> str:
+def _leaked(study: Study, who: list[str], leaks: Sequence[Leak], codes: Mapping[Strength, Code]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for leak in leaks:
+        groups[codes.get(leak.strength)].append(leak)
+    for code, group in groups.items():
+        public = [f"{leak.source}/{leak.sample}" for leak in group if not study.spec.sources[leak.source].private]
+        named = public[:MAX_SAMPLES_NAMED]
+        named += [say("guard.forecast.not_named", count=len(group) - len(named))] * (len(group) > len(named))
+        places = list(dict.fromkeys(leak.where for leak in group))
+        if code:
+            objection = _objection(who, code, map(Evidence, places))
+        else:
+            objection = say("guard.forecast.set_aside", who=who, count=len(group), where=places[:3])
+        yield say("guard.forecast.samples", objection=objection, samples=named)
+
+
+def _objection(who: list[str], code: Code, evidence: Iterable[Evidence] = ()) -> Message:
     found = finding(code, evidence)
-    return f"Expect the guard to find {who} {found.status}: {found.reason}. Next: {found.next_step}."
+    return say(f"guard.forecast.{found.status}", who=who, reason=found.reason, step=found.next_step)

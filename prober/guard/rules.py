@@ -1,94 +1,25 @@
 """The rules, for run folders and history files alike. Each is pure, and says when it could not look."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from prober.guard.context.documents import Document, Material, material_of
 from prober.guard.findings import MAX_EVIDENCE, MAX_MATCH_CHARS, Code, Evidence, Finding, Status
+from prober.guard.leaks.claims import Strength
 from prober.secrets import redact_lookalikes
 from prober.text import printable
+from prober.wording import say
 
-
-class Wording(NamedTuple):
-    status: Status
-    label: str  # in a table
-    reason: str  # {where} is the first pieces of evidence
-    next_step: str
-
-
-WORDING: dict[Code, Wording] = {
-    "leak": Wording(
-        "void",
-        "answer in context",
-        "the answer was in the automatic context ({where}) and no tool was called",
-        "take the answer out of that file, or run in a folder without it, and measure again in a new run",
-    ),
-    "prompt_leak": Wording(
-        "void",
-        "sample in prompt",
-        "a sample and its answer were in the target's own prompt or examples ({where})",
-        "take that example out of the prompt, or that sample out of the study, and measure again in a new run",
-    ),
-    "asymmetry": Wording(
-        "void",
-        "asymmetry",
-        "asymmetric conditions: the participants did not have the same material ({where})",
-        "give them the same files and measure again; if the difference is the subject, set declared_difference first",
-    ),
-    "different_samples": Wording(
-        "void",
-        "different samples",
-        "the two targets were not given the same samples ({where})",
-        "run both with the same --limit, or with none",
-    ),
-    "context_changed": Wording(
-        "void",
-        "context changed",
-        "the automatic context changed during the run ({where})",
-        "keep the files still (an agent may be writing its own memory), and measure again in a new run",
-    ),
-    "model_changed": Wording(
-        "void",
-        "model changed",
-        "the answering model changed during the run ({where})",
-        "pin the model's version, and measure again in a new run",
-    ),
-    "labels_changed": Wording(
-        "void",
-        "labels changed",
-        "the stored labels no longer match their hash",
-        "restore labels.jsonl; to change a label, record a correction instead",
-    ),
-    "no_tool_count": Wording(
-        "unchecked",
-        "no tool count",
-        "the answer was in front of the model ({where}), and its tool calls were not counted",
-        "record tool_calls, and measure again",
-    ),
-    "no_context": Wording(
-        "unchecked",
-        "context not recorded",
-        "what was loaded automatically was not recorded",
-        'set context to a profile or a list of files, or declare context = "none"',
-    ),
-    "unreadable_context": Wording(
-        "unchecked",
-        "context unreadable",
-        "a context file could not be read ({where})",
-        "restore the file as it was at the time of the run, or correct its path",
-    ),
-    "no_answer": Wording(
-        "unchecked", "no answer", "no answer was recorded, so none could be searched for", "record the answer"
-    ),
-    "symmetry_unknown": Wording(
-        "unchecked",
-        "symmetry unknown",
-        "whether the participants had the same material cannot be told ({where})",
-        "record the series, context and tool_calls of every run",
-    ),
-}
+VOIDING: frozenset[Code] = frozenset(
+    ("leak", "prompt_leak", "asymmetry", "different_samples", "context_changed", "model_changed", "labels_changed")
+)
+# A run with one of these may have leaked.
+DOUBTFUL: frozenset[Code] = frozenset(("no_tool_count", "near_match", "near_copy"))
+OWN_EXPOSURES: dict[Strength, Code] = {Strength.SURE: "prompt_leak", Strength.NEAR: "near_copy"}
+# Chance explains a name or a long figure in this share of a study's samples, and a small figure or a word in this.
+UNTIED_SHARE, COMMON_SHARE = 0.05, 0.5
 
 
 class Participant(NamedTuple):
@@ -99,15 +30,28 @@ class Participant(NamedTuple):
     doubtful: bool = False  # it may have leaked, and would then have been set aside
 
 
+def exposures(strongest: Iterable[Strength], samples: int) -> dict[Strength, Code]:
+    """What a match in a study's context amounts to, given each sample's strongest. Chance explains those left out."""
+    counts = Counter(strongest)
+    codes: dict[Strength, Code] = {Strength.SURE: "leak", Strength.NEAR: "near_match"}
+    if counts[Strength.UNTIED] > UNTIED_SHARE * samples:
+        codes[Strength.UNTIED] = "leak"
+    if counts[Strength.COMMON] > COMMON_SHARE * samples:
+        codes[Strength.COMMON] = "near_match"
+    return codes
+
+
 def check_leak(exposure: Code | None, tool_calls: int | None, context: Sequence[Document] | None) -> Code | None:
     """`exposure` says where the answer was found, if it was. A missing count is not zero, nor missing context empty."""
-    if exposure and tool_calls == 0:
+    if exposure in VOIDING and tool_calls == 0:
         return exposure
     if context is None:
         return "no_context"
     if any(document.problem for document in context):
         return "unreadable_context"
-    return "no_tool_count" if exposure and tool_calls is None else None
+    if not exposure or tool_calls:
+        return None
+    return "no_tool_count" if exposure in VOIDING else exposure
 
 
 def check_symmetry(participants: Collection[Participant]) -> Code | None:
@@ -127,14 +71,13 @@ def _differ(participants: Iterable[Participant]) -> bool:
 
 
 def status_of(code: Code | None) -> Status:
-    return WORDING[code].status if code else "clear"
+    return "void" if code in VOIDING else "unchecked" if code else "clear"
 
 
 def finding(code: Code, evidence: Iterable[Evidence] = ()) -> Finding:
-    status, _, reason, next_step = WORDING[code]
     shown = tuple(islice(evidence, MAX_EVIDENCE))
-    where = "; ".join(dict.fromkeys(piece.where for piece in shown[:3]))
-    return Finding(code, status, reason.format(where=where), next_step, shown)
+    where = list(dict.fromkeys(piece.where for piece in shown[:3]))
+    return Finding(code, status_of(code), say(f"guard.{code}.reason", where=where), say(f"guard.{code}.next"), shown)
 
 
 def quoted(answer: str) -> str:
@@ -143,7 +86,8 @@ def quoted(answer: str) -> str:
 
 
 def unreadable(context: Iterable[Document]) -> Iterable[Evidence]:
-    return (Evidence(f"{document.path}: {document.problem}") for document in context if document.problem)
+    problems = (document for document in context if document.problem)
+    return (Evidence(say("guard.about", name=each.path, text=each.problem_message)) for each in problems)
 
 
 def differences(contexts: Iterable[tuple[str, Sequence[Document] | None]]) -> list[Evidence]:
@@ -152,15 +96,15 @@ def differences(contexts: Iterable[tuple[str, Sequence[Document] | None]]) -> li
     unknown = {}
     for participant, context in contexts:
         if context is None or material_of(context) is None:
-            unknown[participant] = Evidence(f"the context of {participant} is unknown")
+            unknown[participant] = Evidence(say("guard.evidence.unknown_context", participant=participant))
         else:
             had[participant] |= {document.content: document.path for document in context if document.content}
     owners = {
         content: (participant, path) for participant in reversed(had) for content, path in had[participant].items()
     }
     extra = (
-        Evidence(f"{participant} had {path} and {lacking} did not")
+        Evidence(say("guard.evidence.had_file", participant=participant, path=path, lacking=lacking))
         for content, (participant, path) in sorted(owners.items(), key=lambda owner: owner[1])
         if (lacking := next((other for other, files in had.items() if content not in files), None))
     )
-    return [*islice(extra, MAX_EVIDENCE), *unknown.values()] or [Evidence("the same files, but not in every run")]
+    return [*islice(extra, MAX_EVIDENCE), *unknown.values()] or [Evidence(say("guard.evidence.not_every_run"))]

@@ -1,7 +1,7 @@
 """One target's answered trials, put through the rules in groups that the rules cannot tell apart."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -10,17 +10,18 @@ from prober.guard.context.documents import Document
 from prober.guard.context.snapshot import ContextSnapshot
 from prober.guard.findings import MAX_EVIDENCE, Basis, Code, ContextFile, Evidence, Finding, TargetFindings, worst
 from prober.guard.leaks.search import Leak
-from prober.guard.rules import check_leak, finding, quoted, status_of, unreadable
+from prober.guard.rules import DOUBTFUL, OWN_EXPOSURES, check_leak, exposures, finding, quoted, status_of, unreadable
 from prober.records import Rate
 from prober.store.manifest import Manifest
+from prober.study.targets import TRAITS
+from prober.wording import say
 
-# The other kinds see only what prober sends them, and have no tools.
-SELF_LOADING = ("command", "recorded", "function")
 ANSWERED = "answered trials"
 # `files` is a row's own context, joined; `suspect` is its position, if its sample leaked anywhere.
 _GROUP = ("source", "files", "suspect", "tool_calls")
 _JOIN = "\0"
-_NO_SAMPLES = Document("states.jsonl", problem="samples are missing from it, so the context cannot be searched")
+
+Leaks = Mapping[int, Sequence[Leak]]  # by position
 
 
 @dataclass
@@ -35,16 +36,19 @@ class TargetTrials:
         self,
         name: str,
         manifest: Manifest,
-        labels: pl.DataFrame,
         answered: pl.LazyFrame,
         stored_context: ContextSnapshot,
-        leaks: Sequence[Leak],
+        own: Leaks,
+        leaks: Leaks,
         searchable: bool,
     ) -> None:
-        self.name, self._manifest, self._dossier, self._searchable = name, manifest, stored_context, searchable
-        self._loads = manifest.targets[name].kind in SELF_LOADING
-        self._own = _by_position(stored_context.own_leaks, labels)
-        self._leaks = _by_position(leaks, labels)
+        self.name, self._manifest, self._stored, self._searchable = name, manifest, stored_context, searchable
+        self._traits = TRAITS[manifest.targets[name].kind]
+        self._loads = not self._traits.sees_only_request
+        self._own, self._leaks = own, leaks
+        self._by_chance: dict[int, Leak] = {}
+        strongest = (max(leak.strength for leak in found) for found in leaks.values())
+        self._exposures = exposures(strongest, manifest.sample_count)
         suspects = pl.Series([*self._own, *self._leaks], dtype=pl.UInt32)
         self._trials = answered.filter(pl.col("target") == name).with_columns(
             files=pl.col("context").list.join(_JOIN) if self._loads else pl.lit(None, pl.String),
@@ -78,7 +82,9 @@ class TargetTrials:
             void=Rate(counts["void"], total, ANSWERED),
             unchecked=Rate(counts["unchecked"], total, ANSWERED),
             findings=tuple(sorted(found, key=lambda one: one.status != "void")),
-            context=tuple(dict.fromkeys(ContextFile(d.path, d.sha256) for d in self._dossier.documents)),
+            context=tuple(dict.fromkeys(ContextFile(d.path, d.sha256) for d in self._stored.documents)),
+            set_aside=tuple(sorted(self._by_chance)),
+            chance_matches=tuple(self._evidence(leak) for _, leak in sorted(self._by_chance.items())),
         )
 
     def remaining(self) -> pl.DataFrame:
@@ -87,7 +93,7 @@ class TargetTrials:
         return (
             self._trials.join(outcomes, on=_GROUP, nulls_equal=True)
             .filter(pl.col("code").is_in(["leak", "prompt_leak"]).not_().fill_null(True))
-            .select("source", "position", "files", doubtful=pl.col("code").eq_missing("no_tool_count"))
+            .select("source", "position", "files", doubtful=pl.col("code").is_in(sorted(DOUBTFUL)).fill_null(False))
             .unique()
             .collect()
         )
@@ -95,22 +101,20 @@ class TargetTrials:
     def _context(self, files: str | None) -> list[Document] | None:
         if not self._loads:
             return []
-        if files is None and not self._dossier.snapshots:
+        if files is None and not self._stored.snapshots:
             return None
-        documents = [document for snapshot in self._dossier.snapshots for document in snapshot]
+        documents = [document for snapshot in self._stored.snapshots for document in snapshot]
         for path in files.split(_JOIN) if files else ():
-            documents += self._dossier.listed.get(path, [Document(path, problem="it was not stored with the run")])
-        return documents if self._searchable else [*documents, _NO_SAMPLES]
+            documents += self._stored.listed.get(path, [Document.unreadable(path, say("guard.problem.not_stored"))])
+        if not self._searchable:
+            documents.append(Document.unreadable("states.jsonl", say("guard.problem.no_samples")))
+        return documents
 
     def _judge(self, source: str, files: str | None, suspect: int | None, calls: int | None, count: int) -> Code | None:
         context = self.contexts[files]
-        exposure: Code | None = None
-        leaks = []
-        if suspect is not None:
-            paths = {document.path for document in context or ()}
-            in_context = [leak for leak in self._leaks.get(suspect, ()) if leak.where in paths]
-            leaks = in_context or self._own.get(suspect, [])
-            exposure = "leak" if in_context else "prompt_leak" if leaks else None
+        exposure, leaks = (None, []) if suspect is None else self._exposure(suspect, context or ())
+        if suspect is not None and leaks and not exposure and not calls:
+            self._by_chance[suspect] = leaks[0]
         code = check_leak(exposure, calls, context)
         tally = self._tallies[code]
         tally.trials += count
@@ -119,6 +123,16 @@ class TargetTrials:
             pieces = unreadable(context or ()) if code == "unreadable_context" else map(self._evidence, leaks[:1])
             tally.evidence |= dict.fromkeys(pieces)
         return code
+
+    def _exposure(self, position: int, context: Sequence[Document]) -> tuple[Code | None, list[Leak]]:
+        """The gravest of a sample's matches, in the context that this trial had or in the target's own prompts."""
+        paths = {document.path for document in context}
+        found = [
+            (self._exposures.get(leak.strength), leak) for leak in self._leaks.get(position, ()) if leak.where in paths
+        ]
+        found += [(OWN_EXPOSURES.get(leak.strength), leak) for leak in self._own.get(position, ())]
+        found.sort(key=lambda each: (status_of(each[0]) != "void", not each[0], -each[1].strength, each[1].line or 0))
+        return (found[0][0], [found[0][1]]) if found else (None, [])
 
     def _evidence(self, leak: Leak) -> Evidence:
         if self._manifest.sources[leak.source].private:
@@ -129,7 +143,7 @@ class TargetTrials:
         models = self._trials.select(pl.col("model").drop_nulls().unique(maintain_order=True)).collect().to_series()
         if len(models) > 1:
             yield finding("model_changed", (Evidence(quoted(model)) for model in models))
-        snapshots = self._dossier.snapshots
+        snapshots = self._stored.snapshots
         if len(snapshots) > 1:
             kept = set.intersection(*({document.content for document in snapshot} for snapshot in snapshots))
             changed = (d.path for snapshot in snapshots for d in snapshot if d.content not in kept)
@@ -138,22 +152,7 @@ class TargetTrials:
     def _basis(self) -> Basis:
         if not self._loads:
             return "request"
-        if None in self.contexts.values() or not (self.contexts or self._dossier.snapshots):
+        if None in self.contexts.values() or not (self.contexts or self._stored.snapshots):
             return "unknown"
         # For recorded answers, the list of files is the user's word.
-        return (
-            "declared" if self._dossier.declared or self._manifest.targets[self.name].kind == "recorded" else "observed"
-        )
-
-
-def _by_position(leaks: Sequence[Leak], labels: pl.DataFrame) -> dict[int, list[Leak]]:
-    if not leaks:
-        return {}
-    ids = pl.Series([leak.sample for leak in leaks]).implode()
-    rows = labels.select("source", "sample").with_row_index().filter(pl.col("sample").is_in(ids))
-    positions = {(source, sample): position for position, source, sample in rows.iter_rows()}
-    found = defaultdict(list)
-    for leak in leaks:
-        if (position := positions.get((leak.source, leak.sample))) is not None:
-            found[position].append(leak)
-    return found
+        return "declared" if self._stored.declared or self._traits.replayed else "observed"

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
-from prober.guard.history import display, series
+from prober.guard.history import series
 from prober.guard.history.archive import Archive
-from prober.guard.history.display import print_saved
 from prober.guard.history.past_runs import COLUMNS
-from prober.guard.history.saved_scans import save_verdicts
+from prober.guard.history.saved_scans import SavedScan
 from prober.guard.history.scan import scan
 from prober.guard.selftest.history import self_test
+from prober.report import scan as display
 from prober.study.bundled import corpus_path
 from tests.support.commands import prober, write_jsonl
 
@@ -32,6 +32,16 @@ def history(tmp_path):
     for name, text in (files | {"other.md": "Be brief."}).items():
         (tmp_path / name).write_text(text)
     return lambda *rows: scan(Archive.read([write_jsonl(tmp_path / "runs.jsonl", rows)]))
+
+
+def saved_scan(path, *histories):
+    earlier = SavedScan(path)
+    archive = Archive.read(histories, earlier.recall)
+    return earlier.save(scan(archive).findings, archive.runs)
+
+
+def replace_in(path, old, new):
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
 
 
 def codes(found):
@@ -200,13 +210,13 @@ def test_a_rescan_lists_exactly_the_verdicts_that_changed_and_supersedes_the_old
     folder = shutil.copytree(BUNDLED, tmp_path / "first/history")
 
     def rescan(folder):
-        return save_verdicts(folder.parent / "verdicts.json", scan(Archive.read([folder])).findings)
+        return saved_scan(folder.parent / "verdicts.json", folder)
 
     assert rescan(folder).supersedes is None
     folder = folder.parent.rename(tmp_path / "moved") / "history"
     assert rescan(folder).changes == []
 
-    (folder / "context/seal-notes.md").unlink()
+    replace_in(folder / "runs.jsonl", "seal-notes.md", "gone.md")
     changes = rescan(folder).changes
     assert [(c.id, c.before, c.after) for c in changes[:2]] == [
         ("niche-1", "void", "unchecked"),
@@ -220,7 +230,7 @@ def test_saving_never_overwrites_another_kind_of_file(tmp_path):
     precious = write_jsonl(tmp_path / "runs.jsonl", [row("a")])
 
     with pytest.raises(InputError, match="left as it is"):
-        save_verdicts(precious, [])
+        saved_scan(precious, BUNDLED)
     assert json.loads(precious.read_text())["id"] == "a"
 
 
@@ -228,7 +238,7 @@ def test_the_self_test_passes_on_the_bundled_history():
     result = self_test(Archive.read([BUNDLED]))
 
     assert result.passed
-    assert result.caught.total == 7 * 24
+    assert result.caught.total > 8 * 24
     assert result.wrongly_flagged.total > 3 * 24
 
 
@@ -244,10 +254,11 @@ def test_the_self_test_fails_for_a_blind_or_an_eager_guard(monkeypatch, fault, f
 
 def test_a_verdict_that_stays_void_for_another_reason_shows_both_and_who_lacked_what(tmp_path, capsys):
     folder = shutil.copytree(BUNDLED, tmp_path / "history")
-    save_verdicts(tmp_path / "verdicts.json", scan(Archive.read([folder])).findings)
-    (folder / "context/seal-notes.md").write_text("Nothing of use.")
+    saved_scan(tmp_path / "verdicts.json", folder)
+    (folder / "context/new-seal-notes.md").write_text("Nothing of use.")
+    replace_in(folder / "runs.jsonl", "seal-notes.md", "new-seal-notes.md")
 
-    print_saved(save_verdicts(tmp_path / "verdicts.json", scan(Archive.read([folder])).findings))
+    display.print_saved(saved_scan(tmp_path / "verdicts.json", folder))
 
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "niche-1" in line)
     assert "void (leak) -> void: asymmetric conditions" in line

@@ -4,8 +4,8 @@ import pytest
 
 from prober.guard.context.documents import Document
 from prober.guard.context.prompts import wording_of
-from prober.guard.leaks.identity import Identity
-from prober.guard.leaks.search import find_in_examples, find_leaks
+from prober.guard.leaks.nearness import answers_of
+from prober.guard.leaks.search import Search
 from prober.records import Sample
 from prober.study.questions import Choice, Noul, Score, Text
 
@@ -22,7 +22,18 @@ SAMPLES = [Sample("s", key, {"asked": ASKED, "text": text}, {"team": team}) for 
 
 def leaked(text, samples=SAMPLES, questions=TEAM, own=True):
     documents = [Document("notes", text)] if isinstance(text, str) else text
-    return {leak.sample for leak in find_leaks(questions, Identity(samples), samples, documents, own=own)}
+    return set(right(Search(questions, samples).in_documents(documents, own=own), samples, questions))
+
+
+def right(leaks, samples, questions=TEAM):
+    """The strength of each leak that gives its sample's label."""
+    labels = {sample.id: sample.labels for sample in samples}
+    return {
+        leak.sample: leak.strength
+        for leak in sorted(leaks, key=lambda leak: leak.strength)
+        for question in [questions[leak.question]]
+        if leak.gives(question, answers_of(question, labels[leak.sample][leak.question]))
+    }
 
 
 @pytest.mark.parametrize(
@@ -144,7 +155,7 @@ def test_a_training_example_leaks_only_the_same_sample_under_the_same_label():
         Sample("e", "3", {"asked": "Anything else?", "text": "没有"}, {"team": "other"}),
     ]
 
-    assert [leak.sample for leak in find_in_examples(Identity(SAMPLES), SAMPLES, examples, "file")] == ["twice"]
+    assert list(right(Search(TEAM, SAMPLES).in_examples(examples, "file"), SAMPLES)) == ["twice"]
 
 
 def test_a_training_example_that_shares_one_turn_of_a_dialogue_is_another_sample():
@@ -154,4 +165,4 @@ def test_a_training_example_that_shares_one_turn_of_a_dialogue_is_another_sample
     samples = [turn("Your invoice was sent on Monday", "Where to?"), turn("Anything else?", "Please send it again")]
     examples = [turn("Your invoice was sent on Monday", "It never came")]
 
-    assert list(find_in_examples(Identity(samples), samples, examples, "file")) == []
+    assert Search(TEAM, samples).in_examples(examples, "file") == []

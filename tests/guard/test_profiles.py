@@ -95,7 +95,32 @@ def test_bare_and_the_disable_variables_switch_sources_off(machine):
 
     assert machine.load("claude-code", "claude", "--bare") == {}
     assert list(machine.load("claude-code", CLAUDE_CODE_DISABLE_AUTO_MEMORY="1")) == ["home/repo/CLAUDE.md"]
-    assert list(machine.load("claude-code", CLAUDE_CODE_DISABLE_CLAUDE_MDS="1")) == [f"{machine.memory}/MEMORY.md"]
+    assert list(machine.load("claude-code", CLAUDE_CODE_DISABLE_CLAUDE_MDS="1")) == []
+    assert (
+        machine.load("claude-code", "claude", "--safe-mode")
+        == machine.load("claude-code", CLAUDE_CODE_SIMPLE="1")
+        == {}
+    )
+    forced = machine.load("claude-code", "claude", "--bare", CLAUDE_CODE_DISABLE_AUTO_MEMORY="0")
+    assert list(forced) == [f"{machine.memory}/MEMORY.md"]
+
+
+def test_added_folders_load_their_instructions_only_when_asked_to(machine):
+    added = ["a/CLAUDE.md", "b/.claude/rules/r.md"]
+    machine.write(dict.fromkeys([*added, "c/CLAUDE.md"], "text"))
+    command = "claude", "--add-dir", "../../../a", str(machine.root / "b"), "-p", str(machine.root / "c")
+
+    assert machine.load("claude-code", *command) == {}
+    assert list(machine.load("claude-code", *command, CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD="1")) == added
+
+
+def test_the_memory_folder_can_be_named_and_its_comments_do_not_count_as_lines(machine):
+    machine.write({"config/projects/shared/memory/MEMORY.md": "<!--\nhidden\n-->\n" + "entry\n" * 300})
+    named = {"CLAUDE_CONFIG_DIR": str(machine.root / "config"), "CLAUDE_CODE_PROJECT_DIR_NAME": "shared"}
+
+    (text,) = machine.load("claude-code", **named).values()
+
+    assert text.split() == ["entry"] * 200
 
 
 def test_codex_takes_one_file_a_folder_from_the_project_root_down(machine):

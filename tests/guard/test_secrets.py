@@ -37,6 +37,6 @@ def test_a_key_in_a_file_is_known_by_what_stands_before_it(line):
 def test_a_private_samples_long_figures_are_removed_like_its_text():
     sample = Sample("real", "1", {"text": "my bill", "phone": 5550123456, "calls": 2})
 
-    (kept,) = without_private_text([Document("notes", "Ring 5550123456.\nRetry 2 times.")], [sample])
+    (kept,) = without_private_text([Document("notes", "Ring 5550123456.\nRetry 2 times.")], [sample], {})
 
     assert kept == f"{PRIVATE_REMOVED}\nRetry 2 times."

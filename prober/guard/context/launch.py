@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from tempfile import gettempdir
 
 from prober.guard.context.documents import Document, read_listed
 from prober.guard.context.profiles import Launch, load_profile, profile_of
@@ -12,15 +13,19 @@ from prober.study.targets import CommandTarget, FunctionTarget, RecordedTarget, 
 SelfLoading = CommandTarget | RecordedTarget | FunctionTarget
 
 
-def launch_of(study: Study, target: TargetSpec, cwd: Path | None) -> Launch:
+def launch_of(study: Study, target: TargetSpec, cwd: Path | None = None) -> Launch:
+    """`cwd` is where a command really runs, once it has started."""
     home = study.path.absolute().parent
     if isinstance(target, CommandTarget):
-        return Launch(cwd or target.cwd or home, {**os.environ, **target.env}, target.command)
+        planned = Path(gettempdir(), "prober-empty") if target.empty_folder else target.cwd
+        return Launch(cwd or planned or home, {**os.environ, **target.env}, target.command)
     return Launch(home, os.environ)
 
 
-def context_of(target: SelfLoading) -> Context | None:
+def context_of(target: TargetSpec) -> Context | None:
     """None where the study does not say, and the command is no agent that we know."""
+    if not isinstance(target, SelfLoading):
+        return "none"
     if target.context is None and isinstance(target, CommandTarget):
         return profile_of(target.command)
     return target.context

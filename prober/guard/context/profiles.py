@@ -8,10 +8,12 @@ import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from prober.guard.context.documents import Document, read_document
 from prober.study.context import Profile
+from prober.wording import say
 
 CLAUDE_MANAGED_FILE = Path(
     {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
@@ -25,6 +27,7 @@ CLAUDE_MEMORY_LINES = 200
 CLAUDE_MEMORY_BYTES = 25 * 1024
 CODEX_PROJECT_BYTES = 32 * 1024
 
+_CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _FENCE = r"^ {0,3}(?P<fence>`{3,}|~{3,}).*?(?:^ {0,3}(?P=fence)|\Z)"
 _FENCE_OR_COMMENT = re.compile(rf"{_FENCE}|^ {{0,3}}<!--.*?(?:-->|(?P<open>\Z))", re.MULTILINE | re.DOTALL)
 _CODE = re.compile(rf"{_FENCE}|`[^`\n]*`", re.MULTILINE | re.DOTALL)
@@ -56,6 +59,11 @@ class Launch:
         joined = [value for flag, sign, value in split if sign and flag in flags]
         return joined + [value for flag, value in zip(self.command, self.command[1:], strict=False) if flag in flags]
 
+    def lists(self, flag: str) -> list[str]:
+        """The same for a flag that takes several values."""
+        rests = (self.command[index + 1 :] for index, word in enumerate(self.command) if word == flag)
+        return self.values(flag) + [value for rest in rests for value in takewhile(lambda word: word[:1] != "-", rest)]
+
 
 def profile_of(command: Sequence[str]) -> Profile | None:
     programs: dict[str, Profile] = {"claude": "claude-code", "codex": "codex"}
@@ -68,25 +76,46 @@ def load_profile(profile: Profile, launch: Launch) -> list[Document]:
 
 
 def _claude_code(launch: Launch) -> Iterator[Document]:
-    if "--bare" in launch.command:
+    if "--safe-mode" in launch.command or launch.switched_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return
     cwd, config = launch.cwd.resolve(), launch.folder("CLAUDE_CONFIG_DIR", ".claude").resolve()
-    if not launch.switched_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
-        seen: set[str] = set()
+    bare = "--bare" in launch.command or launch.switched_on("CLAUDE_CODE_SIMPLE")
+    seen: set[str] = set()
+    fence = None if _approved_outside_imports(launch, _repository(cwd)) else cwd
+    if not bare:
         for path in (CLAUDE_MANAGED_FILE, config / "CLAUDE.md", *_rules(config)):
             yield from _with_imports(path, launch.home, None, seen)
-        fence = None if _approved_outside_imports(launch, _repository(cwd)) else cwd
         for path in _project_files(cwd, config):
             yield from _with_imports(path, launch.home, fence, seen)
-    index = config / "projects" / re.sub("[^A-Za-z0-9]", "-", str(_repository(cwd))) / "memory" / "MEMORY.md"
-    if _is_file(index) and not launch.switched_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY"):
-        memory = read_document(index)
-        yield _cut(memory, "\n".join(memory.text.split("\n")[:CLAUDE_MEMORY_LINES]), CLAUDE_MEMORY_BYTES)
+    if launch.switched_on("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"):
+        for folder in ((cwd / name).resolve() for name in launch.lists("--add-dir")):
+            for path in (*(folder / name for name in _CLAUDE_FILES), *_rules(folder / ".claude")):
+                yield from _with_imports(path, launch.home, fence and folder, seen)
+    forced = launch.env.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").strip() == "0"
+    if forced or not (bare or launch.switched_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")):
+        yield from _memory(launch, cwd, config)
+
+
+def _memory(launch: Launch, cwd: Path, config: Path) -> Iterator[Document]:
+    # The name is honoured only beside a configuration folder of its own.
+    named = launch.env.get("CLAUDE_CONFIG_DIR") and launch.env.get("CLAUDE_CODE_PROJECT_DIR_NAME")
+    index = config / "projects" / (named or re.sub("[^A-Za-z0-9]", "-", str(_repository(cwd)))) / "memory" / "MEMORY.md"
+    if not _is_file(index):
+        return
+    memory = read_document(index)
+    lines, room = [], CLAUDE_MEMORY_LINES
+    shown = _FENCE_OR_COMMENT.sub(_without_comment, memory.text).split("\n")
+    for written, line in zip(memory.text.split("\n"), shown, strict=True):
+        room -= bool(line.strip()) or not written.strip()  # a comment's lines do not count
+        if room < 0:
+            break
+        lines.append(line)
+    yield _cut(memory, "\n".join(lines), CLAUDE_MEMORY_BYTES)
 
 
 def _project_files(cwd: Path, config: Path) -> list[Path]:
     folders = [*reversed(cwd.parents), cwd]
-    named = (folder / name for folder in folders for name in ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"))
+    named = (folder / name for folder in folders for name in _CLAUDE_FILES)
     own = [path for path in named if path.parent != config and _is_file(path)]
     rules = [rule for folder in folders for rule in _rules(folder / ".claude")]
     return (own or [folder / "AGENTS.md" for folder in folders]) + rules
@@ -150,7 +179,7 @@ def _codex(launch: Launch) -> Iterator[Document]:
         room = int(settings.get("project_doc_max_bytes", CODEX_PROJECT_BYTES))
         names += map(str, settings.get("project_doc_fallback_filenames", []))
     except (ValueError, TypeError):
-        yield Document(str(home / "config.toml"), problem="its project_doc settings cannot be read")
+        yield Document.unreadable(home / "config.toml", say("guard.problem.codex_settings"))
         return
     root = _project_root(cwd)
     for folder in (*reversed(cwd.parents), cwd):

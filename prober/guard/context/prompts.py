@@ -1,7 +1,6 @@
 """The texts that belong to a target or a study, rather than to its surroundings."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from prober.guard.context.documents import Document, read_document
@@ -27,10 +26,11 @@ def wording_of(questions: Questions) -> list[Document]:
 
 def prompts_of(name: str, target: TargetSpec, launch: Launch) -> Iterator[Document]:
     if isinstance(target, Prompted):
-        for key in Prompted.model_fields:
-            value = getattr(target, key)
-            if isinstance(value, str | Path):
-                yield read_document(value) if isinstance(value, Path) else Document(f"targets.{name}.{key}", value)
+        if target.prompt_file:
+            yield read_document(target.prompt_file)
+        for key in ("prompt", "user_message", "variables"):
+            if value := getattr(target, key):
+                yield Document(f"targets.{name}.{key}", value if isinstance(value, str) else _lines(value))
     if isinstance(target, CommandTarget):
         yield Document(f"targets.{name}.command", "\n".join(target.command[1:]))
         yield from (read_document(launch.cwd / path) for path in launch.values(*PROMPT_FILE_FLAGS))

@@ -10,8 +10,9 @@ from typing import Self
 
 from prober.errors import InputError, Problem
 from prober.files.tables import read_rows
-from prober.guard.history.past_runs import PastRun, looks_like_history, read_history
+from prober.guard.history.past_runs import PastRun, Recall, looks_like_history, read_history
 from prober.store.folder import RunFolder
+from prober.wording import say
 
 ROWS_SNIFFED = 20
 
@@ -23,14 +24,14 @@ class Archive:
     skipped: list[Path] = field(default_factory=list)  # JSONL files in a named folder that are not histories
 
     @classmethod
-    def read(cls, paths: Iterable[Path]) -> Self:
+    def read(cls, paths: Iterable[Path], recall: Recall | None = None) -> Self:
         archive = cls()
         problems: list[Problem] = []
         found: dict[str, Path] = {}
         for path in paths:
             inside = archive._under(path) if os.path.isdir(path) else [path]  # noqa: PTH112
             if not inside:
-                problems.append(Problem(path, "", "there is no run folder or .jsonl history file in it"))
+                problems.append(Problem(path, "", say("guard.history.nothing_inside")))
             for each in inside:
                 found.setdefault(os.path.realpath(each), each)
         for path in found.values():
@@ -38,7 +39,7 @@ class Archive:
                 if os.path.isdir(path):  # noqa: PTH112
                     archive.folders.append(RunFolder(path))
                 else:
-                    archive.runs += read_history(path)
+                    archive.runs += read_history(path, recall)
             except InputError as error:
                 problems += error.problems
         if problems:

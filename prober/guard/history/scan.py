@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from prober.guard.findings import Code, Evidence, Finding, Status
+from prober.guard.findings import MAX_EVIDENCE, Code, Evidence, Finding, Status
 from prober.guard.history.archive import Archive
 from prober.guard.history.past_runs import PastRun
 from prober.guard.history.series import blind_spots, judge_history, name_key
 from prober.records import Rate
 from prober.store.folder import RunFolder
+from prober.wording import say
 
-CLEAR = "no rule fired"
+CLEAR = say("guard.clear")
 
 
 # Not frozen, since that would triple the cost of making one, and there may be a million.
@@ -62,9 +63,9 @@ def scan(archive: Archive) -> Scan:
         found = list(_on_folder(folder))
         verdicts += found
         unknown = (verdict.id for verdict in found if verdict.code == "no_context")
-        warnings += (f"{name}: its context was not recorded, so a leak could not have been seen" for name in unknown)
-        warnings += [] if found else [f"{folder.path}: no trial was answered, so there is nothing to check"]
-    warnings += (f"{path}: not scanned, since its first rows are not those of a history" for path in archive.skipped)
+        warnings += (say("guard.blind.unknown_context", where=name) for name in unknown)
+        warnings += [] if found else [say("guard.blind.no_trials", where=str(folder.path))]
+    warnings += (say("guard.blind.skipped", where=str(path)) for path in archive.skipped)
     counts = Counter(verdict.status for verdict in verdicts)
     void, unchecked, clear = (Rate(counts[s], len(verdicts), "scanned runs") for s in ("void", "unchecked", "clear"))
     return Scan(warnings, void, unchecked, clear, _totals(verdicts), verdicts)
@@ -76,8 +77,9 @@ def _verdict(
     who = name, str(origin), series, participant
     if found is None:
         return RunStatus(*who, "clear", None, CLEAR, None, (), declared, None)
-    extent = f"{found.trials.hits:,} of {found.trials.total:,} {found.trials.of}: " if found.trials else ""
-    reason = extent + found.reason
+    reason = found.reason
+    if found.trials:
+        reason = say("guard.extent", hits=found.trials.hits, total=found.trials.total, reason=reason)
     return RunStatus(*who, found.status, found.code, reason, found.next_step, found.evidence, declared, found.trials)
 
 
@@ -103,7 +105,11 @@ def _on_folder(folder: RunFolder) -> Iterator[RunStatus]:
         verdict = _verdict(
             f"{folder.path.resolve().name}/{name}", folder.path, str(folder.path), name, declared, gravest
         )
-        verdict.reason += "; its context is declared, not observed" if target.basis == "declared" else ""
+        if target.basis == "declared":
+            verdict.reason = say("guard.declared", reason=verdict.reason)
+        if target.set_aside and not gravest:
+            verdict.reason = say("guard.set_aside", reason=verdict.reason, count=len(target.set_aside))
+            verdict.evidence = target.chance_matches[:MAX_EVIDENCE]
         yield verdict
 
 
@@ -117,7 +123,7 @@ def _totals(verdicts: list[RunStatus]) -> list[SeriesTotals]:
 def _total(group: list[RunStatus]) -> SeriesTotals:
     statuses = [verdict.status for verdict in group]
     return SeriesTotals(
-        group[0].series or f"{group[0].origin} (no series)",
+        group[0].series or say("guard.no_series", origin=group[0].origin),
         len(group),
         statuses.count("void"),
         statuses.count("unchecked"),

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from prober.guard.leaks.claims import Topic
 from prober.guard.leaks.matching import needle
 from prober.records import Sample
 from prober.study.cells import read_name
@@ -14,6 +16,7 @@ SURVEYED_SAMPLES = 2000
 # A column identifies when it has at least this share of the distinct values of the most varied one.
 VARIETY = 0.8
 SHARED_BY = 3
+SURVEYED_TOPICS = 200
 # In letters, a Chinese character counting as two. A text this long is no coincidence, even without the other fields.
 DISTINCTIVE_LENGTH = 14
 
@@ -29,6 +32,13 @@ class Identity:
             text for state in states for column in self.columns for text in set(texts_of(state.get(column)))
         )
         self._shared = {text for text, count in counts.items() if count >= SHARED_BY}
+        self._states = states[:SURVEYED_TOPICS]
+
+    @cached_property
+    def shared_terms(self) -> set[str]:
+        """The words that the samples' wording has in common say nothing about which of them a sentence answers."""
+        counts = Counter(key for state in self._states for key in Topic(" ".join(texts_of(state))).keys)
+        return {key for key, count in counts.items() if count >= max(SHARED_BY, len(self._states) / 2)}
 
     def anchor(self, value: Any) -> str:
         """The text to search for in the value of an identifying column."""

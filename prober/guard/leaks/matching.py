@@ -5,32 +5,31 @@ so a plain substring search, or one automaton for many answers, finds true match
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress
 
 import ahocorasick
 import regex
 
-from prober.text import normalise
+from prober.words import LETTER
 
 # An automaton takes some 40 bytes for each character in it, so long lists of needles are searched in batches.
 BATCH_CHARS = 2_000_000
 HEAD_CHARS = 32
+PIECE_CHARS = 20
 SIFT_CHARS = 50_000  # past this, searching a text once for each candidate is slower than an automaton
 
 Places = dict[str, list[int]]
 
-# Scripts that put no space between words, and Korean, which joins particles on: each character is a token.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 # These continue a word: weak_yes, 3.19 and 19,000 are one token each.
 _JOINT = r"(?:_+|(?<=\d)\.(?=\d)|(?<=\d),(?=\d{3}(?!\d)))"
-_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
-_TOKEN = regex.compile(rf"{_LETTERS}(?:{_JOINT}{_LETTERS})*|\S", regex.V1)
+_TOKEN = regex.compile(rf"{LETTER}++(?:{_JOINT}{LETTER}++)*|\S", regex.V1)
 _ASCII_TOKEN = re.compile(rf"[a-z0-9]++(?:{_JOINT}[a-z0-9]++)*|\S")  # the same tokens, three times as fast
 
 # Examples often sit in a file as JSON strings.
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\[nrt"/\\]')
-_SAME = {"ё": "е"} | dict.fromkeys("‘’", "'") | dict.fromkeys("“”„«»", '"') | dict.fromkeys("‐‑‒–—−", "-")
+_SAME = {"ё": "е", "Ё": "Е"} | dict.fromkeys("‘’", "'") | dict.fromkeys("“”„«»", '"') | dict.fromkeys("‐‑‒–—−", "-")
 _SAME |= dict.fromkeys("\u00ad\u0301\u0307\u200b\u200c\u200d\u2060\ufeff", "")  # stress marks and invisibles
 _VARIANT = re.compile(f"[{''.join(_SAME)}]")
 _OPENING, _CLOSING = " \"'`*「『《¿¡", " \"'`*」』》.,;:!?。、"
@@ -45,9 +44,16 @@ def _unescaped(found: re.Match[str]) -> str:
     return " " if escape[1] in "nrt" else escape[1]
 
 
+def tidy(text: str) -> str:
+    """A text without escapes, width, stress marks and the variants of quotes and dashes. Case and lines stay."""
+    text = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
+    if text.isascii():
+        return text
+    return _VARIANT.sub(lambda found: _SAME[found[0]], unicodedata.normalize("NFKC", text))
+
+
 def _plain(text: str) -> str:
-    text = normalise(_ESCAPE.sub(_unescaped, text) if "\\" in text else text)
-    return text if text.isascii() else _VARIANT.sub(lambda found: _SAME[found[0]], text)
+    return " ".join(tidy(text).casefold().replace("\u0307", "").split())  # İ folds to an i and a dot
 
 
 def _spaced(plain: str) -> str:
@@ -67,13 +73,23 @@ def needle(answer: str) -> str:
 
 
 def sift(candidates: Sequence[str], folded: str) -> Iterable[int]:
-    """The indices of the candidates that may be in a text. It spares folding a million samples for one prompt."""
+    """The indices of the candidates that may be in a text, whole or with a few words changed.
+
+    It spares folding a million samples for one prompt. A change leaves the start, the middle or the end as it was.
+    """
     if len(folded) > SIFT_CHARS:
         return range(len(candidates))
+    pieces = _letters("\0".join(map(_pieces, candidates))).split(b"\0")
     letters = _letters(folded)
-    # A head stops before any escape, which the cut might split.
-    heads = _letters("\0".join(text[:HEAD_CHARS].partition("\\")[0].partition("\0")[0] for text in candidates))
-    return compress(range(len(candidates)), map(letters.__contains__, heads.split(b"\0")))
+    present = {piece for piece in set(pieces) if piece in letters}
+    return dict.fromkeys(index // 3 for index in compress(range(len(pieces)), map(present.__contains__, pieces)))
+
+
+def _pieces(text: str) -> str:
+    if "\\" in text or "\0" in text:  # a cut might split an escape
+        text = tidy(text).replace("\0", "").replace("\\", "")
+    size, middle = min(PIECE_CHARS, len(text) // 3 + 1), len(text) // 2
+    return f"{text[:size]}\0{text[middle - size // 2 :][:size]}\0{text[-size:]}"
 
 
 def _letters(text: str) -> bytes:

@@ -1,60 +1,80 @@
 """Whether the places where a document has a sample's words are that sample, with its answer."""
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
 
 from prober.guard.context.documents import Document
-from prober.guard.leaks.identity import DISTINCTIVE_LENGTH, fields_of, length_of
+from prober.guard.leaks.claims import Strength, find_answer
+from prober.guard.leaks.copies import Copy
+from prober.guard.leaks.identity import DISTINCTIVE_LENGTH, fields_of, length_of, texts_of
 from prober.guard.leaks.matching import Places
-from prober.guard.leaks.nearness import NEAR, Answers, Span
-from prober.records import Sample
+from prober.guard.leaks.nearness import NEAR, Answers, Span, answers_of, is_free
+from prober.records import Sample, Value
 from prober.study.questions import Questions
+from prober.study.values import answer_key
 
 # A text shorter than this may be a few words of someone else's sentence, so it has to stand apart.
 SENTENCE_LENGTH = 40
+LINES_AFTER = 2  # how far below a sample its free answer is looked for in another form
 
-Answered = tuple[Sample, str, int, str]  # the sample, the question, the line, and the answer
+# The sample, the question, the line, the answer (None: a free one that was not found), and how sure that is.
+Answered = tuple[Sample, str, int, Value | None, Strength]
 
 
 class Quotations:
-    def __init__(self, questions: Questions, document: Document, found: Places) -> None:
-        self._document = document
+    def __init__(self, questions: Questions, document: Document, found: Places, copies: Iterable[Copy]) -> None:
+        self._questions, self._document = questions, document
         self._answers = {name: Answers(document, question) for name, question in questions.items()}
+        exact = (Copy(0, place, place + len(wanted), wanted) for wanted, places in found.items() for place in places)
         # The options' names are in every prompt, so they are no sample.
-        self._places = {
-            wanted: [p for p in places if length_of(wanted) >= SENTENCE_LENGTH or self._apart(p, p + len(wanted))]
-            for wanted, places in found.items()
-            if not self._is_answer(wanted)
-        }
-        self._lines = {document.line_at(place) for places in self._places.values() for place in places}
+        self._copies = [
+            copy
+            for copy in (*exact, *copies)
+            if not self._is_answer(copy.wanted)
+            and (length_of(copy.wanted) >= SENTENCE_LENGTH or self._apart(copy.start, copy.end))
+        ]
+        self._lines = {document.line_at(copy.start) for copy in self._copies}
+        self._text = document.text.split("\n") if self._copies else []
 
     def answered(self, owners: Mapping[str, list[Sample]]) -> Iterator[Answered]:
-        for wanted in self._places:
-            samples = owners[wanted]
-            # A text that samples with different labels share gives none of their answers by itself.
-            enough = length_of(wanted) >= DISTINCTIVE_LENGTH and all(s.labels == samples[0].labels for s in samples)
+        for copy in self._copies:
+            samples = owners[copy.wanted]
+            # A text that samples with different states share gives none of their answers by itself.
+            enough = length_of(copy.wanted) >= DISTINCTIVE_LENGTH and all(s.state == samples[0].state for s in samples)
             for sample in samples:
-                yield from islice(self._beside(sample, wanted, enough), 1)
+                yield from self._beside(sample, copy, enough)
 
-    def _beside(self, sample: Sample, wanted: str, enough: bool) -> Iterator[Answered]:
-        """Unless `wanted` is `enough` to know the sample by, the rest of its state has to be there too."""
-        fields = fields_of(sample)
+    def _beside(self, sample: Sample, copy: Copy, enough: bool) -> Iterator[Answered]:
+        """Unless the copy is `enough` to know the sample by, the rest of its state has to be there too."""
+        fields, own = fields_of(sample), (copy.start, copy.end)
         reach = NEAR + sum(map(len, fields))
-        for place in self._places[wanted]:
-            end = place + len(wanted)
-            spans = [self._closest(field, place, reach) for field in fields]
-            if not enough and not all(spans):
+        spans = [own if field == copy.wanted else self._closest(field, copy.start, reach) for field in fields]
+        if not enough and not all(spans):
+            return
+        # The answer may follow the sample's last field, which need not be the one that identifies it.
+        whole = self._span(min(span[0] for span in spans if span), max(span[1] for span in spans if span))
+        line, strength = self._document.line_at(copy.start), Strength.NEAR if copy.changes else Strength.SURE
+        for name, answers in self._answers.items():
+            if is_free(self._questions[name]):
+                yield sample, name, line, None, strength
+                for answer, found in self._free(sample, name, whole):
+                    yield sample, name, line, answer, min(strength, found)
                 continue
-            # The answer may follow the sample's last field, which need not be the one that identifies it.
-            whole = self._span(min(span[0] for span in spans if span), max(span[1] for span in spans if span))
-            for name, label in sample.labels.items():
-                answers = self._answers[name]
-                match = answers.given(label, whole)
-                # A state that names its own answer, say as an option, does not answer itself.
-                if not match and not answers.spelled_in(label, fields):
-                    match = answers.given(label, self._span(place, end))
-                if match:
-                    yield sample, name, self._document.line_at(place), match
+            # A state that names its own answer, say as an option, does not answer itself.
+            closer = (given for given in answers.given(self._span(*own)) if not answers.spelled_in(given, fields))
+            yield from ((sample, name, line, answer, strength) for answer in (*answers.given(whole), *closer))
+
+    def _free(self, sample: Sample, name: str, span: Span) -> Iterator[tuple[Value, Strength]]:
+        question, line_at = self._questions[name], self._document.line_at
+        lines = self._text[line_at(span.start) - 1 : min(line_at(span.high), line_at(span.end - 2) + LINES_AFTER)]
+        beside = Document("", "\n".join(lines) if sum(map(len, lines)) < span.end - span.start + 4 * NEAR else "")
+        state = Document("", "\n".join(texts_of(sample.state)))
+        for answer in answers_of(question, sample.labels.get(name)):
+            text = answer if isinstance(answer, str) else answer_key(question, answer)
+            if self._answers[name].has(text, span):
+                yield answer, Strength.SURE
+            elif not any(find_answer(text, None, [state])):
+                for _, match in find_answer(text, None, [beside]):
+                    yield answer, Strength.NEAR if match.strength == Strength.NEAR else Strength.SURE
 
     def _span(self, start: int, end: int) -> Span:
         """What is near ends at the line of another sample: an answer there is that sample's."""

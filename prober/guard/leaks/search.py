@@ -3,14 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from math import sqrt
 from typing import NamedTuple
 
 from prober.guard.context.documents import Document
-from prober.guard.leaks.identity import DISTINCTIVE_LENGTH, Identity, fields_of, is_stock_phrase, length_of
+from prober.guard.leaks.claims import Strength, Topic, find_answer
+from prober.guard.leaks.copies import Copies, Copy, nearest
+from prober.guard.leaks.identity import (
+    DISTINCTIVE_LENGTH,
+    Identity,
+    fields_of,
+    is_stock_phrase,
+    length_of,
+    texts_of,
+)
 from prober.guard.leaks.matching import Places, find_all, needle, sift
+from prober.guard.leaks.nearness import SEEN, answers_of, is_free
 from prober.guard.leaks.quotations import Quotations
-from prober.records import Sample
-from prober.study.questions import Questions, Text
+from prober.records import Sample, Value
+from prober.study.questions import Question, Questions, Tags
+from prober.study.values import TAG_SEPARATOR, answer_key
 
 MIN_BATCH = 200
 CHARS_PER_SAMPLE = 50
@@ -18,86 +30,143 @@ PLACES_TRIED = 200
 
 
 class Leak(NamedTuple):
+    """An answer that a document gives for a sample. It counts if it `gives` one that is taken to be right."""
+
     source: str
     sample: str
     question: str
     where: str
     line: int | None
     match: str | None
+    value: str | None = None  # its answer_key. None, as in format 1: it was right when it was found
+    strength: Strength = Strength.SURE
+
+    def gives(self, question: Question, right: Iterable[Value]) -> bool:
+        keys = {answer_key(question, value) for value in right}
+        if isinstance(question, Tags) and self.value:  # a criterion gives away one tag of several
+            return any(set(self.value.split(TAG_SEPARATOR)) <= set(key.split(TAG_SEPARATOR)) for key in keys)
+        return self.value is None or self.value in keys
 
 
-def find_leaks(
-    questions: Questions, identity: Identity, samples: Iterable[Sample], documents: Sequence[Document], *, own: bool
-) -> Iterator[Leak]:
-    """A free-text answer is a leak by itself, except in the target's `own` prompts, where it needs its sample too."""
-    documents = [document for document in documents if document.text.strip()]
-    if not documents:
-        return
-    free = [] if own else [name for name, question in questions.items() if isinstance(question, Text)]
-    folded = [document.folded for document in documents]
-    joined = "".join(folded)
-    leaks: list[Leak] = []
-    places: list[Places] = [{} for _ in documents]
-    owners: dict[str, list[Sample]] = defaultdict(list)
-    # Every batch reads the documents once, so it grows with them, and the time stays linear.
-    size = max(MIN_BATCH, len(joined) // CHARS_PER_SAMPLE)
-    remaining = iter(samples)
-    while batch := list(islice(remaining, size)):
-        leaks += _bare_answers(free, batch, documents)
-        candidates = _by_anchor(identity, batch, joined)
-        found = find_all(candidates, folded, PLACES_TRIED)
-        for wanted in set().union(*found):
-            owners[wanted] += candidates[wanted]
-        for known, more in zip(places, found, strict=True):
-            known |= more
-    for document, quoted in zip(documents, places, strict=True):
-        for sample, name, line, match in Quotations(questions, document, quoted).answered(owners):
-            if not (own and is_stock_phrase(sample)):
-                leaks.append(Leak(sample.source, sample.id, name, document.path, line, match))
-    yield from {(leak.source, leak.sample, leak.where): leak for leak in leaks}.values()
+class Search:
+    """The one search, for the forecast, the recorder and the scorer.
 
+    Whatever option stands beside a sample is found, so those results hold for any label. A free answer (text, number
+    or date) can only be looked for, and the sample's labels say which.
+    """
 
-def find_in_examples(
-    identity: Identity, samples: Iterable[Sample], examples: Iterable[Sample], where: str
-) -> Iterator[Leak]:
-    """The samples that a local target was trained on, under the same label. One shared turn is not the sample."""
+    def __init__(self, questions: Questions, samples: Iterable[Sample]) -> None:
+        """`samples` is read once for each search."""
+        self._questions, self._samples = questions, samples
+        self._free = {name: question for name, question in questions.items() if is_free(question)}
+        self._identity: Identity | None = None
 
-    def key(sample: Sample) -> str:
-        return "\0".join(needle(identity.anchor(sample.state.get(column))) for column in identity.columns)
+    @property
+    def identity(self) -> Identity:
+        self._identity = self._identity or Identity(self._samples)
+        return self._identity
 
-    known = defaultdict(list)
-    for example in examples:
-        known[key(example)].append(example)
-    for sample in samples:
-        wanted = key(sample)
-        twins = (
-            example
-            for example in known.get(wanted, ())
-            if length_of(wanted) >= DISTINCTIVE_LENGTH
-            or (fields_of(example) == fields_of(sample) and not is_stock_phrase(sample))
-        )
-        shared = (name for twin in twins for name, label in sample.labels.items() if twin.labels.get(name) == label)
-        if name := next(shared, None):
-            yield Leak(sample.source, sample.id, name, where, None, str(sample.labels[name]))
+    def in_documents(self, documents: Sequence[Document], *, own: bool) -> list[Leak]:
+        """A free answer is a leak by itself, except in the target's `own` prompts, where it needs its sample too."""
+        documents = [document for document in documents if document.text.strip()]
+        if not documents:
+            return []
+        folded = [document.folded for document in documents]
+        joined = "".join(folded)
+        leaks: list[Leak] = []
+        finders = [Copies(document) for document in documents]
+        places: list[Places] = [{} for _ in documents]
+        copies: list[list[Copy]] = [[] for _ in documents]
+        owners: dict[str, list[Sample]] = defaultdict(list)
+        # Every batch reads the documents once, so it grows with them, and the time stays linear.
+        size = max(MIN_BATCH, len(joined) // CHARS_PER_SAMPLE)
+        remaining = iter(self._samples)
+        while batch := list(islice(remaining, size)):
+            leaks += self._free_answers(batch, documents) if self._free and not own else ()
+            candidates = self._by_anchor(batch, joined)
+            seen: set[str] = set()
+            for n, found in enumerate(find_all(candidates, folded, PLACES_TRIED)):
+                near = list(finders[n].find(wanted for wanted in candidates if wanted not in found))
+                places[n] |= found
+                copies[n] += near
+                seen.update(found, (copy.wanted for copy in near))
+            for wanted in seen:
+                owners[wanted] += (s for s in candidates[wanted] if not (own and is_stock_phrase(s)))
+        for document, exact, near in zip(documents, places, copies, strict=True):
+            taken = ((place, place + len(wanted)) for wanted, starts in exact.items() for place in starts)
+            quotations = Quotations(self._questions, document, exact, nearest(near, taken))
+            for sample, name, line, answer, strength in quotations.answered(owners):
+                leaks.append(self._leak(sample, name, document.path, line, answer, strength))
+        return list(dict.fromkeys(leaks))
 
+    def in_examples(self, examples: Sequence[Sample], where: str) -> list[Leak]:
+        """The samples that a local target was trained on, or nearly so. One shared turn is not the sample."""
+        known = defaultdict(list)
+        for example in examples:
+            known[self._key(example)].append(example)
+        leaks: list[Leak] = []
+        others = defaultdict(list)
+        for sample in self._samples:
+            wanted = self._key(sample)
+            if wanted not in known:
+                others[wanted].append(sample)
+            elif length_of(wanted) >= DISTINCTIVE_LENGTH:
+                leaks += self._taught(sample, known[wanted], where, Strength.SURE)
+            elif not is_stock_phrase(sample):
+                twins = [example for example in known[wanted] if fields_of(example) == fields_of(sample)]
+                leaks += self._taught(sample, twins, where, Strength.SURE)
+        # Real traffic repeats itself, and how often the samples resemble each other shows how much.
+        near = _near_copies(list(others), list(known))
+        alike = len({wanted for wanted, _ in _near_copies(list(others), list(others), elsewhere=True)}) if near else 0
+        expected = (alike + 0.5) * len(known) / max(1, len(others))
+        natural = len({wanted for wanted, _ in near}) <= 2 * expected + 3 * sqrt(expected)
+        for wanted, key in near:
+            for sample in others[wanted]:
+                leaks += self._taught(sample, known[key], where, Strength.CHANCE if natural else Strength.NEAR)
+        return list(dict.fromkeys(leaks))
 
-def _bare_answers(names: list[str], batch: list[Sample], documents: Sequence[Document]) -> Iterator[Leak]:
-    owners = defaultdict(list)
-    for name in names:
+    def _key(self, sample: Sample) -> str:
+        return "".join(needle(self.identity.anchor(sample.state.get(name))) for name in self.identity.columns)
+
+    def _taught(self, sample: Sample, examples: list[Sample], where: str, strength: Strength) -> Iterator[Leak]:
+        for example in examples:
+            for name, label in example.labels.items():
+                for answer in answers_of(self._questions[name], label):
+                    yield self._leak(sample, name, where, None, answer, strength)
+
+    def _leak(
+        self, sample: Sample, name: str, where: str, line: int | None, answer: Value | None, strength: Strength
+    ) -> Leak:
+        if answer is None:
+            return Leak(sample.source, sample.id, name, where, line, None, SEEN, strength)
+        key = answer_key(self._questions[name], answer)
+        shown = answer if isinstance(answer, str) else key.replace(TAG_SEPARATOR, ", ")
+        return Leak(sample.source, sample.id, name, where, line, shown, key, strength)
+
+    def _free_answers(self, batch: list[Sample], documents: Sequence[Document]) -> Iterator[Leak]:
         for sample in batch:
-            label = sample.labels.get(name, [])
-            for answer in label if isinstance(label, list) else [str(label)]:
-                owners[needle(answer)].append((sample, name, answer))
-    for document, found in zip(documents, find_all(owners, [d.folded for d in documents]), strict=True):
-        for wanted, (place,) in found.items():
-            for sample, name, answer in owners[wanted]:
-                yield Leak(sample.source, sample.id, name, document.path, document.line_at(place), answer)
+            topic = Topic(" ".join(texts_of(sample.state)), self.identity.shared_terms)
+            for name, question in self._free.items():
+                for answer in answers_of(question, sample.labels.get(name)):
+                    text = answer if isinstance(answer, str) else answer_key(question, answer)
+                    for document, (strength, line) in find_answer(text, topic, documents):
+                        yield self._leak(sample, name, document.path, line, answer, strength)
+
+    def _by_anchor(self, batch: list[Sample], folded: str) -> dict[str, list[Sample]]:
+        candidates = defaultdict(list)
+        for column in self.identity.columns:
+            anchors = [self.identity.anchor(sample.state.get(column)) for sample in batch]
+            for index in sift(anchors, folded):
+                candidates[needle(anchors[index])].append(batch[index])
+        return candidates
 
 
-def _by_anchor(identity: Identity, batch: list[Sample], folded: str) -> dict[str, list[Sample]]:
-    candidates = defaultdict(list)
-    for column in identity.columns:
-        anchors = [identity.anchor(sample.state.get(column)) for sample in batch]
-        for index in sift(anchors, folded):
-            candidates[needle(anchors[index])].append(batch[index])
-    return candidates
+def _near_copies(needles: list[str], lines: list[str], *, elsewhere: bool = False) -> list[tuple[str, str]]:
+    """Each of `needles` with the `lines` that are nearly it, from end to end."""
+    document = Document("", "\n".join(lines))
+    pairs = []
+    for copy in nearest(Copies(document).find(needles, elsewhere=elsewhere)):
+        line = lines[document.line_at(copy.start) - 1]
+        if document.line_at(copy.end - 2) == document.line_at(copy.start) and copy.end - copy.start > 0.8 * len(line):
+            pairs.append((copy.wanted, line))
+    return pairs

@@ -10,11 +10,14 @@ from prober.guard.findings import Code
 from prober.guard.history.archive import Archive
 from prober.guard.history.past_runs import Loaded, PastRun
 from prober.guard.history.series import exposures, judge_history
-from prober.guard.selftest.plants import DISGUISES, EXTRA_MATERIAL, RUNS_TRIED, Outcome, planted
+from prober.guard.selftest.plants import DISGUISES, EXTRA_MATERIAL, REWRITES, RUNS_TRIED, Outcome, planted
 from prober.records import Rate
+from prober.wording import say
+from prober.words import is_unspaced
 
-# A case's name, the finding that it should get, and the runs that make it up.
-Case = tuple[str, Code | None, list[PastRun]]
+# A case's name, the findings that it may get, and the runs that make it up.
+Case = tuple[str, Sequence[Code], list[PastRun]]
+_FOUND: Sequence[Code] = ("leak", "near_match")
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,14 @@ def self_test(archive: Archive) -> SelfTest:
 
         outcomes += (outcome for folder in archive.folders for outcome in rehearse(folder))
     if not outcomes:
-        raise ProberError("no run has an answer to plant, so the self-test could not look")
+        raise ProberError(say("guard.self_test.nothing"))
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[outcome.case, outcome.kind].append(outcome)
-    cases = [Outcome(*key, sum(o.flagged for o in same), sum(o.total for o in same)) for key, same in groups.items()]
+    cases = [
+        Outcome(say(f"guard.case.{case}"), kind, sum(o.flagged for o in same), sum(o.total for o in same))
+        for (case, kind), same in groups.items()
+    ]
     cases.sort(key=lambda case: case.kind == "control")
 
     def rate(kind: str, of: str) -> Rate:
@@ -58,7 +64,7 @@ def _on_history(runs: Sequence[PastRun]) -> Iterator[Outcome]:
     for name, expected, members in cases:
         codes = {found.code if (found := next(findings)) else None for _ in members}
         if expected:
-            yield Outcome(name, "planted", int(codes == {expected}), 1)
+            yield Outcome(name, "planted", int(codes <= set(expected)), 1)
         else:
             yield Outcome(name, "control", int(codes != {None}), 1)
 
@@ -66,21 +72,34 @@ def _on_history(runs: Sequence[PastRun]) -> Iterator[Outcome]:
 def _cases(run: PastRun, exposed: bool) -> Iterator[Case]:
     """The run's own files stay around what is planted, unless they already hold its answer."""
     answer = run.answers[0]
-    own = [] if exposed else [document for document in run.context.documents or () if not document.problem]
+    own = (
+        []
+        if exposed or run.context.edited
+        else [document for document in run.context.documents or () if not document.problem]
+    )
 
-    def copy(*added: Document, participant: str = "one", tool_calls: int | None = 0) -> PastRun:
-        return PastRun(run.origin, run.id, (answer,), tool_calls, Loaded([*own, *added]), participant=participant)
+    def copy(*added: Document, said: str = answer, participant: str = "one", tool_calls: int | None = 0) -> PastRun:
+        context = Loaded([*own, *added])
+        return PastRun(run.origin, run.id, (said,), tool_calls, context, participant=participant, question=run.question)
+
+    def note(text: str) -> Document:
+        return planted(f"- {run.question or ''} {text}\n")
 
     for name, disguise in DISGUISES.items():
-        yield name, "leak", [copy(planted(f"- {disguise(answer)}\n"))]
-    yield "leak, with no tool count", "no_tool_count", [copy(planted(answer), tool_calls=None)]
-    yield "asymmetry, by one more file", "asymmetry", [copy(EXTRA_MATERIAL), copy(participant="other")]
+        yield name, _FOUND, [copy(note(disguise(answer)))]
+    for name, rewrite in REWRITES.items():
+        if (rewritten := rewrite(answer)) != answer:
+            yield name, _FOUND, [copy(note(rewritten))]
+    frame = "答案是{}。" if is_unspaced(answer[0]) else "The answer is {}." if answer.isascii() else "Думаю, это {}."
+    yield "in_a_sentence", _FOUND, [copy(note(answer), said=frame.format(answer.rstrip(".。")))]
+    yield "no_tool_count", ("no_tool_count", "near_match"), [copy(note(answer), tool_calls=None)]
+    yield "one_more_file", ["asymmetry"], [copy(EXTRA_MATERIAL), copy(participant="other")]
     edited = planted(EXTRA_MATERIAL.text * 2, EXTRA_MATERIAL.path)
-    yield "asymmetry, under one name", "asymmetry", [copy(EXTRA_MATERIAL), copy(edited, participant="other")]
+    yield "under_one_name", ["asymmetry"], [copy(EXTRA_MATERIAL), copy(edited, participant="other")]
 
-    yield "nothing planted", None, [copy()]
-    yield "answer found with a tool", None, [copy(planted(answer), tool_calls=1)]
-    if answer[0].isalnum() and answer[0] < "\u0530":  # Latin, Greek and Cyrillic have word boundaries
-        yield "answer inside a longer word", None, [copy(planted(f"20{answer}"))]
+    yield "nothing", (), [copy()]
+    yield "with_a_tool", (), [copy(note(answer), tool_calls=1)]
+    if answer.isalpha() and not is_unspaced(answer):
+        yield "longer_word", (), [copy(planted(f"zq{answer.lower()}"))]
     renamed = planted(EXTRA_MATERIAL.text)
-    yield "same material, another name", None, [copy(EXTRA_MATERIAL), copy(renamed, participant="other")]
+    yield "another_name", (), [copy(EXTRA_MATERIAL), copy(renamed, participant="other")]

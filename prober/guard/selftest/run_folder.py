@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
@@ -10,8 +11,10 @@ import polars as pl
 from prober.guard.context.documents import Document
 from prober.guard.context.snapshot import ContextSnapshot
 from prober.guard.findings import RunFindings
-from prober.guard.runs import StoredSamples, judge_run
-from prober.guard.selftest.plants import DISGUISES, EXTRA_MATERIAL, RUNS_TRIED, Outcome, planted
+from prober.guard.leaks.nearness import is_free
+from prober.guard.runs import judge_run
+from prober.guard.selftest.plants import DISGUISES, EXTRA_MATERIAL, RUNS_TRIED, Outcome, planted, with_a_word_changed
+from prober.guard.stored_leaks import StoredLeaks
 from prober.records import Sample
 from prober.store.folder import RunFolder
 from prober.store.frames import read_labels, read_trials
@@ -28,40 +31,58 @@ def rehearse(folder: RunFolder) -> Iterator[Outcome]:
     samples, total = stage.samples, len(stage.samples)
     if not total:
         return
-    key = "\n".join(f"{_shown(sample.state)} -> {_shown(list(sample.labels.values()))}" for sample in samples)
+    key = "\n".join(map(_answered, samples))
     for name, disguise in DISGUISES.items():
         yield Outcome(name, "planted", stage.play([planted(disguise(key))]).targets["one"].void.hits, total)
+    reworded = [changed for sample in samples if (changed := _reworded(sample)) != sample]
+    if reworded:
+        found = stage.play([planted("\n".join(map(_answered, reworded)))]).targets["one"]
+        yield Outcome("reworded", "planted", min(len(reworded), total - found.clear.hits), len(reworded))
     uncounted = stage.play([planted(key)], tool_calls=None).targets["one"]
-    yield Outcome("leak, with no tool count", "planted", uncounted.unchecked.hits, total)
+    yield Outcome("no_tool_count", "planted", uncounted.unchecked.hits, total)
     uneven = stage.play([EXTRA_MATERIAL], []).comparisons["one"]
-    yield Outcome("asymmetry, by one more file", "planted", int(uneven.status == "void"), 1)
+    yield Outcome("one_more_file", "planted", int(uneven.status == "void"), 1)
 
-    controls = {"nothing planted": stage.play([]), "answer found with a tool": stage.play([planted(key)], tool_calls=1)}
-    # A free-text answer is a leak by itself, even where it is part of a sample.
-    if not any(isinstance(label, list) for sample in samples for label in sample.labels.values()):
+    controls = {"nothing": stage.play([]), "with_a_tool": stage.play([planted(key)], tool_calls=1)}
+    # A free answer is a leak by itself.
+    if not any(map(is_free, stage.questions.values())):
         names = ", ".join(sorted({str(label) for sample in samples for label in sample.labels.values()}))
-        controls["the labels' names alone"] = stage.play([planted(names)])
+        controls["label_names"] = stage.play([planted(names)])
     for name, findings in controls.items():
         yield Outcome(name, "control", total - findings.targets["one"].clear.hits, total)
     even = stage.play([EXTRA_MATERIAL], [planted(EXTRA_MATERIAL.text)]).comparisons["one"]
-    yield Outcome("same material, another name", "control", int(even.status != "clear"), 1)
+    yield Outcome("another_name", "control", int(even.status != "clear"), 1)
+
+
+def _answered(sample: Sample) -> str:
+    return f"{_shown(sample.state)} -> {_shown(list(sample.labels.values()))}"
+
+
+def _reworded(sample: Sample) -> Sample:
+    texts = {name: with_a_word_changed(value) for name, value in sample.state.items() if isinstance(value, str)}
+    return replace(sample, state=sample.state | texts)
 
 
 class _Stage:
     def __init__(self, folder: RunFolder) -> None:
         manifest = folder.manifest()
-        self._labels = read_labels(folder, manifest)
-        trials = read_trials(folder, manifest, self._labels).filter(pl.col("status") == "ok")
-        answered = set(trials.select("source", "sample").unique().iter_rows())
-        usable = (s for s in StoredSamples(folder) if s.labels and (s.source, s.id) in answered)
-        self.samples: list[Sample] = list(islice(usable, RUNS_TRIED))
-        keys = pl.Series([f"{sample.source}\0{sample.id}" for sample in self.samples], dtype=pl.String)
-        chosen = pl.concat_str("source", "sample", separator="\0").is_in(keys.implode())
-        self._trials = trials.filter(chosen).unique("position")
+        labels = read_labels(folder, manifest)
+        trials = read_trials(folder, manifest, labels).filter(pl.col("status") == "ok")
+        stored, self.questions = StoredLeaks(folder, manifest, labels, trials), manifest.study.questions
+        rows = trials.select("source", "sample", "position").unique().iter_rows()
+        positions = {(source, sample): position for source, sample, position in rows}
+        usable = islice((sample for sample in stored if (sample.source, sample.id) in positions), RUNS_TRIED)
+        tried = {positions[sample.source, sample.id]: sample for sample in usable}
+        right = stored.right_answers(list(tried), self.questions)
+        tried = {n: replace(s, labels={q: v[0] for q, v in right[n].items() if v}) for n, s in tried.items()}
+        tried = {position: sample for position, sample in tried.items() if sample.labels}
+        self.samples = list(tried.values())
+        self._trials = trials.filter(pl.col("position").is_in(list(tried))).unique("position")
         counts = Counter(sample.source for sample in self.samples)
         sources = {name: old.model_copy(update={"count": counts[name]}) for name, old in manifest.sources.items()}
         study = manifest.study.model_copy(update={"declared_difference": None})
         self._manifest = manifest.model_copy(update={"targets": _AGENTS, "sources": sources, "study": study})
+        self._leaks = StoredLeaks(folder, self._manifest, labels, trials, self.samples)
 
     def play(self, one: list[Document], other: list[Document] | None = None, tool_calls: int | None = 0) -> RunFindings:
         reset = self._trials.with_columns(
@@ -74,7 +95,7 @@ class _Stage:
             "one": ContextSnapshot(snapshots=[one]),
             "other": ContextSnapshot(snapshots=[one if other is None else other]),
         }
-        return judge_run(self._manifest, self._labels, trials, stored_contexts, self.samples)
+        return judge_run(self._manifest, trials, stored_contexts, self._leaks)
 
 
 def _shown(value: object) -> str:

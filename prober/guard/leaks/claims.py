@@ -1,0 +1,267 @@
+"""Whether a document gives a free answer: the part that carries its content, in a sentence about its question."""
+
+from collections.abc import Collection, Iterable, Iterator, Set
+from dataclasses import replace
+from enum import IntEnum
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+import regex
+
+from prober.guard.context.documents import Document
+from prober.guard.leaks.matching import needle, tidy
+from prober.guard.leaks.sentences import NOWHERE, Found, Sentences, pairs_of
+from prober.guard.leaks.terms import Term, terms_of
+from prober.guard.leaks.vocabulary import FUNCTION_CHARACTERS, YES_NO
+from prober.words import stem
+
+MAX_CHARS = 2000  # of an answer or a question
+SENTENCES_TRIED = 30
+LONG_WORD = 9
+PAIR_WEIGHT = 1.5  # about a third of the pairs of Chinese characters straddle two words, and match nowhere
+
+_FUNCTION = regex.compile("|".join(FUNCTION_CHARACTERS))
+_VALUES = ("figure", "calendar", "code")
+
+
+class Strength(IntEnum):
+    CHANCE = 1  # a small figure or a common word, in a document that has nothing of the question
+    COMMON = 2  # the same, where it cannot be told whether the sentence is about the question
+    UNTIED = 3  # a name or a long figure, in a sentence that has no word of the question
+    NEAR = 4  # a part of the answer, or another spelling of it
+    SURE = 5
+
+
+class Match(NamedTuple):
+    strength: Strength
+    line: int
+
+
+class Topic:
+    """What a question is about. `shared` are the keys that most questions of its study have."""
+
+    def __init__(self, text: str, shared: Collection[str] = ()) -> None:
+        self._text, self._shared = text, shared
+
+    @cached_property
+    def all_terms(self) -> list[Term]:
+        return list({term.key: term for term in _content(terms_of(tidy(self._text[:MAX_CHARS])))}.values())
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return {term.key for term in self.all_terms}
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [term for term in self.all_terms if term.key not in self._shared]
+
+    def has(self, term: Term) -> bool:
+        if term.key in self.keys or term.kind != "word":
+            return term.key in self.keys
+        return any(key[:3] == term.key[:3] and stem(key) == stem(term.key) for key in self.keys)
+
+
+def find_answer(answer: str, topic: Topic | None, documents: Iterable[Document]) -> Iterator[tuple[Document, Match]]:
+    """The strongest match in each document that has one. `topic` is None where the question is not known."""
+    whole = _claim(answer)
+    # Most answers are nowhere, and then the question need not be read.
+    if documents := [document for document in documents if whole.may_be_in(document)]:
+        claim = Claim(answer, topic) if topic else whole
+        yield from ((document, match) for document in documents if (match := claim.find(document)))
+
+
+@lru_cache(maxsize=4096)
+def _claim(answer: str) -> "Claim":
+    return Claim(answer)
+
+
+class Claim:
+    """An answer, less its framing and what it repeats of the question."""
+
+    def __init__(self, answer: str, topic: Topic | None = None) -> None:
+        self._answer, self._topic = answer, topic
+        terms = terms_of(text := tidy(answer[:MAX_CHARS]))
+        self._polar = bool(terms) and terms[0].key in YES_NO and (len(terms) == 1 or terms[1].kind == "mark")
+        self._terms = list(_content(terms, topic)) or list(_content(terms))
+        self._bare = not self._terms
+        self._terms = self._terms or [term for term in terms if term.kind != "mark"]
+        self._entities = _entities(self._terms, text)
+
+    def may_be_in(self, document: Document) -> bool:
+        sentences = document.sentences
+        there = any(sentences.find(term).alike for term in self._terms)
+        return there or self._polar or any(self._abbreviated(entity, sentences) for entity in self._entities)
+
+    def find(self, document: Document) -> Match | None:
+        sentences = document.sentences
+        found = [sentences.find(term) for term in self._terms]
+        alike = sorted((each.alike for each in found if each.alike), key=len)
+        alike += filter(None, (self._abbreviated(entity, sentences) for entity in self._entities))
+        asked = self._asked(sentences)
+        # A figure may be in hundreds of sentences, so those that have something else in common come first.
+        others = sorted(filter(None, (each.alike for _, each in asked)), key=len)
+        shared = [one & other for one in alike[:3] for other in (*others[:3], *alike[:3]) if other is not one]
+        groups = (*shared, *alike, *(others[:2] if self._polar else ()))
+        tried = sorted({number for group in groups[:20] for number in islice(group, SENTENCES_TRIED)})
+        # The answer as written may run over a line's end.
+        wanted = needle(self._answer) if all(each.same for each in found) else ""
+        place = document.folded.find(wanted) if wanted else -1
+        written = range(document.line_at(place), document.line_at(place + len(wanted) - 2) + 1) if place >= 0 else ()
+        best = None
+        for number in tried:
+            strength = self._judge(number, found, asked, sentences, sentences.lines[number] in written)
+            if strength and (best is None or strength > best.strength):
+                best = Match(strength, sentences.lines[number])
+        return best
+
+    def _asked(self, sentences: Sentences) -> list[tuple[Term, Found]]:
+        """Without the question, the answer's other words say what its figure or name is about."""
+        if self._topic:
+            own = {term.key for term in self._terms}
+            terms = [term for term in self._topic.terms if term.key not in own]
+        else:
+            inside = {index for entity in self._entities for index in entity}
+            terms = [term for index, term in enumerate(self._terms) if inside and index not in inside]
+        return [(term, sentences.find(term)) for term in terms]
+
+    def _judge(
+        self, number: int, found: list[Found], asked: list[tuple[Term, Found]], sentences: Sentences, written: bool
+    ) -> Strength | None:
+        about = {number, sentences.headings[number]}
+        tied = [term for term, each in asked if not about.isdisjoint(each.alike)]
+        share = sum(map(_weight, tied)) / len(asked) if asked else 0
+        hits = sum(0.75 if term.kind == "characters" else 1 for term in tied)
+        on_topic = share >= 1 or (share >= 0.5 and hits >= 2)
+        if self._polar and self._topic and on_topic and share >= 0.6:
+            return Strength.NEAR  # a note that settles the question need not say yes or no
+        same = [written or number in each.same for each in found]
+        alike = [written or number in each.alike for each in found]
+        named = [number in each.named for each in found]
+        core = [index for entity in self._entities for index in entity] or range(len(found))
+        if self._bare:  # "no" is in any text
+            return Strength.COMMON if written and not self._topic else None
+        if all(same[index] for index in core):
+            rarity = max(self._rarity(core, named), self._rarity(range(len(found)), named) if all(same) else 0)
+            if rarity >= 4 or on_topic or (rarity >= 2 and (share >= 0.25 or not self._topic)):
+                return Strength.SURE
+            if rarity >= 2:
+                return Strength.UNTIED
+            return Strength.CHANCE if not rarity and self._elsewhere(asked) else Strength.COMMON
+        if any(self._partly(entity, number, alike, named, sentences) for entity in self._entities):
+            return Strength.NEAR if tied or not self._topic else Strength.COMMON
+        if self._entities:  # another figure or another name is another answer
+            return None
+        covered = sum(_weight(term) for term, there in zip(self._terms, alike, strict=True) if there) / len(found)
+        # A Chinese name keeps its start when it is shortened.
+        most = covered >= 0.6 and (self._terms[0].kind != "characters" or alike[0] or len(found) > 3)
+        if (most and (tied or not self._topic)) or (covered and on_topic):
+            return Strength.NEAR
+        return Strength.COMMON if most or (covered >= 0.3 and tied) else None
+
+    def _rarity(self, indices: Collection[int], named: list[bool]) -> float:
+        """Under 2, any text may have these terms. From 4, no text has them by chance."""
+        return sum(_rarity(self._terms[index], named[index]) for index in indices) if indices else 0
+
+    def _elsewhere(self, asked: list[tuple[Term, Found]]) -> bool:
+        """Whether the question names a figure or a thing, and the document has none of what it names."""
+        specific = [each for term, each in asked if term.kind in _VALUES or (term.capital and term.start)]
+        plain = any(each.alike for term, each in asked if term.kind not in _VALUES)
+        return bool(self._topic and specific) and not plain and not all(each.alike for each in specific)
+
+    def _partly(
+        self, entity: list[int], number: int, alike: list[bool], named: list[bool], sentences: Sentences
+    ) -> bool:
+        values = [index for index in entity if self._terms[index].kind in _VALUES]
+        if len(values) > 1:  # a date is often written without its year
+            values = [
+                index for index in values if not regex.fullmatch(r"=(19|20)\d\d", self._terms[index].key)
+            ] or values
+        if values:
+            return all(alike[index] for index in values)
+        whole = all(alike[index] for index in entity)
+        return whole or any(named[index] for index in entity) or number in self._abbreviated(entity, sentences)
+
+    def _abbreviated(self, entity: list[int], sentences: Sentences) -> Set[int]:
+        initials = "".join(self._terms[index].key[0] for index in entity)
+        return sentences.find(Term("word", initials, 0, 0)).named if len(entity) > 2 and initials.isalpha() else NOWHERE
+
+
+def _content(terms: list[Term], topic: Topic | None = None) -> Iterator[Term]:
+    """The terms that say something, and that are not in `topic`."""
+    values = [term for term in terms if term.kind in _VALUES]
+    for term in terms:
+        if term.kind == "characters":
+            yield from _pairs(term, values, topic)
+        elif (
+            term.kind not in ("function", "mark")
+            and not _inside_a_word(term, terms)
+            and not (topic and topic.has(term))
+        ):
+            yield term
+
+
+def _inside_a_word(term: Term, terms: list[Term]) -> bool:
+    """One Chinese numeral with no unit, after another character, is more often part of a word or a name: 张三."""
+    return term.end - term.start == 1 and any(
+        run.kind == "characters"
+        and run.start < term.start < run.end
+        and not _FUNCTION.match(run.key[term.start - run.start - 1])
+        and not _FUNCTION.match(run.key, term.end - run.start)
+        for run in terms
+    )
+
+
+def _pairs(run: Term, values: list[Term], topic: Topic | None) -> Iterator[Term]:
+    kept = list(_FUNCTION.sub(lambda found: " " * len(found[0]), run.key))
+    for value in values:
+        if run.start <= value.start < run.end and not _inside_a_word(value, [run]):
+            for index in range(value.start, min(value.end, run.end)):
+                kept[index - run.start] = " "
+    for index, pair in enumerate(pairs_of(run.key)) if topic else ():
+        if topic and pair in topic.keys:
+            kept[index : index + len(pair)] = " " * len(pair)
+    pieces = "".join(kept).split()
+    for piece in pieces:
+        # One character that is left over says nothing, unless it is all there is.
+        if len(piece) > 1 or (len(pieces) == 1 and not values):
+            yield from (replace(run, key=pair) for pair in pairs_of(piece))
+
+
+def _entities(terms: list[Term], text: str) -> list[list[int]]:
+    """The names and figures, each as the indices of its terms. Neighbours are one: Igor Lapin, ISO 17712, 3 May."""
+    foreign = any(term.kind == "characters" for term in terms)
+    entities: list[list[int]] = []
+    for index, term in enumerate(terms):
+        # Any word has a capital at the start of a sentence.
+        opening = (
+            text[: term.start].rstrip(" \"'*")[-1:] in ("", ".", "!", "?")
+            and not text[term.start + 1 : term.end].isupper()
+        )
+        following = terms[index + 1] if index + 1 < len(terms) else None
+        led = following is not None and following.capital and following.start - term.end <= 2
+        if term.kind in _VALUES or (term.kind == "word" and (foreign or (term.capital and (led or not opening)))):
+            if entities and entities[-1][-1] == index - 1 and term.start - terms[index - 1].end <= 2:
+                entities[-1].append(index)
+            else:
+                entities.append([index])
+    return entities
+
+
+def _weight(term: Term) -> float:
+    return PAIR_WEIGHT if term.kind == "characters" else 1
+
+
+def _rarity(term: Term, named: bool) -> float:
+    if term.kind == "code":
+        return 4
+    if term.kind == "figure":
+        digits = "".join(filter(str.isdigit, term.key))
+        if term.key.startswith("time"):
+            return 1
+        return (
+            4 if len(digits.strip("0")) >= 5 else 2 if len(digits) >= 4 or named else int(len(digits.strip("0")) == 3)
+        )
+    if term.kind == "word":
+        return 2 if named or len(term.key) >= LONG_WORD else 1
+    return 1
