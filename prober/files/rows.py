@@ -112,7 +112,8 @@ def column_key(name: str) -> str:
 
 def overlap(one: str, other: str) -> bool:
     """Whether two names lead to the same cell, or one into the other's."""
-    return all(column_key(a) == column_key(b) for a, b in zip(one.split("."), other.split("."), strict=False))
+    steps = zip(one.split("."), other.split("."), strict=False)
+    return all(column_key(a) == column_key(b) or 0 < position_of(a) == position_of(b) for a, b in steps)
 
 
 def no_column(column: str, known: Iterable[str], private: bool) -> str:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.errors import InputError
+from prober.files.rows import overlap
 from prober.files.tables import Row, guessed_encoding, read_records, read_rows
 from prober.files.text import read_text, replace_file
 
@@ -144,6 +145,10 @@ def test_a_private_file_is_never_readable_by_others(tmp_path):
     (path := tmp_path / "a").write_text("public")
     replace_file(path, chunks(), private=True)
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("600", 0o600)
+
+
+def test_both_names_of_a_position_are_one_column():
+    assert [overlap("2", other) for other in ("column 2", "Column_2.team", "column 1")] == [True, True, False]
 
 
 def test_a_path_leads_into_a_cell_that_holds_an_object():
