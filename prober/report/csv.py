@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Iterator
 from io import BytesIO
-from itertools import islice
 from typing import Any
 
 import orjson
@@ -13,7 +12,8 @@ from prober.errors import InputError, Problem
 from prober.files.spreadsheet import inert
 from prober.scorer.grading.columns import mark
 from prober.scorer.metrics.usage import priced
-from prober.store.folder import RunFolder, read_lines
+from prober.store.batches import read_pieces
+from prober.store.folder import RunFolder
 from prober.store.frames import TOKENS, read_labels, read_trials
 from prober.store.manifest import Manifest
 from prober.wording import say
@@ -31,30 +31,32 @@ class Export:
         self._labels = labels = read_labels(folder, manifest)
         trials = read_trials(folder, manifest, labels, _EXTRA)
         public = [name for name, source in manifest.sources.items() if not source.private]
-        self._trials = trials.filter(pl.col("source").is_in(public))
-        self.rows, self.private_rows = self._trials.height, trials.height - self._trials.height
-        self._about = labels.select("stratum", "cluster", "tags")
+        self._trials, self._public = trials.drop("context", pl.selectors.starts_with("reduced:")), public
+        self.rows = int(trials["source"].is_in(public).sum())
+        self.private_rows = trials.height - self.rows
+        self._about = labels.select("stratum", "cluster", "tags").rechunk()
         self._batch_rows = BATCH_ROWS
         if text and folder.states_path.exists():
             self._batch_rows = min(
                 BATCH_ROWS, 1 + BATCH_BYTES * labels.height // (1 + folder.states_path.stat().st_size)
             )
-            keys = labels.select(pl.col("source").cast(pl.String), "sample")
-            states = keys.join(
-                _states(folder, manifest, self._batch_rows), on=["source", "sample"], how="left", maintain_order="left"
-            )
-            self._about = self._about.hstack(states.drop("source", "sample"))
+            self._about = self._about.hstack(_states(folder, manifest, labels, public))
 
     def frame(self) -> pl.DataFrame:
-        return self._rows(self._trials)
+        return pl.concat(self._batches(5 * BATCH_ROWS))
+
+    def _batches(self, size: int) -> Iterator[pl.DataFrame]:
+        """A batch at a time, since making the columns takes several times their own memory."""
+        for start in range(0, max(self._trials.height, 1), size):
+            trials = self._trials.slice(start, size)
+            yield self._rows(trials.filter(pl.col("source").is_in(self._public)) if self.private_rows else trials)
 
     def chunks(self, separator: str = ",") -> Iterator[bytes]:
         # Without the mark, Excel reads UTF-8 in the system's code page.
         yield codecs.BOM_UTF8
-        for start in range(0, max(self.rows, 1), self._batch_rows):
+        for number, rows in enumerate(self._batches(self._batch_rows)):
             written = BytesIO()
-            rows = inert(self._rows(self._trials.slice(start, self._batch_rows)))
-            rows.write_csv(written, include_header=not start, separator=separator, line_terminator="\r\n")
+            inert(rows).write_csv(written, include_header=not number, separator=separator, line_terminator="\r\n")
             yield written.getvalue()
 
     def _rows(self, trials: pl.DataFrame) -> pl.DataFrame:
@@ -77,18 +79,23 @@ class Export:
         )
 
 
-def _states(folder: RunFolder, manifest: Manifest, batch_rows: int) -> pl.DataFrame:
+def _states(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame, public: list[str]) -> pl.DataFrame:
+    """A row for each of `labels`. states.jsonl has the public ones, in the same order."""
     columns = manifest.study.samples.state
-    schema = dict.fromkeys(["source", "sample", *(f"state:{column}" for column in columns)], pl.String)
-    lines, batches = read_lines(folder.states_path), [pl.DataFrame(schema=schema)]
+    schema = dict.fromkeys(["sample", *(f"state:{column}" for column in columns)], pl.String)
+    batches = [pl.DataFrame(schema=schema)]
+    damaged = InputError(Problem(folder.states_path, "", say("frames.states_differ")))
     try:
-        while batch := list(islice(lines, batch_rows)):
-            keys = [[line[key] for line in batch] for key in ("source", "sample")]
-            texts = [[_as_text(line["state"].get(column)) for line in batch] for column in columns]
-            batches.append(pl.DataFrame([*keys, *texts], schema=schema, orient="col"))
-    except (KeyError, AttributeError, TypeError):
-        raise InputError(Problem(folder.states_path, "", say("frames.states_differ"))) from None
-    return pl.concat(batches).unique(["source", "sample"])
+        for lines in read_pieces(folder.states_path, growing=False):
+            rows = list(map(orjson.loads, lines))
+            texts = [[_as_text(row["state"].get(column)) for row in rows] for column in columns]
+            batches.append(pl.DataFrame([[row["sample"] for row in rows], *texts], schema=schema, orient="col"))
+    except (KeyError, AttributeError, TypeError, ValueError):
+        raise damaged from None
+    states, is_public = pl.concat(batches, rechunk=True), labels["source"].is_in(public)
+    if not states["sample"].equals(labels["sample"].filter(is_public)):
+        raise damaged
+    return states.drop("sample")[pl.select(pl.when(is_public).then(is_public.cum_sum() - 1)).to_series()]
 
 
 def _as_text(value: Any) -> str | None:

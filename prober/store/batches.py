@@ -1,6 +1,8 @@
 """Reading a large JSONL file of ours a batch at a time, and naming the line when one is damaged."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,8 +13,9 @@ from prober.errors import InputError, Problem
 from prober.wording import say
 
 # Parsed as JSON arrays small enough to stay in the processor's cache, lines take a third of read_ndjson's time.
-PIECE_BYTES = 2**19
-PIECES_PER_BATCH = 12
+PIECE_BYTES = 2**17
+PIECES_PER_BATCH = 48
+MAX_THREADS = 4  # polars parses one text on one core; each thread holds a batch in memory
 
 Lines = list[bytes]
 
@@ -27,7 +30,7 @@ class DamageError(Exception):
 def read_batches(
     path: Path, schema: pl.Schema, convert: Callable[[pl.DataFrame, Lines], pl.DataFrame], *, growing: bool
 ) -> pl.DataFrame:
-    """Each batch is converted before the next is read. In a `growing` file, a last line with no end is ignored."""
+    """Only a few batches are unconverted at a time. In a `growing` file, a last line with no end is ignored."""
 
     def parse(pieces: list[Lines]) -> pl.DataFrame:
         batch = pl.concat((pl.read_json(b"[%b]" % b",".join(piece), schema=schema) for piece in pieces), rechunk=True)
@@ -39,14 +42,21 @@ def read_batches(
         return pl.DataFrame([column if column.count() else column.clear(len(column)) for column in columns])
 
     batches: list[pl.DataFrame] = []
-    remaining = read_pieces(path, growing=growing)
-    while pieces := list(islice(remaining, PIECES_PER_BATCH)):
-        try:
-            batches.append(parse(pieces))
-        except (DamageError, pl.exceptions.PolarsError):
-            row, cause = _first_damage(list(chain.from_iterable(pieces)), parse)
-            place = line_of(path, sum(map(len, batches)) + row)
-            raise InputError(Problem(path, place, say("frames.damaged_line", cause=cause))) from None
+    remaining, threads = read_pieces(path, growing=growing), min(MAX_THREADS, pl.thread_pool_size())
+    started: deque[tuple[list[Lines], Future[pl.DataFrame]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            while len(started) <= threads and (pieces := list(islice(remaining, PIECES_PER_BATCH))):
+                started.append((pieces, pool.submit(parse, pieces)))
+            if not started:
+                break
+            pieces, parsed = started.popleft()
+            try:
+                batches.append(parsed.result())
+            except (DamageError, pl.exceptions.PolarsError):
+                row, cause = _first_damage(list(chain.from_iterable(pieces)), parse)
+                place = line_of(path, sum(map(len, batches)) + row)
+                raise InputError(Problem(path, place, say("frames.damaged_line", cause=cause))) from None
     return pl.concat(batches or [convert(pl.DataFrame(schema=schema), [])])
 
 

@@ -70,14 +70,14 @@ class Settings(Table):
 
     def rules_out(self, name: str, labels: Mapping[str, Label]) -> bool:
         """Whether these labels show that a question's `only_if` fails. A label that is only missing shows nothing."""
-        earlier = list(takewhile(name.__ne__, self.questions))
-        return any(
-            labels[other] not in (wanted if isinstance(wanted, list) else [wanted])
-            if other in labels
-            else self.rules_out(other, labels)
-            for other, wanted in self.questions[name].only_if.items()
-            if other in earlier
-        )
+        for other, wanted in self.questions[name].only_if.items():
+            if other in labels:
+                if labels[other] not in (wanted if isinstance(wanted, list) else [wanted]):
+                    return True
+            # A faulty study may name a later question, or none.
+            elif other in takewhile(name.__ne__, self.questions) and self.rules_out(other, labels):
+                return True
+        return False
 
 
 class StudySpec(Settings):
