@@ -174,8 +174,11 @@ class OpenAITarget(ChatTarget):
 
 
 class AnthropicTarget(ChatTarget):
+    OPERATIONAL: ClassVar[set[str]] = ChatTarget.OPERATIONAL | {"cache"}
+
     kind: Literal["anthropic"] = "anthropic"
     response_format: Literal["json_schema", "none"] = "json_schema"
+    cache: bool | None = Field(None, description="Cache the system prompt; by default if it is long enough.")
 
 
 class LocalTarget(BaseTarget):

@@ -18,16 +18,19 @@ from prober.study.targets import FunctionTarget
 from prober.targets.base import Failure, Fault, Reply, Request
 from prober.targets.http.faults import stopped_program
 from prober.targets.identity import settings
+from prober.targets.keys import named_keys
 from prober.targets.registry import Prepared, spec_of
 from prober.targets.replies.reader import read_reply
+from prober.targets.replies.text import read_text
+from prober.wording import say
 
 # The vendors' SDKs put the status on their errors, so a function that wraps one is paced like any API.
 _PUSH_BACK = {429: Fault.THROTTLED, 503: Fault.OUTAGE, 529: Fault.OUTAGE}
 
 
 class Function:
-    def __init__(self, spec: FunctionTarget) -> None:
-        self._spec, self._secrets = spec, secrets_in(os.environ)
+    def __init__(self, study: Study, spec: FunctionTarget) -> None:
+        self._spec, self._secrets = spec, (*secrets_in(os.environ), *named_keys(study))
         self._is_async = inspect.iscoroutinefunction(spec.function)
         # The engine bounds the calls; waiting for one of anyio's shared threads would count as latency.
         self._threads = anyio.CapacityLimiter(math.inf)
@@ -38,7 +41,10 @@ class Function:
         except Exception as error:
             raise self._failure(error) from error
         try:
-            reply = read_reply(request.questions, _plain(returned))
+            if isinstance(given := _plain(returned), str):
+                reply = Reply(read_text(request.questions, given), tool_calls=None)
+            else:
+                reply = read_reply(request.questions, given)
         except Failure as failure:
             failure.detail = quote(failure.detail, self._secrets)
             raise
@@ -53,7 +59,7 @@ class Function:
         return await returned if inspect.isawaitable(returned) else returned
 
     def _failure(self, error: Exception) -> Failure:
-        failure = stopped_program(f"the function raised {type(error).__name__}", str(error), self._secrets)
+        failure = stopped_program(say("targets.function.raised", error=type(error).__name__), str(error), self._secrets)
         status = getattr(error, "status_code", None) or getattr(error, "status", None)
         if failure.fault is Fault.TRANSIENT and isinstance(status, int) and status in _PUSH_BACK:
             return Failure(_PUSH_BACK[status], f"http_{status}", failure.detail)
@@ -66,7 +72,7 @@ def _plain(returned: object) -> object:
         return to_jsonable_python(returned, fallback=lambda value: value.tolist())
     except (AttributeError, TypeError, ValueError):
         raise Failure(
-            Fault.INVALID, "no_answer", f"what it returned cannot be read: {type(returned).__name__}"
+            Fault.INVALID, "no_answer", say("targets.function.unreadable", type=type(returned).__name__)
         ) from None
 
 
@@ -75,9 +81,7 @@ def prepare(study: Study, name: str) -> Prepared:
     try:
         inspect.signature(spec.function).bind({})
     except TypeError:
-        raise InputError(
-            Problem(study.path, f"targets.{name}", "the function must take one argument: the state")
-        ) from None
+        raise InputError(Problem(study.path, f"targets.{name}", say("targets.function.signature"))) from None
     except ValueError:  # a built-in that declares no signature
         pass
     endpoint = getattr(spec.function, "__name__", type(spec.function).__name__)
@@ -88,4 +92,4 @@ def prepare(study: Study, name: str) -> Prepared:
 
 
 def connect(study: Study, name: str) -> AbstractAsyncContextManager[Function]:
-    return nullcontext(Function(spec_of(study, name, FunctionTarget)))
+    return nullcontext(Function(study, spec_of(study, name, FunctionTarget)))

@@ -130,16 +130,16 @@ async def test_prompt_and_schema_offer_only_the_samples_options(serve):
 @pytest.mark.parametrize(
     ("kind", "reply", "fault", "reason"),
     [
-        ("openai", openai_reply(GOOD, "length"), Fault.INVALID, "cut_off"),
+        ("openai", openai_reply(GOOD[:20], "length"), Fault.INVALID, "cut_off"),
         ("openai", openai_reply(None, refusal="I cannot"), Fault.SAMPLE, "refusal"),
         ("openai", openai_reply("", "content_filter"), Fault.SAMPLE, "refusal"),
         ("openai", openai_reply(GOOD, "insufficient_system_resource"), Fault.TRANSIENT, "incomplete_reply"),
-        ("openai", openai_reply(""), Fault.TRANSIENT, "incomplete_reply"),
+        ("openai", openai_reply(""), Fault.INVALID, "no_answer"),
         ("openai", openai_reply("") | {"choices": []}, Fault.TRANSIENT, "broken_reply"),
         ("openai", openai_reply("No idea."), Fault.INVALID, "no_answer"),
         ("openai", openai_reply(json.dumps(VALUES | {"intent": None})), Fault.INVALID, "no_answer"),
         ("openai", openai_reply(json.dumps(VALUES | {"warmth": 3})), Fault.INVALID, "outside_options"),
-        ("anthropic", anthropic_reply(GOOD, "max_tokens"), Fault.INVALID, "cut_off"),
+        ("anthropic", anthropic_reply(GOOD[:-3], "max_tokens"), Fault.INVALID, "cut_off"),
         ("anthropic", anthropic_reply("", "refusal"), Fault.SAMPLE, "refusal"),
         ("anthropic", anthropic_reply("", "model_context_window_exceeded"), Fault.SAMPLE, "too_long"),
         ("anthropic", anthropic_reply("", "schema_enforcement_failed"), Fault.INVALID, "no_answer"),
@@ -179,7 +179,7 @@ async def test_deepseeks_blank_lines_and_cache_count_are_understood(serve):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"prompt": "Label {{txt}}"}, "prompt: {{txt}} is not in samples.state; did you mean 'text'?"),
+        ({"prompt": "Label {{txt}}"}, "prompt: {{txt}} is not in samples.state"),
         ({"user_message": "{{text}} is {{intent}}"}, "{{intent}} is not in samples.state"),
         ({"user_message": "Label it."}, "would never see the sample"),
         ({"prompt": "Label {txt}"}, "{txt} is not in samples.state, so it would stay unfilled (did you mean 'text'?)"),

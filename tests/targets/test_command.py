@@ -93,7 +93,7 @@ async def test_each_process_gets_its_own_empty_folder(program):
     [
         ("print('stop'); sys.exit('x' * 200_000 + ' ' + os.environ['MY_TOKEN'])", Fault.TRANSIENT, "program_failed"),
         ("print(json.dumps({'error': os.environ['MY_TOKEN']}))", Fault.TRANSIENT, "program_failed"),
-        ("sys.exit('Error: Credit balance is too low')", Fault.ACCOUNT, "no_credit"),
+        ("sys.exit('Error: Credit balance is too low')", Fault.SAMPLE, "no_credit"),
         ("sys.exit(127)", Fault.ACCOUNT, "cannot_start"),
         ("", Fault.TRANSIENT, "broken_reply"),
         ("print(os.environ['MY_TOKEN'])", Fault.INVALID, "outside_options"),
@@ -211,8 +211,8 @@ async def test_handing_over_the_answer_is_no_tool_call_and_a_bare_result_has_no_
 @pytest.mark.parametrize(
     ("result", "fault"),
     [
-        ({"result": "You've hit your weekly limit", "api_error_status": 429}, Fault.ACCOUNT),
-        ({"result": "Not logged in · Please run /login"}, Fault.ACCOUNT),
+        ({"result": "You've hit your weekly limit", "api_error_status": 429}, Fault.SAMPLE),
+        ({"result": "Not logged in · Please run /login"}, Fault.SAMPLE),
         ({"result": "API Error", "api_error_status": 429}, Fault.THROTTLED),
         ({"result": "API Error", "api_error_status": 529}, Fault.OUTAGE),
         ({"subtype": "error_max_turns"}, Fault.SAMPLE),

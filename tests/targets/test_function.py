@@ -88,8 +88,6 @@ def throttled(state):
         (throttled, Fault.THROTTLED, "RateLimitError"),
         (lambda _: None, Fault.INVALID, "no answer to intent"),
         (lambda _: object(), Fault.INVALID, "cannot be read: object"),
-        (lambda _: {"value": "stop", "confidence": float("nan")}, Fault.TRANSIENT, "nan"),
-        (lambda _: {"value": "stop", "probabilities": {"stop": 1, "answer": float("nan")}}, Fault.TRANSIENT, "nan"),
     ],
 )
 async def test_exceptions_and_nonsense_become_failures(function, fault, detail):

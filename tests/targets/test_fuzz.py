@@ -18,7 +18,8 @@ from prober.targets.http.faults import classify
 from prober.targets.http.transport import Received
 from prober.targets.recorded.parsing import RowError, RowReader
 from prober.targets.registry import connect
-from prober.targets.replies.reader import find_json, read_reply
+from prober.targets.replies.reader import read_reply
+from prober.targets.replies.text import read_text
 from tests.support.targets import (
     KEY,
     QUESTIONS,
@@ -103,7 +104,7 @@ def test_a_damaged_return_value(returned):
 def test_any_text_for_one_question(pieces, name):
     questions = {name: EVERY_TYPE[name]}
     with suppress(Failure):
-        assert_sound(read_reply(questions, find_json("".join(pieces))).answers, questions)
+        assert_sound(read_text(questions, "".join(pieces)), questions)
 
 
 ERROR = {

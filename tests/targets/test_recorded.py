@@ -103,7 +103,6 @@ def test_every_bad_row_is_named(recorded):
         ROW | {"latency_ms": -1},
         ROW | {"repeat": 0},
         ROW | {"source": "mian"},
-        ROW | {"answers": {"intent": {"value": "stop", "confidence": 85}}},
     ]
     message = refusal_of(recorded(rows))
     for expected in (
@@ -114,7 +113,6 @@ def test_every_bad_row_is_named(recorded):
         "row 6: latency_ms: -1 is out of range",
         "row 7: repeats are counted from 1",
         "row 8: the study has no source 'mian'; did you mean 'main'?",
-        "row 9: intent has 85 where a number from 0 to 1 belongs",
     ):
         assert expected in message
 

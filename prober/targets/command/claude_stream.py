@@ -11,6 +11,7 @@ from prober.targets.base import Failure, Fault
 from prober.targets.http.faults import classify, stopped_program
 from prober.targets.prompts import as_text
 from prober.targets.replies.usage import amount, anthropic_usage, count, dig
+from prober.wording import say
 
 # How --json-schema hands over the answer. It looks nothing up, so it must not clear a trial with the guard.
 _ANSWER_TOOL = "StructuredOutput"
@@ -52,12 +53,12 @@ class Transcript:
         subtype = str(self.result.get("subtype", "success"))
         if subtype == "success" and not self.result.get("is_error"):
             refusal = self.result.get("stop_reason") == "refusal"
-            return Failure(Fault.SAMPLE, "refusal", "the model declined to answer") if refusal else None
+            return Failure(Fault.SAMPLE, "refusal", say("targets.reply.declined")) if refusal else None
         if subtype in _GAVE_UP:
-            return Failure(*_GAVE_UP[subtype], f"the agent stopped with {subtype}")
+            return Failure(*_GAVE_UP[subtype], say("targets.command.agent_stopped", subtype=subtype))
         said = str(self.result.get("result") or self.result.get("errors") or subtype)
-        failure = stopped_program("the agent reported an error", said, secrets)
-        if failure.fault is not Fault.ACCOUNT and (status := count(self.result.get("api_error_status"))):
+        failure = stopped_program(say("targets.command.agent_error"), said, secrets)
+        if failure.reason == "program_failed" and (status := count(self.result.get("api_error_status"))):
             return classify(status, orjson.dumps(said), secrets)
         return failure
 

@@ -14,6 +14,8 @@ from prober.secrets import is_secret, quote, secrets_in
 from prober.study.study import Study
 from prober.study.targets import CommandTarget
 from prober.targets.identity import digest
+from prober.targets.keys import named_keys
+from prober.wording import say
 
 VERSION_TIMEOUT_S = 30
 _SCRIPTS = {".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh", ".rb", ".pl", ".php", ".r", ".go", ".jar"}
@@ -29,20 +31,20 @@ class Program:
         self.folder = spec.cwd or self._study_folder
         # Python would hold an answer back until its buffer is full.
         self.env = {"PYTHONUNBUFFERED": "1", **os.environ, **spec.env}
-        self.secrets = secrets_in(self.env)
+        self.secrets = (*secrets_in(self.env), *named_keys(study))
 
     def resolve(self, command: Sequence[str]) -> list[str]:
         """With the program and its scripts as absolute paths, so that it starts from any folder."""
         program, *arguments = command
         if any("\0" in word for word in (*command, *self._spec.env.values())):
-            raise ProgramError("an argument or a variable holds a NUL character")
+            raise ProgramError(say("targets.command.nul"))
         is_path = "/" in program or os.sep in program
         found = shutil.which(self._path(program) if is_path else program, path=self.env.get("PATH"))
         if not found:
             raise ProgramError(self._why_not(program, is_path))
         for argument in arguments[:1]:
             if self._names_script(argument) and not self._is_script(argument) and self._interprets(program):
-                raise ProgramError(f"{argument} does not exist in {self.folder}")
+                raise ProgramError(say("targets.command.missing", name=argument, folder=str(self.folder)))
         scripts = (str(self._path(word)) if self._is_script(word) else word for word in arguments)
         return [str(Path(found).absolute()), *scripts]
 
@@ -64,10 +66,10 @@ class Program:
                 argv, cwd=self.folder, env=self.env, input=b"", capture_output=True, timeout=VERSION_TIMEOUT_S
             )
         except subprocess.TimeoutExpired:
-            raise ProgramError(f"it did not finish in {VERSION_TIMEOUT_S} s") from None
+            raise ProgramError(say("targets.command.version_slow", seconds=VERSION_TIMEOUT_S)) from None
         said = quote((done.stdout.strip() or done.stderr).decode(errors="replace"), self.secrets)
         if done.returncode:
-            raise ProgramError(f"it ended with status {done.returncode}: {said}")
+            raise ProgramError(say("targets.command.version_failed", status=done.returncode, said=said))
         return said
 
     def _path(self, word: str) -> Path:
@@ -87,8 +89,12 @@ class Program:
 
     def _why_not(self, program: str, is_path: bool) -> str:
         if isfile(self._path(program)):
-            return f"{program} is not executable" if is_path else f"{program} is not on PATH; write ./{program}"
+            return say("targets.command.not_executable" if is_path else "targets.command.beside_study", name=program)
         if " " in program.strip():
             # Not quoted: a whole command line may hold a key.
-            return 'there is no shell, so give each word apart, as in ["python", "classify.py"]'
-        return f"{program} does not exist in {self.folder}" if is_path else f"{program} is not on PATH"
+            return say("targets.command.no_shell")
+        return say(
+            "targets.command.missing" if is_path else "targets.command.not_on_path",
+            name=program,
+            folder=str(self.folder),
+        )

@@ -12,7 +12,8 @@ import anyio
 import orjson
 
 from prober.errors import InputError, Problem
-from prober.secrets import inherited_keys, quote, secrets_in
+from prober.secrets import inherited_keys, quote
+from prober.study.messages import texts_in
 from prober.study.questions import Questions
 from prober.study.study import Study
 from prober.study.targets import CommandTarget
@@ -25,14 +26,16 @@ from prober.targets.http.faults import stopped_program
 from prober.targets.identity import settings
 from prober.targets.prompts import PROMPT_KEYS, Prompter, as_text, wire_questions
 from prober.targets.registry import Prepared, spec_of
+from prober.targets.replies.nearly_json import exact_json, objects_in
 from prober.targets.replies.probabilities import broken, too_large
-from prober.targets.replies.reader import CERTAINTY, find_json, read_reply
+from prober.targets.replies.reader import CERTAINTY, read_reply
+from prober.targets.replies.reasoning import without_reasoning
+from prober.targets.replies.text import TextReader
+from prober.wording import say
 
 _SHORT_OF_RESOURCES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 # What shells and `env` exit with when the program that they were to start is not there.
 _NOT_STARTED = (126, 127)
-_ONE_LINE_EACH = "the command must print exactly one line of answers for each line that it reads"
-_NO_ID = 'a long_lived command must repeat the `id` of each request, as in {"id": request["id"], "answers": ...}'
 
 
 class Command:
@@ -42,6 +45,7 @@ class Command:
         self._argv = program.resolve(self._spec.command)
         self._in_dollars = study.spec.currency.upper() == "USD"
         self._questions = PerQuestions(lambda questions: orjson.dumps(wire_questions(questions)))
+        self._readers = PerQuestions(lambda asked: TextReader(asked, self._spec.fields, self._spec.pattern))
         self._bare_keys = {"id", *study.spec.questions}
         self._ids = count(1)
         self._idle: list[Child] = []
@@ -72,7 +76,7 @@ class Command:
             if transcript := read_transcript(bytes(child.stdout)):
                 return self._read_transcript(transcript, request.questions)
             if not child.status:
-                raise broken("no result line in the output; pass --output-format stream-json --verbose")
+                raise broken(say("targets.command.no_result"))
         if child.status or child.overflowed:
             raise self._ended(child)
         output = bytes(child.stdout)
@@ -91,9 +95,9 @@ class Command:
             # Order alone proves nothing: a second answer to the last request can come at any time.
             given = orjson.loads(line)
             if "id" not in given and given.keys() != {"error"}:
-                raise Failure(Fault.ACCOUNT, "no_id", _NO_ID)
+                raise Failure(Fault.ACCOUNT, "no_id", say("targets.command.no_id"))
             if given.get("id", asked) not in (asked, str(asked)):
-                raise broken(f"{_ONE_LINE_EACH}, with that line's `id`")
+                raise broken(say("targets.command.wrong_id"))
         except BaseException:  # also when cancelled
             await self._retire(child)
             raise
@@ -114,7 +118,9 @@ class Command:
 
     def _request(self, request: Request, number: int) -> bytes:
         if self._spec.input == "prompt":
-            return "\n\n".join(filter(None, self._prompter.messages(request))).encode()
+            return "\n\n".join(
+                text for message in self._prompter.messages(request) for text in texts_in(message) if text
+            ).encode()
         return b'{"id":%d,"state":%b,"questions":%b}' % (
             number,
             orjson.dumps(request.state),
@@ -122,15 +128,23 @@ class Command:
         )
 
     def _read(self, output: str, questions: Questions) -> Reply:
-        given = find_json(output)
-        enveloped = isinstance(given, dict) and isinstance(given.get("answers"), dict)
+        if not isinstance(given := exact_json(output), dict):  # there may be a log or a fence around it
+            objects = (found for _, found in objects_in(without_reasoning(output, questions)))
+            given = next(
+                (found for found in reversed([*objects]) if "answers" in found or found.keys() == {"error"}), {}
+            )
+        enveloped = isinstance(given.get("answers"), dict)
         if self._spec.input == "prompt" and not enveloped:
             return Reply(self._prompter.read(output, questions), tool_calls=None)
-        if isinstance(given, dict) and given.get("error") and "error" not in questions:
-            raise stopped_program("the command reported an error", as_text(given["error"]), self._program.secrets)
+        if given.get("error") and "error" not in questions:
+            raise stopped_program(say("targets.command.reported"), as_text(given["error"]), self._program.secrets)
         if not output.strip():
-            raise broken("the command printed nothing")
-        return read_reply(questions, given, self._spec.fields)
+            raise broken(say("targets.command.silent"))
+        if given and not self._spec.pattern:
+            return read_reply(questions, given, self._spec.fields)
+        if isinstance(bare := exact_json(output), str):
+            output = bare
+        return Reply(self._readers(questions).read(output), tool_calls=None)
 
     def _read_transcript(self, transcript: Transcript, questions: Questions) -> Reply:
         usage = transcript.usage(self._in_dollars)
@@ -147,9 +161,9 @@ class Command:
         if child.overflowed:
             return too_large()
         if child.status is None:
-            return broken(_ONE_LINE_EACH)
+            return broken(say("targets.command.one_line_each"))
         said = (child.stdout[-2000:] + b"\n" + child.stderr).decode(errors="replace")
-        failure = stopped_program(f"the command ended with status {child.status}", said, self._program.secrets)
+        failure = stopped_program(say("targets.command.ended", status=child.status), said, self._program.secrets)
         return Failure(Fault.ACCOUNT, "cannot_start", failure.detail) if child.status in _NOT_STARTED else failure
 
     async def _start(self) -> Child:
@@ -158,7 +172,11 @@ class Command:
             child = await Child.start(self._argv, folder, self._program.env | {"PWD": str(folder)})
         except OSError as error:
             fault = Fault.OUTAGE if error.errno in _SHORT_OF_RESOURCES else Fault.ACCOUNT
-            raise Failure(fault, "cannot_start", f"cannot start {self._spec.command[0]}: {error.strerror}") from None
+            raise Failure(
+                fault,
+                "cannot_start",
+                say("targets.command.cannot_start", program=self._spec.command[0], cause=error.strerror),
+            ) from None
         if self._spec.empty_folder:
             self._folders[child] = folder
         return child
@@ -172,7 +190,10 @@ class Command:
 def prepare(study: Study, name: str) -> Prepared:
     spec, prompter = spec_of(study, name, CommandTarget), Prompter(study, name)
     program = Program(study, spec)
-    problems = [*prompter.problems(), *(Problem(study.path, f"targets.{name}.{k}", why) for k, why in _mistakes(spec))]
+    problems = [
+        *prompter.problems(),
+        *(Problem(study.path, f"targets.{name}.{k}", why) for k, why in _mistakes(spec, prompter)),
+    ]
     identity = settings(study, name, without={"command", "env", "version_command", *PROMPT_KEYS})
     if spec.input == "prompt":
         identity["prompt"] = prompter.digest
@@ -185,26 +206,34 @@ def prepare(study: Study, name: str) -> Prepared:
             identity["version"] = program.version()
     except (ProgramError, OSError) as error:
         if spec.optional and key == "command":
-            blocked = str(error)
+            blocked = _told(error)
         else:
-            problems.append(Problem(study.path, f"targets.{name}.{key}", str(error)))
+            problems.append(Problem(study.path, f"targets.{name}.{key}", _told(error)))
     if problems:
         raise InputError(*problems)
     endpoint = Path(spec.command[0].partition(" ")[0] if blocked else spec.command[0]).name
-    return Prepared(spec.model, endpoint, identity, blocked, (*secrets_in(spec.env), *inherited_keys()))
+    return Prepared(spec.model, endpoint, identity, blocked, inherited_keys())
 
 
-def _mistakes(spec: CommandTarget) -> Iterator[tuple[str, str]]:
+def _told(error: Exception) -> str:
+    return error.args[0] if isinstance(error, ProgramError) else str(error)
+
+
+def _mistakes(spec: CommandTarget, prompter: Prompter) -> Iterator[tuple[str, str]]:
     if spec.cwd and spec.empty_folder:
-        yield "cwd", "give either cwd or empty_folder, not both"
+        yield "cwd", say("targets.either", one="cwd", other="empty_folder")
     if spec.cwd and not spec.cwd.is_dir():
-        yield "cwd", f"{spec.cwd} is not a folder"
+        yield "cwd", say("targets.command.not_a_folder", path=str(spec.cwd))
     if spec.long_lived and (spec.input, spec.output) != ("json", "answers"):
-        yield "long_lived", "works only with JSON lines: leave `input` and `output` out"
+        yield "long_lived", say("targets.command.json_lines")
     if spec.input == "json":
-        for key in sorted(PROMPT_KEYS):
-            if getattr(spec, key) is not None:
-                yield key, 'is used only with input = "prompt"'
+        for key in sorted(PROMPT_KEYS | {"confidence"}):
+            if getattr(spec, key) not in (None, {}):
+                yield key, say("targets.command.prompt_only")
+    elif spec.confidence == "logprobs":
+        yield "confidence", say("targets.confidence.openai_only")
+    elif prompter.has_turns:
+        yield "input", say("targets.command.no_turns")
 
 
 @asynccontextmanager

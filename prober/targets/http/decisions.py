@@ -19,6 +19,7 @@ from prober.targets.prompts import as_text
 from prober.targets.registry import Prepared
 from prober.targets.replies.probabilities import incomplete, read_typed
 from prober.targets.replies.usage import openai_usage
+from prober.wording import say
 
 API = Api("OPENAI_API_KEY", "https://api.openai.com/v1", "/decisions")
 # The API wants two, but a sample that leaves one option needs no asking.
@@ -103,7 +104,7 @@ def _nothing_to_ask(study: Study, name: str) -> Iterator[Problem]:
     if all(getattr(questions[key], "options_from", None) for key in open_names):
         for sample in study.samples.in_file_order():
             if all(len(sample.options.get(key, ())) == 1 for key in open_names):
-                cause = f"needs a question with two options or more, and sample {sample.id} of {sample.source} has none"
+                cause = say("targets.takes.nothing_to_ask", sample=sample.id, source=sample.source)
                 yield Problem(study.path, f"targets.{name}", cause)
                 return
 

@@ -15,7 +15,8 @@ from prober.targets.http.endpoint import Endpoint
 from prober.targets.http.faults import classify
 from prober.targets.http.transport import Received, Transport
 from prober.targets.replies.probabilities import broken
-from prober.targets.replies.usage import amount, dig
+from prober.targets.replies.usage import dig, reported_cost
+from prober.wording import say
 
 Document = dict[str, Any]
 
@@ -24,10 +25,7 @@ class Remote(ABC):
     def __init__(self, endpoint: Endpoint, currency: str = "USD") -> None:
         self._endpoint, self._secrets = endpoint, endpoint.secrets
         self._in_dollars = currency.upper() == "USD"
-        self._transport = Transport(endpoint.url, self.request_headers(endpoint.key), self._secrets)
-
-    def request_headers(self, key: str) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"} if key else {}
+        self._transport = Transport(endpoint.url, endpoint.headers, self._secrets)
 
     @abstractmethod
     def encode(self, request: Request) -> bytes: ...
@@ -62,19 +60,20 @@ class Remote(ABC):
         except Failure as failure:
             failure.usage = usage
             raise
-        model, body_id = document.get("model"), document.get("id")
         return Reply(
             answers,
-            model if isinstance(model, str) else None,
+            _name(document.get("model")),
             usage,
-            headers.request_id(head) or (body_id if isinstance(body_id, str) else None),
+            headers.request_id(head) or _name(document.get("id")),
             headers.server_ms(head),
             quotas=headers.quotas(head),
+            fingerprint=_name(document.get("system_fingerprint")),
+            provider=_name(document.get("provider")),
         )
 
     def _answers(self, document: object, body: bytes, questions: Questions) -> dict[str, Answer]:
         if not isinstance(document, dict):
-            raise broken(f"the reply is not a JSON object: {quote(body.decode(errors='replace'), self._secrets)}")
+            raise broken(say("targets.api.not_json", said=quote(body.decode(errors="replace"), self._secrets)))
         if document.get("error"):  # a gateway that failed after it had sent its 200
             code = dig(document, "error", "code")
             raise classify(code if type(code) is int and 400 <= code < 600 else 200, body, self._secrets)
@@ -84,12 +83,16 @@ class Remote(ABC):
             failure.detail = quote(failure.detail, self._secrets)
             raise
         except (LookupError, TypeError, AttributeError, RecursionError):
-            raise broken("the reply does not have this protocol's shape; check `kind` and base_url") from None
+            raise broken(say("targets.api.wrong_shape")) from None
 
     def _usage(self, document: Document) -> Usage | None:
         reported = document.get("usage")
         if not isinstance(reported, dict):
             return None
         usage = self.read_usage(reported)
-        cost = reported.get("cost", dig(document, "provider_metadata", "gateway", "cost"))  # OpenRouter's; Vercel's
-        return replace(usage, cost=amount(cost)) if cost is not None and self._in_dollars else usage
+        cost = reported_cost(document) if self._in_dollars else None
+        return usage if cost is None else replace(usage, cost=cost)
+
+
+def _name(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None

@@ -17,6 +17,7 @@ from prober import __version__
 from prober.secrets import quote
 from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
 from prober.targets.replies.probabilities import broken, too_large
+from prober.wording import say
 
 CONNECT_TIMEOUT_S = 10
 KEEP_ALIVE_S = 30
@@ -35,23 +36,12 @@ class Received(NamedTuple):
     body: bytes
 
 
-class _Post(httpx.Request):
-    """A request made of parts that are already normalised, which the parent's constructor would do again."""
-
-    def __init__(self, url: httpx.URL, headers: dict[str, str], body: bytes) -> None:
-        self.method, self.url, self.extensions, self._body = "POST", url, _EXTENSIONS, body
-        self.headers = cast(httpx.Headers, headers)  # the transport only copies them, and hands them to aiohttp
-
-    @property
-    def content(self) -> bytes:
-        return self._body
-
-
 class Transport:
     """Follows no redirect, and opens as many connections as the engine has requests in flight."""
 
     def __init__(self, url: str, headers: Mapping[str, str], secrets: tuple[str, ...]) -> None:
-        self._url, self._headers, self._secrets = httpx.URL(url), {**_HEADERS, **headers}, secrets
+        self._url, self._headers, self._secrets = httpx.URL(url), httpx.Headers(_HEADERS), secrets
+        self._headers.update(headers)
         proxy = _proxy(self._url)
         plain = self._url.scheme == "http" and proxy is None
         self._aiohttp = AiohttpTransport(
@@ -61,8 +51,13 @@ class Transport:
         )
 
     async def post(self, body: bytes) -> Received:
+        # With `content`, httpx would work out again, for each request, the headers that aiohttp adds anyway.
+        request = httpx.Request(
+            "POST", self._url, headers=self._headers, stream=httpx.ByteStream(body), extensions=_EXTENSIONS
+        )
+        request.read()
         try:
-            response = await self._aiohttp.handle_async_request(_Post(self._url, self._headers, body))
+            response = await self._aiohttp.handle_async_request(request)
             stream = cast(httpx.AsyncByteStream, response.stream)
             chunks, size = [], 0
             try:
@@ -75,7 +70,7 @@ class Transport:
                 await stream.aclose()
                 raise
         except UnicodeError:  # the transport cannot pass on a status line that is not UTF-8
-            raise broken("the reply is not valid HTTP") from None
+            raise broken(say("targets.network.not_http")) from None
         except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise self._failure(error.__cause__ if isinstance(error, httpx.TransportError) else error) from None
         headers = {name.lower(): value for name, value in response.headers.raw}
@@ -92,29 +87,28 @@ class Transport:
         # A response error's own text ends with the URL, query included.
         said = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         said = re.sub(r" ssl:(<[^>]*>|default|True)", "", said)
-        return Failure(fault, reason, f"{advice} ({quote(said, self._secrets)})")
+        return Failure(fault, reason, say("targets.with_cause", advice=advice, cause=quote(said, self._secrets)))
 
 
 def _meaning(error: BaseException | None) -> tuple[Fault, str, str]:
     match error:
         case aiohttp.ClientConnectorCertificateError():
-            advice = "the server's certificate is not trusted; if your own CA signed it, name that in SSL_CERT_FILE"
-            return Fault.ACCOUNT, "certificate", advice
+            return Fault.ACCOUNT, "certificate", say("targets.network.certificate")
         case aiohttp.ClientConnectorSSLError() if not isinstance(error.os_error, ssl.SSLEOFError):
-            return Fault.ACCOUNT, "tls", "the TLS handshake failed; should base_url begin with http://?"
+            return Fault.ACCOUNT, "tls", say("targets.network.tls")
         case aiohttp.ClientHttpProxyError(status=status) if status < 500:
-            return Fault.ACCOUNT, "proxy", f"the proxy refused with HTTP {status}; check HTTPS_PROXY and NO_PROXY"
+            return Fault.ACCOUNT, "proxy", say("targets.network.proxy_refused", status=status)
         case aiohttp.ClientHttpProxyError() | aiohttp.ClientProxyConnectionError():
-            return Fault.OUTAGE, "proxy", "no connection through the proxy; check HTTPS_PROXY and NO_PROXY"
+            return Fault.OUTAGE, "proxy", say("targets.network.proxy_down")
         case aiohttp.ClientConnectorDNSError():
-            return Fault.OUTAGE, "host_not_found", "the host name does not resolve; check base_url"
+            return Fault.OUTAGE, "host_not_found", say("targets.network.no_host")
         case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-            return Fault.OUTAGE, "connection_failed", "cannot connect; check base_url, and that the server is up"
+            return Fault.OUTAGE, "connection_failed", say("targets.network.no_connection")
         case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
-            return Fault.TRANSIENT, "broken_reply", "the reply is not valid HTTP"
+            return Fault.TRANSIENT, "broken_reply", say("targets.network.not_http")
         case aiohttp.ClientPayloadError():
-            return Fault.TRANSIENT, "broken_reply", "the reply stopped half way"
-    return Fault.OUTAGE, "connection_dropped", "the connection was closed without a reply"
+            return Fault.TRANSIENT, "broken_reply", say("targets.network.half")
+    return Fault.OUTAGE, "connection_dropped", say("targets.network.dropped")
 
 
 def _inflate(content: bytes) -> bytes:
@@ -122,7 +116,7 @@ def _inflate(content: bytes) -> bytes:
     try:
         content = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(content, MAX_REPLY_BYTES + 1)
     except zlib.error:
-        raise broken("the reply cannot be decompressed") from None
+        raise broken(say("targets.network.compressed")) from None
     if len(content) > MAX_REPLY_BYTES:
         raise too_large()
     return content
@@ -147,16 +141,16 @@ def _proxy(url: httpx.URL) -> httpx.Proxy | None:
 def environment_mistake(base_url: str) -> str | None:
     """What in the proxy and CA variables would stop every request to this URL."""
     url = httpx.URL(base_url)
-    variables = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
+    variable = f"{url.scheme.upper()}_PROXY"
     try:
         proxy = _proxy(url)
     except (ValueError, httpx.InvalidURL):
-        return f"the proxy in {variables} is not a valid URL"
+        return say("targets.network.proxy_invalid", variable=variable)
     if proxy and proxy.url.scheme.startswith("socks"):
-        return f"{variables} names a SOCKS proxy; name an HTTP one, or list the host in NO_PROXY"
+        return say("targets.network.socks", variable=variable)
     if (url.scheme == "https" or proxy) and os.environ.get("SSL_CERT_FILE"):
         try:
             httpx.create_ssl_context()
         except OSError:
-            return "SSL_CERT_FILE does not name a readable file of PEM certificates"
+            return say("targets.network.ca_file")
     return None

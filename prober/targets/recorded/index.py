@@ -9,13 +9,16 @@ from weakref import finalize
 import orjson
 
 from prober.errors import InputError, Problem
-from prober.files.problems import counted, first_few
+from prober.files.problems import first_few
 from prober.files.tables import MAX_PROBLEMS, Row, read_rows
+from prober.study.cells import id_key
 from prober.study.states import state_key
 from prober.study.study import Study
 from prober.study.targets import RecordedTarget
+from prober.targets.keys import named_keys
 from prober.targets.recorded.parsing import Recorded, RowError, RowReader
 from prober.text import suggest
+from prober.wording import say
 
 COMPARED_ROWS = 200
 _TABLES = """
@@ -23,6 +26,11 @@ _TABLES = """
     CREATE TABLE samples (source, id);
     CREATE TABLE examples (id PRIMARY KEY);
     CREATE TABLE answers (source, id, repeat, number, record);
+"""
+# pandas saves the id 7 as 7.0, in either file.
+_AS_SAMPLES_HAVE_IT = """
+    UPDATE answers SET id = CASE WHEN (source, id || '.0') IN samples THEN id || '.0' ELSE id_key(id) END
+    WHERE (source, id) NOT IN samples AND id NOT IN examples
 """
 # A log of the whole file also has the rows that `init` set aside as examples.
 _UNKNOWN = """
@@ -42,7 +50,7 @@ class Recording:
     def __init__(self, study: Study, name: str, spec: RecordedTarget) -> None:
         """Raises InputError with every bad row."""
         self._spec, self._name, self._sources = spec, name, list(study.spec.sources)
-        self._reader = RowReader(spec, study.spec.questions, len(self._sources) > 1)
+        self._reader = RowReader(spec, study.spec.questions, len(self._sources) > 1, named_keys(study))
         self._problems: list[Problem] = []
         self._unusable: Counter[str] = Counter()
         self._rows = 0
@@ -57,6 +65,8 @@ class Recording:
         )
         examples = {example.id for rows in study.examples.values() for example in rows}
         self._db.executemany("INSERT INTO examples VALUES (?)", zip(examples))
+        self._db.create_function("id_key", 1, id_key, deterministic=True)
+        self._db.execute(_AS_SAMPLES_HAVE_IT)
         self._db.execute("CREATE INDEX by_trial ON answers (source, id, repeat, number)")
         self._db.execute("CREATE INDEX by_sample ON samples (source, id)")
         if problems := [*self._misnumbered(study)] or [
@@ -77,13 +87,13 @@ class Recording:
                 record = self._reader.read(row)
                 source = self._source(record.pop("source", None))
             except RowError as error:
-                self._problems.append(Problem(self._spec.path, row.place, str(error)))
+                self._problems.append(Problem(self._spec.path, row.place, error.args[0]))
                 if len(self._problems) >= MAX_PROBLEMS:
                     return
                 continue
             self._rows += 1
             if self._rows <= COMPARED_ROWS:
-                self._first_rows[source, record["sample"]] = row
+                self._first_rows[source, id_key(record["sample"])] = row
             if "reason" in record:
                 self._unusable[record["reason"]] += 1
             yield source, record.pop("sample"), record.pop("repeat", 1), row.number, orjson.dumps(record)
@@ -106,38 +116,36 @@ class Recording:
             self._problems += error.problems
         # Each of these would make every row look wrong, so it is said alone.
         if first and unseen:
-            causes = [f"no column {column!r}; {suggest(column, first.values)}" for column in dict.fromkeys(unseen)]
+            causes = [
+                say("targets.recorded.no_column", column=column, hint=suggest(column, first.values))
+                for column in dict.fromkeys(unseen)
+            ]
             raise InputError(*(Problem(path, "", cause) for cause in causes))
         if first and not selected:
-            raise InputError(Problem(path, "", f"no row has the cells that targets.{self._name}.select asks for"))
+            raise InputError(Problem(path, "", say("targets.recorded.none_selected", target=self._name)))
         if len(targets) > 1:
             names = sorted(targets)
-            cause = f'holds the trials of {first_few(names)}; choose one with select = {{ target = "{names[0]}" }}'
+            cause = say("targets.recorded.several_targets", names=first_few(names), first=names[0])
             raise InputError(Problem(path, "", cause))
 
     def _source(self, stated: str | None) -> str:
         if stated is None:
             if len(self._sources) > 1:
-                raise RowError("no `source`, which is needed because the study has several")
+                raise RowError(say("targets.recorded.no_source"))
             return self._sources[0]
         if stated not in self._sources and not self._spec.skip_unknown_samples:
-            raise RowError(f"the study has no source {stated!r}; {suggest(stated, self._sources)}")
+            raise RowError(say("targets.recorded.unknown_source", source=stated, hint=suggest(stated, self._sources)))
         return stated
 
     def _misfits(self) -> Iterator[Problem]:
         path = self._spec.path
         for number, earlier, sample in self._db.execute(_REPEATED):
-            cause = (
-                f"sample {sample!r} is already answered in row {earlier}; if it was asked twice, give each a `repeat`"
-            )
-            yield Problem(path, f"row {number}", cause)
+            cause = say("targets.recorded.repeated", sample=sample, row=earlier)
+            yield Problem(path, say("common.row", number=number), cause)
         if not self._spec.skip_unknown_samples:
             for number, source, sample, rows in self._db.execute(_UNKNOWN):
-                cause = (
-                    f"source {source} has no sample {sample!r} ({counted(rows, 'such row')}); check that "
-                    "columns.sample and samples.id hold the same ids, or set skip_unknown_samples = true"
-                )
-                yield Problem(path, f"row {number}", cause)
+                cause = say("targets.recorded.unknown_sample", source=source, sample=sample, count=rows)
+                yield Problem(path, say("common.row", number=number), cause)
 
     def _misnumbered(self, study: Study) -> Iterator[Problem]:
         """Ids that count from 0, or follow another order, all exist. Only the text in the rows shows the mistake."""
@@ -149,7 +157,7 @@ class Recording:
         wanted, own, elsewhere = set(texts.values()), {}, set()
         for sample in study.samples.in_file_order():
             text = state_key({column: sample.state.get(column) for column in columns})
-            if (trial := (sample.source, sample.id)) in texts:
+            if (trial := (sample.source, id_key(sample.id))) in texts:
                 own[trial] = text
                 if len(own) == len(texts) and own == texts:
                     return
@@ -157,19 +165,20 @@ class Recording:
                 elsewhere.add(text)
         misplaced = [trial for trial, text in texts.items() if own.get(trial, text) != text and text in elsewhere]
         if len(misplaced) > sum(own[trial] == texts[trial] for trial in own):
-            cause = (
-                f"its {columns[0]!r} is not that of sample {misplaced[0][1]!r} but another's, as in most rows: "
-                "the ids do not line up. Samples without ids are numbered from 1, in their file's order"
-            )
+            cause = say("targets.recorded.misnumbered", column=columns[0], sample=misplaced[0][1])
             yield Problem(self._spec.path, rows[misplaced[0]].place, cause)
 
     def _notices(self, samples: int) -> Iterator[str]:
-        start = f"{self._name}: {self._spec.path.name}"
+        about = {"target": self._name, "file": self._spec.path.name}
         if missing := self._db.execute(_MISSING).fetchone()[0]:
-            yield f"{start} has no row for {missing:,} of {samples:,} samples; they will be unavailable"
+            yield say("targets.recorded.missing", **about, count=missing, total=samples)
         if self._unusable:
-            reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in self._unusable.most_common())
-            yield f"{start} has no usable answer in {self._unusable.total():,} of {self._rows:,} rows ({reasons})"
+            reasons = [f"{reason}: {rows:,}" for reason, rows in self._unusable.most_common()]
+            yield say(
+                "targets.recorded.unusable", **about, count=self._unusable.total(), total=self._rows, reasons=reasons
+            )
+        if self._reader.odd_confidences:
+            yield say("targets.recorded.odd_confidences", **about, count=self._reader.odd_confidences)
 
 
 def _alike_once(problems: list[Problem]) -> Iterator[Problem]:
@@ -178,4 +187,8 @@ def _alike_once(problems: list[Problem]) -> Iterator[Problem]:
     for problem in problems:
         by_cause[problem.cause].append(problem)
     for first, *rest in by_cause.values():
-        yield Problem(first.file, f"{first.place} and {len(rest):,} more", first.cause) if rest else first
+        yield (
+            Problem(first.file, say("targets.recorded.and_more", place=first.place, count=len(rest)), first.cause)
+            if rest
+            else first
+        )

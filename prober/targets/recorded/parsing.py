@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from prober.files.rows import ABSENT, Row, find
+from prober.records import Answer
 from prober.secrets import quote
 from prober.study.cells import YES_NO, read_list, read_name, read_number, read_structure
-from prober.study.questions import Noul, Question, Questions, Score
+from prober.study.questions import Noul, Question, Questions, Score, Text
 from prober.study.targets import AnswerColumns, RecordedColumns, RecordedTarget
 from prober.targets.base import Failure, Fault
-from prober.targets.replies.reader import TOKEN_FIELDS, levels_are_figures, read_answers, with_certainty
+from prober.targets.replies.reader import TOKEN_FIELDS, read_answers, with_certainty
+from prober.targets.replies.text import TextReader
+from prober.targets.replies.values import confidence_of, levels_are_figures
 from prober.text import normalise
+from prober.wording import say
 
 # A trial's own fields, as far as the row has them, and `reason` and `detail` in place of `answers` if it failed.
 Recorded = dict[str, Any]
@@ -22,6 +26,26 @@ Recorded = dict[str, Any]
 _FIELDS = [field for field in RecordedColumns.model_fields if field != "answers"]
 _ZERO_GROUPS = {"cost": ("cost",), "latency": ("latency_ms", "latency_s"), "tokens": TOKEN_FIELDS, "confidence": ()}
 _NOT_RECORDED = ("nan", "na", "n/a", "#n/a", "null", "none")
+_SUCCESS = re.compile(
+    r"(status[_ ]?code[._ ])?(ok(ay)?|success(ful)?|succeeded|completed?|done|finished|pass(ed)?"
+    r"|processed|stop|end_turn)|(http )?2\d\d(\.0)?( \w+)?|成功|完成|已完成|正常"
+)
+_NO_ERROR = {
+    *_NOT_RECORDED,
+    "nil",
+    "<nil>",
+    "<na>",
+    "\\n",
+    "undefined",
+    "false",
+    "0",
+    "0.0",
+    "-",
+    "{}",
+    "[]",
+    '""',
+    "无",
+}
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})+")
 
 
@@ -30,8 +54,13 @@ class RowError(ValueError):
 
 
 class RowReader:
-    def __init__(self, spec: RecordedTarget, questions: Questions, several_sources: bool) -> None:
-        self._spec, self._questions = spec, questions
+    def __init__(
+        self, spec: RecordedTarget, questions: Questions, several_sources: bool, secrets: tuple[str, ...] = ()
+    ) -> None:
+        self._spec, self._questions, self._secrets = spec, questions, secrets
+        self.odd_confidences = 0
+        self._whole = TextReader(questions, pattern=spec.pattern)
+        self._each = {name: TextReader({name: question}, pattern=spec.pattern) for name, question in questions.items()}
         self._answers = {
             name: AnswerColumns(value=columns) if isinstance(columns, str) else columns
             for name, columns in spec.columns.answers.items()
@@ -49,7 +78,7 @@ class RowReader:
             **dict.fromkeys(("sample", "source", "status", "model"), read_name),
             **dict.fromkeys((*TOKEN_FIELDS, "tool_calls", "repeat"), _whole),
             **dict.fromkeys(("cost", "latency_ms", "latency_s"), _amount),
-            "error": lambda cell: None if cell is False else str(cell),
+            "error": _complaint,
             "context": lambda cell: [str(spec.path.parent / Path(path).expanduser()) for path in read_list(cell)],
         }
 
@@ -72,18 +101,18 @@ class RowReader:
                 try:
                     value = self._readers[field](cell)
                 except (ValueError, RuntimeError) as error:
-                    raise RowError(f"{column}: {error}") from None
+                    raise RowError(say("targets.recorded.in_column", column=column, cause=error.args[0])) from None
                 if value is not None and (value != 0 or field not in self._zero_is_unknown):
                     record[field] = value
         if "sample" not in record:
-            raise RowError(f"no sample id in `{self._mapped.get('sample', 'sample')}`; see `columns.sample`")
+            raise RowError(say("targets.recorded.no_id", column=self._mapped.get("sample", "sample")))
         if record.get("repeat") == 0:
-            raise RowError("repeats are counted from 1")
+            raise RowError(say("targets.recorded.repeat_zero"))
         if "latency_s" in record:
             record.setdefault("latency_ms", round(record.pop("latency_s") * 1e3, 6))
         status, complaint = normalise(record.pop("status", "ok")), record.pop("error", None)
-        if complaint or not (status in ("ok", "success", "200") or YES_NO.get(status)):
-            why = quote(str(complaint or row.get("reason") or status), ())
+        if complaint or not (_SUCCESS.fullmatch(status) or YES_NO.get(status)):
+            why = quote(str(complaint or row.get("reason") or status), self._secrets)
             return record | {"reason": "recorded_unavailable", "detail": why}
         return record | self._outcome(row)
 
@@ -97,37 +126,60 @@ class RowReader:
         ]
 
     def _outcome(self, row: Row) -> Recorded:
-        given = self._flat_answers(row) if self._answers else _structure(row.get("answers"))
-        if given is None and not row.has("answers"):
-            example = f'columns.answers."{next(iter(self._questions))}" = "COLUMN"'
-            raise RowError(f"no `answers`; for a flat table, name each question's column in the study: {example}")
+        if not self._answers and not row.has("answers"):
+            raise RowError(say("targets.recorded.no_answers", question=next(iter(self._questions))))
         try:
-            entries = given if self._answers else with_certainty(self._questions, given, row.values)
-            answers = read_answers(self._questions, entries, indexed=entries is given and not self._answers)
+            answers = self._flat_answers(row) if self._answers else self._trial_answers(row)
         except Failure as failure:
             if failure.fault is Fault.TRANSIENT:
-                raise RowError(quote(failure.detail, ())) from None
-            return {"reason": failure.reason, "detail": quote(failure.detail, ())}
+                raise RowError(quote(failure.detail, self._secrets)) from None
+            return {"reason": failure.reason, "detail": quote(failure.detail, self._secrets)}
         if "confidence" in self._spec.zero_is_unknown:
             for answer in answers.values():
                 if answer.get("confidence") == 0:
                     del answer["confidence"]
         return {"answers": answers}
 
-    def _flat_answers(self, row: Row) -> dict[str, Any]:
-        given = {}
+    def _trial_answers(self, row: Row) -> dict[str, Answer]:
+        given = _structure(row.get("answers"))
+        if isinstance(given, str):
+            return self._whole.read(given)
+        return read_answers(self._questions, with_certainty(given, row.values), indexed=True)
+
+    def _flat_answers(self, row: Row) -> dict[str, Answer]:
+        answers: dict[str, Answer] = {name: {"value": None} for name in self._questions}
         for name, columns in self._answers.items():
-            entry: dict[str, Any] = {}
-            if columns.value:
-                entry["value"] = _value(self._questions[name], row.get(columns.value))
-            for part, column in (("confidence", columns.confidence), ("probabilities", columns.probabilities)):
-                if column and (cell := _structure(row.get(column))) is not None:
-                    try:
-                        entry[part] = cell if isinstance(cell, dict | float) else _amount(cell)
-                    except ValueError as error:
-                        raise RowError(f"{column}: {error}") from None
-            given[name] = None if columns.value and entry["value"] is None else entry
-        return given
+            question, entry = self._questions[name], {}
+            if columns.probabilities and (cell := _structure(row.get(columns.probabilities))) is not None:
+                with suppress(ValueError):
+                    entry["probabilities"] = cell if isinstance(cell, dict | float) else _amount(cell)
+            cell = _value(question, row.get(columns.value)) if columns.value else None
+            if columns.value and cell is None:
+                answer = read_answers({name: question}, {name: None})[name]
+            elif isinstance(cell, dict):
+                answer = read_answers({name: question}, cell if find(cell, name) is not ABSENT else {name: cell})[name]
+            elif isinstance(cell, str) and (
+                self._spec.pattern or isinstance(question, Text) or not question.accepts(cell)
+            ):
+                answer = self._each[name].read(cell)[name]  # the bare value, or the model's whole reply
+                if entry:
+                    with suppress(Failure):
+                        answer = read_answers({name: question}, {name: entry})[name] | answer
+            else:
+                answer = read_answers({name: question}, {name: entry | {"value": cell} if columns.value else entry})[
+                    name
+                ]
+            if columns.confidence and answer["value"] is not None and (cell := row.get(columns.confidence)) is not None:
+                if (confidence := confidence_of(cell)) is not None:
+                    answer["confidence"] = confidence
+                elif normalise(str(cell)) not in _NOT_RECORDED:
+                    self.odd_confidences += 1
+            answers[name] = answer
+        return answers
+
+
+def _complaint(cell: Any) -> str | None:
+    return None if not cell or normalise(str(cell)) in _NO_ERROR else str(cell)
 
 
 def _value(question: Question, cell: Any) -> Any:
@@ -147,17 +199,17 @@ def _amount(cell: Any) -> float | None:
         return None
     number = cell if type(cell) in (int, float) else read_number(cell)
     if not 0 <= number < 1e12:
-        raise ValueError(f"{number:g} is out of range")
+        raise ValueError(say("targets.recorded.out_of_range", number=number))
     return float(number)
 
 
 def _whole(cell: Any) -> int | None:
     if isinstance(cell, str) and (grouped := _GROUPED.fullmatch(cell.strip())):
         if grouped[1] == ".":
-            raise ValueError(f"{grouped[0]} is ambiguous: the point may mark thousands or decimals; write it without")
+            raise ValueError(say("targets.recorded.ambiguous", number=grouped[0]))
         cell = cell.replace(",", "")
     if (number := _amount(cell)) is None:
         return None
     if not number.is_integer():
-        raise ValueError(f"{number:g} is not a whole number")
+        raise ValueError(say("targets.recorded.not_whole", number=number))
     return int(number)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from prober.errors import InputError, Problem
 from prober.records import Answer, Trial, Usage
-from prober.study.questions import Text
+from prober.store.privacy import hide
 from prober.study.sampleset import SampleSet
 from prober.study.spec import StudySpec
 from prober.study.study import Study
@@ -18,7 +18,9 @@ from prober.targets.recorded.index import Recording
 from prober.targets.registry import Prepared, spec_of
 from prober.targets.replies.probabilities import outside_options
 from prober.targets.replies.reader import TOKEN_FIELDS
+from prober.targets.replies.text import pattern_mistake
 from prober.text import suggest
+from prober.wording import say
 
 _USAGE_FIELDS = (*TOKEN_FIELDS, "cost")
 # From `prepare` to `connect`, so that the rows that were checked are the rows that are replayed.
@@ -28,16 +30,13 @@ _checked: WeakKeyDictionary[SampleSet, dict[str, "Replay"]] = WeakKeyDictionary(
 class Replay:
     def __init__(self, recording: Recording, model: str | None, study: StudySpec) -> None:
         self._recording, self._model = recording, model
-        # A private source's free-text answers are stored as digests, so they cannot be compared with the file.
-        texts = [name for name, question in study.questions.items() if isinstance(question, Text)]
-        self._digested = {name: texts for name, source in study.sources.items() if source.private}
+        self._questions = study.questions
+        self._private = {name for name, source in study.sources.items() if source.private}
 
     async def answer(self, request: Request) -> Reply:
         record = self._recording.find(request.source, request.sample, request.repeat)
         if record is None:
-            raise Failure(
-                Fault.SAMPLE, "not_recorded", f"the file has no row for repeat {request.repeat} of this sample"
-            )
+            raise Failure(Fault.SAMPLE, "not_recorded", say("targets.recorded.no_row", repeat=request.repeat))
         reported = not record.keys().isdisjoint(_USAGE_FIELDS)
         usage = Usage(*map(record.get, _USAGE_FIELDS)) if reported else None
         if "reason" in record:
@@ -61,15 +60,21 @@ class Replay:
             return True
         record = self._recording.find(trial["source"], trial["sample"], trial["repeat"]) or {}
         stored: dict[str, Any] = dict(trial)
-        hidden = self._digested.get(trial["source"], ())
-        answers = (name for name in trial["answers"] if name not in hidden)
         return (
             "answers" in record
-            and all(record["answers"].get(name) == _as_given(trial["answers"][name]) for name in answers)
+            and all(
+                self._as_stored(trial["source"], name, record["answers"].get(name)) == _as_given(answer)
+                for name, answer in trial["answers"].items()
+            )
             and record.get("model", self._model) in (None, trial["model"])
             and ("context" in record) == ("context" in stored)  # its paths move with the study
             and all(record.get(field) == stored.get(field) for field in (*_USAGE_FIELDS, "tool_calls", "latency_ms"))
         )
+
+    def _as_stored(self, source: str, name: str, answer: Answer | None) -> Answer | None:
+        if source not in self._private or answer is None or answer["value"] is None:
+            return answer
+        return answer | {"value": hide(self._questions[name], answer["value"])}
 
 
 def _as_given(answer: Answer) -> Answer:
@@ -82,11 +87,11 @@ def _as_given(answer: Answer) -> Answer:
 
 def prepare(study: Study, name: str) -> Prepared:
     spec = spec_of(study, name, RecordedTarget)
-    if problems := [Problem(study.path, f"targets.{name}.columns.{key}", why) for key, why in _mistakes(study, spec)]:
+    if problems := [Problem(study.path, f"targets.{name}.{key}", why) for key, why in _mistakes(study, spec)]:
         raise InputError(*problems)
     identity = settings(study, name)
     if spec.optional and not spec.path.exists():
-        return Prepared(spec.model, spec.path.name, identity, f"{spec.path.name} does not exist")
+        return Prepared(spec.model, spec.path.name, identity, say("targets.recorded.no_file", file=spec.path.name))
     recording = Recording(study, name, spec)
     replay = _checked.setdefault(study.samples, {})[name] = Replay(recording, spec.model, study.spec)
     return Prepared(spec.model, spec.path.name, identity, notices=recording.notices, still_holds=replay.still_holds)
@@ -100,10 +105,14 @@ def _mistakes(study: Study, spec: RecordedTarget) -> Iterator[tuple[str, str]]:
     mapped, questions = spec.columns.answers, study.spec.questions
     for name, columns in mapped.items():
         if name not in questions:
-            yield f"answers.{name}", f"no such question; {suggest(name, questions)}"
+            yield f"columns.answers.{name}", say("targets.no_question", hint=suggest(name, questions))
         elif isinstance(columns, AnswerColumns) and not (columns.value or columns.probabilities):
-            yield f"answers.{name}", "needs `value` or `probabilities`"
+            yield f"columns.answers.{name}", say("targets.recorded.needs_value")
     if mapped and (unmapped := [name for name, q in questions.items() if name not in mapped and not q.only_if]):
-        yield "answers", f"no column is named for {', '.join(unmapped)}"
+        yield "columns.answers", say("targets.recorded.unmapped", names=unmapped)
     if spec.columns.latency_ms and spec.columns.latency_s:
-        yield "latency_s", "give either latency_ms or latency_s, not both"
+        yield "columns.latency_s", say("targets.either", one="latency_ms", other="latency_s")
+    # In a flat table the pattern reads one cell, and so one answer.
+    for names in [[name] for name in mapped] or [list(questions)]:
+        if cause := pattern_mistake(spec.pattern, names):
+            yield "pattern", cause

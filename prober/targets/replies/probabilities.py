@@ -5,6 +5,7 @@ from typing import Any
 from prober.records import Answer
 from prober.study.questions import Choice, Noul, Question, Score, Tags
 from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
+from prober.wording import say
 
 # Single-precision softmax can land just past 1.
 _SLACK = 1e-6
@@ -16,11 +17,19 @@ def broken(detail: str) -> Failure:
 
 
 def incomplete(name: str) -> Failure:
-    return Failure(Fault.TRANSIENT, "incomplete_reply", f"no answer to {name}")
+    return Failure(Fault.TRANSIENT, "incomplete_reply", say("targets.reply.incomplete", question=name))
+
+
+def unusable(reason: str, detail: str) -> Failure:
+    return Failure(Fault.INVALID, reason, detail)
+
+
+def no_answer(name: str, given: object) -> Failure:
+    return unusable("no_answer", say("targets.reply.no_answer", question=name, said=repr(given)))
 
 
 def outside_options(name: str, value: object) -> Failure:
-    return Failure(Fault.INVALID, "outside_options", f"{name} cannot be {value!r}")
+    return unusable("outside_options", say("targets.reply.outside_options", question=name, said=repr(value)))
 
 
 def refused(detail: str) -> Failure:
@@ -28,20 +37,24 @@ def refused(detail: str) -> Failure:
 
 
 def too_large() -> Failure:
-    return Failure(Fault.INVALID, "reply_too_large", f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+    return unusable("reply_too_large", say("targets.reply.too_large", limit=MAX_REPLY_BYTES >> 20))
 
 
 def read_typed(name: str, question: Question, given: dict[str, Any]) -> Answer:
     """One answer in System One's shape."""
     kind = question.type
     if kind not in given:
-        raise refused(f"the model declined {name}") if given.get("type") == "refusal" else incomplete(name)
+        raise (
+            refused(say("targets.reply.declined_one", question=name))
+            if given.get("type") == "refusal"
+            else incomplete(name)
+        )
     if isinstance(question, Noul):
         return noul_answer(name, given[kind])
     answer: Answer = {"value": given[kind]}
     if isinstance(question, Choice | Tags) and not question.accepts(given[kind]):
         raise incomplete(name) if given[kind] is None else outside_options(name, given[kind])
-    add_certainty(answer, name, question, given)
+    _add_certainty(answer, name, question, given)
     if isinstance(question, Score):
         mean = answer["score"] = bounded(name, given[kind], len(question.criteria) - 1)
         answer["value"] = likeliest_level(answer.get("probabilities"), mean)
@@ -60,25 +73,25 @@ def likeliest_level(probabilities: dict[str, float] | None, mean: float) -> int:
     return -max((p, -abs(int(level) - mean), -int(level)) for level, p in probabilities.items())[2]
 
 
-def add_certainty(answer: Answer, name: str, question: Question, given: dict[str, Any]) -> None:
+def _add_certainty(answer: Answer, name: str, question: Question, given: dict[str, Any]) -> None:
     confidence, probabilities = given.get("confidence"), given.get("probabilities")
     # Confidence 0 with empty probabilities is how Vercel's gateway says "not available".
     if confidence is not None and (confidence != 0 or probabilities != {}):
         answer["confidence"] = bounded(name, confidence)
-    if probabilities and (known := _distribution(name, question, probabilities)):
+    if probabilities and (known := distribution(name, question, probabilities)):
         answer["probabilities"] = known
 
 
 def bounded(name: str, number: Any, highest: float = 1.0) -> float:
     if type(number) not in _NUMBERS or not -_SLACK <= number <= highest + _SLACK:
-        raise broken(f"{name} has {number!r} where a number from 0 to {highest:g} belongs")
+        raise broken(say("targets.reply.out_of_bounds", question=name, said=repr(number), highest=highest))
     return float(number if 0 <= number <= highest else min(max(number, 0), highest))
 
 
-def _distribution(name: str, question: Question, given: object) -> dict[str, float]:
+def distribution(name: str, question: Question, given: object) -> dict[str, float]:
     """Without the entries for outcomes that were not offered."""
     if not isinstance(given, dict):
-        raise broken(f"the probabilities of {name} are not an object")
+        raise broken(say("targets.reply.bad_probabilities", question=name))
     if isinstance(question, Choice):
         offered: Any = question.criteria.keys()
     elif isinstance(question, Score):

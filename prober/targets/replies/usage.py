@@ -34,14 +34,28 @@ def dig(document: Any, *keys: str) -> Any:
 
 def openai_usage(usage: dict[str, Any], inward: str, outward: str) -> Usage:
     """OpenAI's totals include their details. Its APIs differ only in what they call the two directions."""
+    sent, written, total = count(usage.get(inward)), count(usage.get(outward)), count(usage.get("total_tokens"))
+    reasoning = count(dig(usage, f"{outward}_details", "reasoning_tokens"))
+    # Gemini and xAI bill reasoning, but leave it out of the output's own count.
+    if sent is not None and total is not None and (unlisted := total - sent - (written or 0)) > 0:
+        written, reasoning = total - sent, reasoning or (None if written is None else unlisted)
+    elif reasoning and written is not None and reasoning > written and total is None:
+        written += reasoning
     cached = dig(usage, f"{inward}_details", "cached_tokens")
-    return Usage(
-        count(usage.get(inward)),
-        count(usage.get(outward)),
-        count(usage.get("prompt_cache_hit_tokens") if cached is None else cached),  # the first is DeepSeek's
-        count(dig(usage, f"{inward}_details", "cache_write_tokens")),
-        count(dig(usage, f"{outward}_details", "reasoning_tokens")),
-    )
+    if cached is None:  # DeepSeek's name, and Moonshot's
+        cached = usage.get("prompt_cache_hit_tokens", usage.get("cached_tokens"))
+    return Usage(sent, written, count(cached), count(dig(usage, f"{inward}_details", "cache_write_tokens")), reasoning)
+
+
+def reported_cost(document: dict[str, Any]) -> float | None:
+    """In dollars, as a gateway or xAI states it."""
+    usage = document["usage"]
+    if (ticks := usage.get("cost_in_usd_ticks")) is not None:
+        return amount(ticks / 1e10) if type(ticks) in (int, float) else None
+    if usage.get("is_byok"):  # with your own key, OpenRouter's `cost` is only its fee
+        upstream = amount(dig(usage, "cost_details", "upstream_inference_cost"))
+        return None if upstream is None else upstream + (amount(usage.get("cost")) or 0)
+    return amount(usage.get("cost", dig(document, "provider_metadata", "gateway", "cost")))  # OpenRouter's; Vercel's
 
 
 def anthropic_usage(usage: dict[str, Any]) -> Usage:

@@ -1,0 +1,228 @@
+"""The answers in a text, from a chat model, a program's output or a recorded cell."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from prober.files.rows import ABSENT, find
+from prober.records import Answer
+from prober.study.questions import Choice, Noul, Question, Questions, Score, Text
+from prober.targets.base import Failure
+from prober.targets.replies.nearly_json import exact_json, objects_in
+from prober.targets.replies.payload import unfenced
+from prober.targets.replies.probabilities import no_answer, unusable
+from prober.targets.replies.reader import read_answers, unwrapped, wants_plain_text
+from prober.targets.replies.reasoning import without_reasoning
+from prober.targets.replies.statements import ANSWER, CONFIDENCE, FINAL, HEADING, Statement, statements_in
+from prober.targets.replies.values import before_explanation, undecorated, value_of
+from prober.text import normalise
+from prober.wording import say
+
+_CONFIDENCE_LINE = re.compile(r"(?i)[\s,(*]{0,6}confidence[*:=： ]{1,6}[\w.%/]{1,12}\)?")
+_LAST_LINE = re.compile(r"(?:[.!。！][ \r]*\n|[^:：\s][ \r]*\n\r?\n)\s*+(.{1,200})\Z")
+
+
+class TextReader:
+    def __init__(
+        self,
+        questions: Questions,
+        fields: Mapping[str, str] | None = None,
+        pattern: str | None = None,
+        *,
+        may_omit: bool = True,
+    ) -> None:
+        """`may_omit`: a question with only_if can be left out."""
+        self._questions, self._fields, self._may_omit = questions, fields or {}, may_omit
+        self._pattern = re.compile(pattern) if pattern else None
+        self._paths = {name: self._fields.get(name, name) for name in questions}
+        self._plain = wants_plain_text(questions) and not fields and not pattern
+        # Remarks that are not graded need no label: they are the text around the one answer.
+        graded = [name for name, q in questions.items() if not isinstance(q, Text) or q.label is not False]
+        self._only = graded[0] if len(graded) == 1 else None
+
+    def read(self, text: str, *, cut: bool = False) -> dict[str, Answer]:
+        """`cut`: the text stopped at the output limit, so only an answer that opens it and is whole counts."""
+        if not self._plain and not self._pattern and isinstance(whole := exact_json(text), dict):
+            return self._answers(whole)
+        if not (text := without_reasoning(text, self._paths.values())):
+            raise unusable("no_answer", say("targets.reply.only_reasoning"))
+        if self._pattern:
+            return self._answers(self._matched(self._pattern, text, cut), by_name=True)
+        if self._plain:
+            return self._plain_answer(text, cut)
+        text = unfenced(text)
+        if not cut and isinstance(whole := exact_json(text), dict | list | str):
+            with suppress(Failure):
+                return self.read(whole) if isinstance(whole, str) else self._answers(whole)
+        places = self._openings(text) if cut else self._places(text)
+        return self._agreed(next(filter(None, places), []), text)
+
+    def _answers(self, given: Any, *, by_name: bool = False) -> dict[str, Answer]:
+        return read_answers(self._questions, given, None if by_name else self._fields, may_omit=self._may_omit)
+
+    def _agreed(self, candidates: list[Any], text: str) -> dict[str, Answer]:
+        """The last word counts, unless an earlier one gives another answer."""
+        if not candidates:
+            raise no_answer(next(iter(self._questions)), text)
+        answers = self._answers(candidates[-1])
+        for earlier in candidates[:-1]:
+            try:
+                others = self._answers(earlier)
+            except Failure:  # such as the prompt's own example, {"team": "..."}
+                continue
+            if any(others[name]["value"] != answer["value"] for name, answer in answers.items()):
+                raise unusable("no_answer", say("targets.reply.several_answers", said=repr(text)))
+        return answers
+
+    def _places(self, text: str) -> Iterator[list[Any]]:
+        """Where the answer may be, plainest first. The first place that holds anything decides."""
+        if self._only and not self._is_text(self._only) and self._reads(self._only, text):
+            yield [self._given({self._only: text}, text)]
+        statements = statements_in(text, tuple(self._paths.values()))
+        yield self._stated(statements, text, FINAL)
+        yield self._objects(text)
+        yield self._stated(statements, text, ANSWER, *([self._paths[self._only]] if self._only else []))
+        yield self._by_name(statements, text)
+        yield self._stated(statements, text, HEADING)
+        if self._only:
+            yield [self._given({self._only: value}, text, statements) for value in self._unlabelled(self._only, text)]
+
+    def _openings(self, text: str) -> Iterator[list[Any]]:
+        body = re.sub(r"\A```\w*\s*", "", text)
+        yield [found for start, found in objects_in(body, cut=True) if not start]
+        if self._only and len(self._questions) == 1:
+            first, newline, _ = text.partition("\n")
+            said = next((said.value for said in statements_in(first, tuple(self._paths.values()))), first)
+            question = self._questions[self._only]
+            if before_explanation(question, text) == first if newline else _cannot_go_on(question, said):
+                yield [self._given({self._only: said}, text)]
+
+    def _objects(self, text: str) -> list[Any]:
+        """Without those that answer nothing: a line of a log, or the sample repeated."""
+        found = (unwrapped(self._questions, found, self._fields) for _, found in objects_in(text))
+        wanted = (*self._paths.values(), *(["value"] if len(self._paths) == 1 else []))
+        return [one for one in found if any(find(one, path) is not ABSENT for path in wanted)]
+
+    def _stated(self, statements: list[Statement], text: str, *labels: str) -> list[Any]:
+        candidates = []
+        for said in (said for said in statements if said.label in labels):
+            if "{" in said.value[:10] or said.value.startswith("```"):
+                candidates += self._objects(said.rest)[:1]
+            elif self._only and (len(self._questions) == 1 or not self._objects(text)):
+                candidates.append(self._given({self._only: self._head(self._only, said.value)}, text, statements))
+        return candidates
+
+    def _by_name(self, statements: list[Statement], text: str) -> list[Any]:
+        """A line for each question. Read from both ends, so that a question that is answered twice is noticed."""
+        names = {path: name for name, path in self._paths.items()}
+        values = [(names[s.label], self._head(names[s.label], s.value)) for s in statements if s.label in names]
+        if not values or self._only:
+            return []
+        return [self._given(dict(ordered), text, statements) for ordered in (reversed(values), values)]
+
+    def _unlabelled(self, name: str, text: str) -> Iterator[str]:
+        """A value that opens the text, or stands alone on its last line."""
+        question = self._questions[name]
+        if isinstance(question, Text):
+            return
+        bare = _CONFIDENCE_LINE.sub("", text).strip()
+        last = _LAST_LINE.search(bare[-300:])
+        for value in (bare, before_explanation(question, bare), last and last[1]):
+            if value and self._reads(name, value):
+                yield value
+        if len(self._questions) == 1 and "\n" not in text and not before_explanation(question, bare):
+            yield bare  # so that the failure says what the model wrote
+
+    def _head(self, name: str, value: str) -> str:
+        if self._is_text(name):
+            return value.strip("*`")
+        return value if self._reads(name, value) else before_explanation(self._questions[name], value) or value
+
+    def _given(self, values: dict[str, str], text: str, statements: list[Statement] | None = None) -> dict[str, Any]:
+        """Values found in prose, as the object that the model could have written."""
+        labelled = {said.label: said for said in statements or ()}
+        given: dict[str, Any] = {"confidence": labelled[CONFIDENCE].value} if CONFIDENCE in labelled else {}
+        for name, question in self._questions.items():
+            path = self._paths[name]
+            if isinstance(question, Text) and question.label is False:
+                given[path] = labelled[path].rest if path in labelled else text
+            elif name in values:
+                given[path] = _typed(question, values[name])
+        return given
+
+    def _reads(self, name: str, value: str) -> bool:
+        try:
+            read_answers({name: self._questions[name]}, {name: _typed(self._questions[name], value)})
+        except Failure:
+            return False
+        return True
+
+    def _is_text(self, name: str) -> bool:
+        return isinstance(self._questions[name], Text)
+
+    def _plain_answer(self, text: str, cut: bool) -> dict[str, Answer]:
+        """An essay is kept whole. A short answer that is graded may be marked as any other is."""
+        [name] = self._questions
+        if cut:
+            raise no_answer(name, text)
+        if self._only:
+            statements = statements_in(text, (name,))
+            places = (
+                self._stated(statements, text, FINAL),
+                self._objects(text),
+                self._stated(statements, text, ANSWER, name),
+            )
+            if candidates := next(filter(None, places), None):
+                return self._agreed(candidates, text)
+        return {name: {"value": text}}
+
+    def _matched(self, pattern: re.Pattern[str], text: str, cut: bool) -> dict[str, Any]:
+        if not (found := pattern.search(text)):
+            raise unusable("no_answer", say("targets.reply.no_match", said=repr(text)))
+        named = found.groupdict()
+        by_place = zip(self._questions, found.groups() or [found[0]], strict=False)
+        values = {name: named.get(name) for name in self._questions} if named else dict(by_place)
+        at_the_cut = values.items() if cut and found.end() == len(text) else ()
+        if not all(_cannot_go_on(self._questions[name], value or "") for name, value in at_the_cut):
+            raise no_answer(next(iter(values)), text)
+        return named | {name: value and _typed(self._questions[name], value.strip()) for name, value in values.items()}
+
+
+def _typed(question: Question, value: str) -> Any:
+    """0.93 is a probability of yes or a mean level, and null is no value, in prose as in JSON."""
+    if isinstance(question, Noul | Score) and type(number := exact_json(value)) is float:
+        return int(number) if number.is_integer() else number
+    if question.only_if and normalise(value) in ("null", "none", "n/a") and not question.accepts(value):
+        return None
+    return value
+
+
+def _cannot_go_on(question: Question, said: str) -> bool:
+    """Whether a value at the very end of a cut text is whole: "1" may have been 10, and "card" card_lost."""
+    if not isinstance(question, Choice | Score | Noul):
+        return False
+    try:
+        value_of("", question, said)
+    except Failure:
+        return False
+    if isinstance(question, Noul):
+        return len(undecorated(said)) > 1 or not said.isascii()
+    names = [*question.criteria, *(range(len(question.criteria)) if isinstance(question, Score) else ())]
+    start = normalise(undecorated(said))
+    return not any(name != start and name.startswith(start) for name in (normalise(str(name)) for name in names))
+
+
+def read_text(questions: Questions, text: str, fields: Mapping[str, str] | None = None) -> dict[str, Answer]:
+    """Raises Failure if the text has no answer, or more than one."""
+    return TextReader(questions, fields).read(text)
+
+
+def pattern_mistake(pattern: str | None, names: list[str]) -> str | None:
+    try:
+        compiled = re.compile(pattern or "")
+    except (re.error, OverflowError, RecursionError) as error:
+        return say("targets.pattern.invalid", error=str(error))
+    groups = compiled.groupindex.keys()
+    fits = groups - {"confidence"} == set(names) - {"confidence"} if groups else (compiled.groups or 1) == len(names)
+    return None if fits or not pattern else say("targets.pattern.groups", names=names)
