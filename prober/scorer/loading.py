@@ -43,14 +43,15 @@ class GradedRun:
         named = read_labels(folder, manifest)
         history = read_history(folder)
         population = Population.of(manifest, packed(named), history.copies)
-        labels = population.labels
+        labels, corrections = population.labels, placed(named, manifest.corrections)
+        del named  # frees the ids before the trials take their room
         trials = read_trials(
             folder,
             manifest,
             labels,
             reduce=lambda name, rows, shares: brier_column(labels[f"label:{name}"].gather(rows), shares),
         )
-        guard = inspect_run(folder, manifest, named, trials)
+        guard = inspect_run(folder, manifest, labels, trials)
         trials = trials.drop("source", "context", "tool_calls")
         chosen = read_chosen(folder)
 
@@ -60,7 +61,7 @@ class GradedRun:
             return {name: each.with_chosen(chosen) if chosen else each for name, each in graded.items()}
 
         graded_targets = grade([])
-        corrected = grade(placed(named, manifest.corrections)) if manifest.corrections else {}
+        corrected = grade(corrections) if manifest.corrections else {}
         first_labels: list[Change] = [(each.position, each.question, each.first) for each in history.label_changes]
         first_seen = grade(first_labels) if first_labels else {}
         trials = trials.drop(pl.selectors.contains(":"))  # the answers

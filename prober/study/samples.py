@@ -4,7 +4,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import orjson
 
 from prober.errors import InputError, Problem
 from prober.files.problems import ProblemList, first_few
@@ -30,16 +32,27 @@ from prober.wording import say
 
 T = TypeVar("T")
 ROWS_NAMED = 5
+REMEMBERED = 4096
 _NESTED = frozenset((list, dict))
 # What some rows lack: a key of the catalogue, and the question that it concerns.
 Gap = tuple[str, str]
 _EMPTY_STATE, _NO_STRATUM = ("study.rows.empty_state", ""), ("study.rows.no_stratum", "")
 
 
+class _Notes(NamedTuple):
+    """What a row says about its sample. Rows that say the same share one, so nothing may change it."""
+
+    labels: dict[str, Label]
+    options: dict[str, list[str]]
+    stratum: str | None
+    tags: list[str]
+    gaps: list[Gap]
+
+
 def _remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
     """A file has few distinct labels and many rows."""
-    single = lru_cache(maxsize=4096, typed=True)(read)
-    several = lru_cache(maxsize=4096, typed=True)(lambda *items: read(list(items)))
+    single = lru_cache(maxsize=REMEMBERED, typed=True)(read)
+    several = lru_cache(maxsize=REMEMBERED, typed=True)(lambda *items: read(list(items)))
 
     def remembered(cell: Any) -> T:
         if type(cell) is list and _NESTED.isdisjoint(map(type, cell)):
@@ -177,6 +190,10 @@ class SampleReader:
     def _samples(self) -> Iterator[tuple[Row, Sample]]:
         columns, problems = self._columns, self._problems
         first_rows: dict[str, int] = {}
+        # Most rows have the very labels, options, stratum and tags of an earlier row.
+        known: dict[bytes, _Notes] = {}
+        repeating = [column for _, _, column, _ in self._labels] + [column for _, column, _ in self._narrowed]
+        repeating += filter(None, (columns.stratum, columns.tags))
         has_ids, position, sendable = None, 0, not set(self._missing) & set(columns.state)
         for position, row in enumerate(self._rows(), 1):
             if (before := len(problems)) >= MAX_PROBLEMS:
@@ -185,23 +202,32 @@ class SampleReader:
             if has_ids is None:
                 has_ids = bool(columns.id) or row.has(self._id_column)
             sample_id = self._id(row, first_rows) if has_ids else self._position(row, position)
-            labels = self._read_labels(row)
-            sample = Sample(
-                self.name,
-                sample_id,
-                self._state(row) if sendable else {},
-                labels,
-                self._options(row, labels) if self._narrowed else {},
-                self._cell(row, columns.stratum, self._read_stratum) if columns.stratum else None,
-                self._cell(row, columns.cluster, read_name) if columns.cluster else None,
-                (self._cell(row, columns.tags, self._read_tags) if columns.tags else None) or [],
-            )
-            if columns.stratum and sample.stratum is None and columns.stratum not in self._missing:
-                self._gaps[_NO_STRATUM].append(row.number)
+            values = row.values
+            cells = orjson.dumps([values[column] if column in values else row.get(column) for column in repeating])
+            if (notes := known.get(cells)) is None:
+                notes = self._notes(row)
+                if len(problems) == before and len(known) < REMEMBERED:
+                    known[cells] = notes
+            labels, options, stratum, tags, gaps = notes
+            for gap in gaps:
+                self._gaps[gap].append(row.number)
+            state = self._state(row) if sendable else {}
+            cluster = self._cell(row, columns.cluster, read_name) if columns.cluster else None
+            sample = Sample(self.name, sample_id, state, labels, options, stratum, cluster, tags)
             if sendable and len(problems) == before:
                 yield row, sample
         if len(self._gaps.get(_EMPTY_STATE, ())) == position:
             self._refuse(say("study.source.nothing_to_send", columns=columns.state))
+
+    def _notes(self, row: Row) -> _Notes:
+        columns = self._columns
+        gaps: list[Gap] = []
+        labels = self._read_labels(row, gaps)
+        stratum = self._cell(row, columns.stratum, self._read_stratum) if columns.stratum else None
+        if columns.stratum and stratum is None and columns.stratum not in self._missing:
+            gaps.append(_NO_STRATUM)
+        tags = self._cell(row, columns.tags, self._read_tags) if columns.tags else None
+        return _Notes(labels, self._options(row, labels), stratum, tags or [], gaps)
 
     def _id(self, row: Row, first_rows: dict[str, int]) -> str:
         sample_id = self._cell(row, self._id_column, read_name)
@@ -237,7 +263,7 @@ class SampleReader:
             self._fail(row, cause)
         return state
 
-    def _read_labels(self, row: Row) -> dict[str, Label]:
+    def _read_labels(self, row: Row, gaps: list[Gap]) -> dict[str, Label]:
         labels: dict[str, Label] = {}
         before = len(self._problems)
         for name, question, column, read in self._labels:
@@ -250,10 +276,11 @@ class SampleReader:
                 labels[name] = label
                 self._labelled.add(name)
             elif (cell := row.get(column)) is None:
-                self._gaps[_no_label(name, question)].append(row.number)
+                gaps.append(_no_label(name, question))
             elif len(self._problems) == before:
-                gap = ("study.rows.formula_error", name) if is_spreadsheet_error(cell) else _no_label(name, question)
-                self._gaps[gap].append(row.number)
+                gaps.append(
+                    ("study.rows.formula_error", name) if is_spreadsheet_error(cell) else _no_label(name, question)
+                )
         return labels
 
     def _options(self, row: Row, labels: dict[str, Label]) -> dict[str, list[str]]:

@@ -12,6 +12,7 @@ from prober.errors import InputError
 from prober.files.toml import read_toml
 from prober.records import Sample
 from prober.study.bundled import corpus_path
+from prober.study.cards import DataCard, read_card
 from prober.study.digests import source_digests
 from prober.study.jsonschema import study_schema
 from prober.study.load import load_examples, load_study
@@ -254,3 +255,9 @@ def test_a_top_level_key_added_at_the_end_is_told_where_it_belongs(desk):
 def test_a_key_in_place_of_its_variable_is_explained_and_not_repeated(desk):
     [problem] = desk.problems(targets={"jev": {"kind": "systemone", "api_key_env": "sk-made-up"}})
     assert "name of an environment variable" in problem and "sk-made-up" not in problem
+
+
+def test_a_data_card_tells_who_wrote_a_source():
+    card = read_card(corpus_path() / "intent/simulated.jsonl")
+    assert card.writer.models and card.reviewer.models and card.disputed <= card.reviewed
+    assert DataCard.model_validate_json(card.model_dump_json()) == card

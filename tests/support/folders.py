@@ -44,7 +44,9 @@ def answer(value, confidence=None, **more):
 
 def trial(target, asked, *, repeat=1, fields=None, **answers):
     """Right on every labelled question that `answers` leaves out. `fields` sets the rest of the line."""
-    given = {name: label[0] if isinstance(label, list) else label for name, label in asked.labels.items()} | answers
+    given = {
+        name: label[0] if isinstance(label, list) and label else label for name, label in asked.labels.items()
+    } | answers
     return {
         "target": target,
         "source": asked.source,
