@@ -1,8 +1,6 @@
 """The Python interface. The same names are importable from `prober` itself."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
@@ -14,6 +12,7 @@ from prober.store.folder import RunFolder
 from prober.study import load
 from prober.study.study import Study
 from prober.text import suggest
+from prober.wording import say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +26,7 @@ Target = Callable[[Any], object] | Mapping[str, Any]
 class Options(TypedDict, total=False):
     """As the options of `prober run`."""
 
+    fresh: bool
     targets: Iterable[str]
     repeats: int
     repeat_share: float
@@ -51,9 +51,9 @@ def load_study(path: Place, *, targets: Mapping[str, Target] | None = None) -> S
 
 
 async def probe(study: Study | Place, out: Place | None = None, **options: Unpack[Options]) -> RunResult:
-    """Send what `out` is missing. If it is cancelled, what finished is kept.
+    """Send what has not been asked yet. If it is cancelled, what finished is kept.
 
-    Without `out` it resumes the newest run under results/ that it can, unless a function is among the targets.
+    Without `out` it reuses the study's earlier answers, except a function's, which may have changed unseen.
     """
     return await run_study(*_planned(study, out, options))
 
@@ -62,7 +62,7 @@ def probe_blocking(study: Study | Place, out: Place | None = None, **options: Un
     """`probe` for code that is not async. It also works in a notebook."""
     result = run_blocking(*_planned(study, out, options))
     if result.exit_status == 130:
-        raise KeyboardInterrupt(f"what finished is kept; resume with out={str(result.folder)!r}")
+        raise KeyboardInterrupt(say("running.interrupted", folder=str(result.folder)))
     return result
 
 
@@ -112,9 +112,4 @@ def _planned(study: Study | Place, out: Place | None, options: Options) -> tuple
         display="auto" if shown else "quiet",
         **rest,
     )
-    # A function's answers also depend on its globals, arguments and weights, and no change in those can be seen.
-    # Resuming unasked would score its earlier self.
-    if out is None and any(target.kind == "function" for target in loaded.spec.targets.values()):
-        name = f"{loaded.spec.name}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
-        planned = replace(planned, out=planned.results / name, link_latest=True)
     return loaded, planned

@@ -11,6 +11,7 @@ from prober.audit.scan import Coverage
 from prober.audit.spec import Experiments, Scale
 from prober.files.text import refusal, replace_file
 from prober.store.folder import RunFolder
+from prober.targets.identity import comparable
 
 SOURCE = "texts"
 MARK, REMARKS, REWRITTEN = "mark", "remarks", "rewrite"  # the questions
@@ -58,7 +59,7 @@ class PlannedTarget:
 
     @property
     def measured(self) -> tuple[object, ...]:
-        return self.kind, self.remarks, self.identity
+        return self.kind, self.remarks, comparable(self.identity)
 
 
 class Plan(BaseModel):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 
 from prober.audit.cells import read_cells
@@ -16,11 +15,13 @@ from prober.run.setup.readiness import prepare_targets
 from prober.run.stages import StageRunner
 from prober.store.folder import RunFolder
 from prober.store.manifest import Stop
+from prober.store.search import named_folders, new_folder
 from prober.study.study import Study
 from prober.study.targets import CommandTarget, Prompted
+from prober.wording import say
 
 # The other causes concern one target, and the rest of the audit goes on without it.
-ENDS_THE_SITTING = ("interrupted", "cap", "disk")
+ENDS_THE_INVOCATION = ("interrupted", "cap", "disk")
 
 
 def check_audit(audit: Audit) -> Plan:
@@ -44,7 +45,7 @@ def check_audit(audit: Audit) -> Plan:
             and isinstance(target, Prompted)
             and (target.prompt or target.prompt_file)
         ):
-            notices.append(f"{name} has a prompt of its own, so it is not sent the audit's instructions.")
+            notices.append(say("running.stages.own_prompt", name=name))
         return {name: PlannedTarget(target.kind, setting, remarks, prepared.identity, prepared.blocked)}
 
     critics: dict[str, PlannedTarget] = {}
@@ -67,40 +68,39 @@ def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None]
     if folder.plan_path.exists():
         earlier = folder.plan()
         if conflict := plan.conflict_with(earlier):
-            raise refusal(folder.path, f"this folder holds another audit: {conflict}; choose a new --out")
+            raise refusal(folder.path, say("running.stages.other_audit", conflict=conflict))
         folder.save_plan(plan.keeping_results_of(earlier))
     elif folder.path.is_dir() and any(folder.path.iterdir()):
-        raise refusal(folder.path, "this folder is neither empty nor an audit's; choose a new --out")
+        raise refusal(folder.path, say("running.stages.not_an_audit"))
     else:
         folder.save_plan(plan)
 
-    invocation = _Sitting(audit, plan, folder, StageRunner(options), announce)
+    invocation = _Invocation(audit, plan, folder, StageRunner(options), announce)
     for critic in plan.critics:
         invocation.run_critic(critic)
     blocked = {name: one.blocked for name, one in (plan.writers | plan.critics).items() if one.blocked}
     stops = {name: stop for (_, name), stop in invocation.stops.items()}
-    return RunResult(folder.path, stops, blocked, plan.notices, invocation.series.cost, invocation.series.tokens)
+    return RunResult(folder.path, stops, blocked, plan.notices, invocation.runner.cost, invocation.runner.tokens)
 
 
 def _default_folder(plan: Plan, results: Path) -> AuditFolder:
     """The newest that this audit can resume, or a new one."""
-    for stored in sorted(results.glob(f"{plan.name}-*/audit.json"), reverse=True):
-        folder = AuditFolder(stored.parent)
+    for folder in map(AuditFolder, named_folders(results, plan.name)):
         try:
             earlier = folder.plan()
         except InputError:
             continue
         if earlier.name == plan.name and not plan.conflict_with(earlier):
             return folder
-    return AuditFolder(results / f"{plan.name}-{datetime.now():%Y%m%d-%H%M%S}")
+    return AuditFolder(new_folder(results, plan.name))
 
 
 @dataclass
-class _Sitting:
+class _Invocation:
     audit: Audit
     plan: Plan
     folder: AuditFolder
-    series: StageRunner
+    runner: StageRunner
     announce: Callable[[str], None]
     stops: dict[tuple[str, str], Stop] = field(default_factory=dict)  # by role and name
 
@@ -139,12 +139,9 @@ class _Sitting:
             self._run(("critic", critic), study, self.folder.stage(critic, stage), repeats)
 
     def _run(self, who: tuple[str, str], study: Study, stage: RunFolder, repeats: int) -> None:
-        if who in self.stops or any(stop.cause in ENDS_THE_SITTING for stop in self.stops.values()):
+        if who in self.stops or any(stop.cause in ENDS_THE_INVOCATION for stop in self.stops.values()):
             return
-        if self.series.used_up():
-            self.stops[who] = Stop(cause="cap", message=f"a cap was reached before the stage {stage.path.name}")
-            return
-        self.announce(f"{stage.path.parent.name}: {stage.path.name}, {len(study.samples)} texts × {repeats}")
-        result = self.series.run(study, out=stage.path, repeats=repeats, extend=True)
-        if stop := result.stops.get(who[1]):
+        critic, count = stage.path.parent.name, len(study.samples)
+        self.announce(say("running.stages.started", critic=critic, stage=stage.path.name, count=count, repeats=repeats))
+        if stop := self.runner.run(study, stage, repeats).stops.get(who[1]):
             self.stops[who] = stop

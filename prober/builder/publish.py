@@ -58,7 +58,7 @@ def _hold_to_limits(build: Build, figures: Tally, accept_disputes: bool, accept_
 
 def _refuse_to_lose(recipe: Recipe, path: Path) -> None:
     """A file may be written over only if an earlier build made it, and it has been neither edited nor frozen."""
-    lock = read_lock(recipe.study_path)
+    lock = read_lock(recipe.study_path, recipe.study)
     frozen = [source.path for name, source in recipe.study.sources.items() if lock and name in lock.sources]
     if any(source.resolve() == path.resolve() for source in frozen):
         cause = (

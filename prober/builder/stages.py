@@ -1,6 +1,7 @@
 """One stage of a build as a run of the engine, which paces it, resumes it and counts its cost."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -8,18 +9,19 @@ from typing import Any
 from prober.builder.ids import digest
 from prober.builder.recipe import Recipe
 from prober.builder.requests import SOURCE, describe_questions
-from prober.errors import ProberError, StoppedError
+from prober.errors import InputError, StoppedError
 from prober.files.text import refusal
 from prober.records import Sample, Usage, Value
-from prober.run.launch import run_blocking
-from prober.run.options import RunOptions, RunResult
+from prober.run.options import RunOptions
 from prober.run.stages import StageRunner
 from prober.store.folder import RunFolder, read_lines
 from prober.study.questions import Questions
 from prober.study.study import Study
-from prober.study.targets import Price, Prompted, RecordedTarget, TargetSpec
+from prober.study.targets import Price, Prompted, TargetSpec
+from prober.targets.identity import comparable
 from prober.targets.prompts import Prompter
 from prober.targets.registry import Prepared, prepare
+from prober.wording import say
 
 
 class InterruptedBuildError(StoppedError):
@@ -40,7 +42,7 @@ class Runner:
     """Runs the stages of one invocation under one set of caps."""
 
     def __init__(self, recipe: Recipe, options: RunOptions) -> None:
-        self._recipe, self._series = recipe, StageRunner(options)
+        self._recipe, self._stages = recipe, StageRunner(options)
         self.folder = options.out or options.results / f"corpus-{recipe.study.name}-{recipe.spec.output.stem}"
         self.notices: list[str] = []
 
@@ -53,22 +55,19 @@ class Runner:
     def run(
         self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample], wording: Any = None
     ) -> Stage:
-        if isinstance(target, RecordedTarget):
+        if target.traits.replayed:
             # Replaying costs nothing, and the file may have been edited, so it starts afresh.
             folder = RunFolder(self.folder / f"{role}-recorded")
             if folder.exists():
                 shutil.rmtree(folder.path)
-            study = self._study(role, target, questions, samples)
-            self._heed(role, run_blocking(study, RunOptions(out=folder.path)))
         else:
-            # Another model or wording is another measurement, so it gets a folder of its own.
-            identity = self.check(role, target, questions, samples).identity
-            asked = {name: question.model_dump_json() for name, question in questions.items()}
-            folder = RunFolder(self.folder / f"{role}-{digest(identity, asked, wording)[:10]}")
-            study = self._study(role, target, questions, _with_earlier(samples, folder))
-            if cap := self._series.used_up():
-                raise _stopped(StoppedError.exit_status, f"--{cap.replace('_', '-')} is used up")
-            self._heed(role, self._series.run(study, out=folder.path, extend=True))
+            folder = self._folder_for(role, self.check(role, target, questions, samples).identity, questions, wording)
+        study = self._study(role, target, questions, _with_earlier(samples, folder))
+        result = self._stages.run(study, folder)
+        self.notices += result.notices
+        if status := result.exit_status:
+            error = StoppedError if status == StoppedError.exit_status else InterruptedBuildError
+            raise error(say("running.stages.stopped", role=role, why=result.stops[role].message))
 
         wanted = {sample.id for sample in samples}
         answers, models = {}, set()
@@ -79,10 +78,20 @@ class Runner:
         prompt = Prompter(study, role).wording if isinstance(target, Prompted) else describe_questions(questions)
         return Stage(sorted(filter(None, models)), prompt, answers, _usage(folder, target.price))
 
-    def _heed(self, role: str, result: RunResult) -> None:
-        self.notices += result.notices
-        if result.exit_status:
-            raise _stopped(result.exit_status, f"the {role} stopped: {result.stops[role].message}")
+    def _folder_for(self, role: str, identity: dict[str, Any], questions: Questions, wording: Any) -> RunFolder:
+        """Another model or wording is another measurement, so it gets a folder of its own."""
+        asked = {name: question.model_dump_json() for name, question in questions.items()}
+
+        def named_after(identity: dict[str, Any]) -> RunFolder:
+            return RunFolder(self.folder / f"{role}-{digest(identity, asked, wording)[:10]}")
+
+        # A stored identity may have keys that no longer count.
+        for folder in filter(RunFolder.exists, map(RunFolder, sorted(self.folder.glob(f"{role}-*")))):
+            with suppress(InputError, KeyError):
+                stored = folder.manifest().targets[role].identity
+                if comparable(stored) == identity and folder == named_after(stored):
+                    return folder
+        return named_after(identity)
 
     def _study(self, role: str, target: TargetSpec, questions: Questions, samples: list[Sample]) -> Study:
         study = self._recipe.study
@@ -96,11 +105,6 @@ def _with_earlier(samples: list[Sample], folder: RunFolder) -> list[Sample]:
     wanted = {sample.id for sample in samples}
     rows = (row for row in read_lines(folder.states_path) if row["sample"] not in wanted)
     return [*samples, *(Sample(SOURCE, row["sample"], row["state"], options=row.get("options") or {}) for row in rows)]
-
-
-def _stopped(exit_status: int, message: str) -> ProberError:
-    error = StoppedError if exit_status == StoppedError.exit_status else InterruptedBuildError
-    return error(f"{message}\nwhat finished is kept, and the same command resumes it")
 
 
 def _usage(folder: RunFolder, price: Price | None) -> Usage:

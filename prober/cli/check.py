@@ -1,72 +1,94 @@
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prober.cli.run import Limit, Repeats, RepeatShare, StudyPath, Targets
+from prober.cli.help import described
+from prober.cli.run import Fresh, Limit, Out, Repeats, RepeatShare, StudyPath, Targets
 from prober.text import printable
+from prober.wording import say
+
+if TYPE_CHECKING:
+    from prober.run.setup.estimate import RunEstimate
+    from prober.study.targets import TargetSpec
 
 
+@described("running.help.check")
 def check(
     study: StudyPath,
+    out: Out = None,
+    fresh: Fresh = False,
     repeats: Repeats = 1,
     repeat_share: RepeatShare = 1.0,
     target: Targets = None,
     limit: Limit = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the estimates as JSON.")] = False,
-    show_request: Annotated[
-        bool, typer.Option("--show-request", help="Print each API's first request instead, as JSON.")
-    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help=say("running.help.json"))] = False,
+    show_request: Annotated[bool, typer.Option("--show-request", help=say("running.help.show_request"))] = False,
 ) -> None:
-    """Validate a study, and estimate its calls, cost and time. Nothing is sent.
-
-    \b
-    Examples:
-      prober check study.toml
-      prober check study.toml --repeats 2 --json
-      prober check study.toml --target llm --show-request
-    """
     import orjson
 
     from prober.guard.forecast import forecast
-    from prober.report.render.figures import money
     from prober.run.options import RunOptions
-    from prober.run.progress.bars import clock
     from prober.run.setup.estimate import estimate_run
-    from prober.run.setup.readiness import notices_of, prepare_targets
+    from prober.run.setup.explaining import explain
+    from prober.run.setup.planning import plan_run
+    from prober.run.setup.readiness import notices_of
     from prober.scorer.verdict.power import size_notes
     from prober.study.load import load_study
 
-    loaded = load_study(study)
-    options = RunOptions(targets=tuple(target or ()), repeats=repeats, repeat_share=repeat_share, limit=limit)
-    prepared = prepare_targets(loaded, options)
+    options = RunOptions(
+        out=out, fresh=fresh, targets=tuple(target or ()), repeats=repeats, repeat_share=repeat_share, limit=limit
+    )
+    plan = plan_run(load_study(study), options)
+    loaded, prepared, spec = plan.study, plan.prepared, plan.study.spec
     if show_request:
         from prober.run.setup.preview import first_requests
 
         typer.echo(orjson.dumps(first_requests(loaded, prepared), option=orjson.OPT_INDENT_2))
         return
     estimates = estimate_run(loaded, prepared, options)
-    notes = [*notices_of(loaded, prepared), *forecast(loaded, prepared), *size_notes(loaded)]
+    notes = [*explain(plan), *plan.notices, *notices_of(loaded, prepared)]
+    notes += [*forecast(loaded, prepared), *size_notes(loaded)]
     if as_json:
-        summary = {"study": loaded.spec.name, "samples": loaded.samples.counts, "currency": loaded.spec.currency}
+        summary = {"study": spec.name, "samples": loaded.samples.counts, "currency": spec.currency}
         typer.echo(orjson.dumps(summary | {"targets": estimates, "notes": notes}, option=orjson.OPT_INDENT_2))
         return
 
-    roles = {name: source.role for name, source in loaded.spec.sources.items()}
-    sources = ", ".join(f"{count:,} in {name!r} ({roles[name]})" for name, count in loaded.samples.counts.items())
-    lines = [f"{loaded.spec.name} is valid{' and frozen' * loaded.frozen}. Samples: {sources}.", ""]
+    counts = loaded.samples.counts.items()
+    sources = [
+        say("running.check.source", count=count, name=name, role=spec.sources[name].role) for name, count in counts
+    ]
+    lines = [
+        say("running.check.frozen" if loaded.frozen else "running.check.valid", name=spec.name, sources=sources),
+        "",
+    ]
     for name, estimate in estimates.items():
-        parts = [f"{estimate.calls:,} calls" if estimate.calls else "replayed from its file"]
-        if estimate.input_tokens is not None:
-            parts.append(f"about {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens")
-            cost = money(estimate.cost, loaded.spec.currency)
-            parts.append("cost unknown (no price)" if estimate.cost is None else f"cost about {cost}")
-        if estimate.seconds is not None:
-            parts.append(f"time {clock(estimate.seconds)} at its limits")
-        elif estimate.calls:
-            local = loaded.spec.targets[name].kind == "local"
-            parts.append("free, on this machine" if local else "time unknown (no limit stated)")
-        lines.append(f"{name}: {', '.join(parts)}")
+        lines.append(
+            say("running.check.target", name=name, parts=list(_parts(estimate, spec.targets[name], spec.currency)))
+        )
         if estimate.blocked:
-            lines.append(f"  blocked: {estimate.blocked}")
-    lines += ["", "Estimates are for a fresh run, without retries or a model's reasoning tokens.", *notes]
+            lines.append(say("running.check.blocked", why=estimate.blocked))
+    lines += ["", say("running.check.caveat"), *notes]
     typer.echo("\n".join(printable(line, 1000) for line in lines))
+
+
+def _parts(estimate: "RunEstimate", target: "TargetSpec", currency: str) -> Iterator[str]:
+    from prober.report.render.figures import money
+    from prober.run.progress.bars import clock
+
+    yield say("running.check.replayed") if target.traits.replayed else say("running.check.calls", count=estimate.calls)
+    if not estimate.calls:
+        return
+    if estimate.input_tokens is not None:
+        yield say("running.check.tokens", input=estimate.input_tokens, output=estimate.output_tokens)
+        if estimate.cost is None:
+            yield say("running.check.no_cost")
+        else:
+            listed = target.price and target.price.listed
+            yield say(
+                "running.check.list_cost" if listed else "running.check.cost", cost=money(estimate.cost, currency)
+            )
+    if estimate.seconds is not None:
+        yield say("running.check.time", time=clock(estimate.seconds))
+    else:
+        yield say("running.check.free" if target.traits.free else "running.check.no_time")

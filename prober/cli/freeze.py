@@ -3,35 +3,32 @@ from typing import Annotated
 
 import typer
 
+from prober.cli.help import described
+from prober.cli.run import StudyPath
+from prober.text import printable
+from prober.wording import say
 
+
+@described("freeze.help.command")
 def freeze(
-    study: Annotated[Path, typer.Argument(help="The study file, or its folder.")] = Path("study.toml"),
-    amend: Annotated[
-        str | None,
-        typer.Option(metavar="REASON", help="Accept changed labels or gates. Every later report shows the reason."),
-    ] = None,
+    study: StudyPath = Path("study.toml"),
+    amend: Annotated[str | None, typer.Option(metavar="REASON", help=say("freeze.help.amend"))] = None,
 ) -> None:
-    """Fix the labels and gates before seeing any result. From then on a change is refused.
-
-    Run it again to add a new source to the lock.
-
-    \b
-    Examples:
-      prober freeze mine/study.toml
-      prober freeze mine/study.toml --amend "Two categories were merged"
-    """
     from prober.study.freezing import freeze_study
     from prober.study.load import read_study
     from prober.study.lock import lock_path
-    from prober.text import printable
 
     loaded = read_study(study)
     lock, amendments = freeze_study(loaded, amend)
     for notice in loaded.notices:
-        typer.echo(f"note: {printable(notice, 1000)}", err=True)
-    for name, source in lock.sources.items():
-        typer.echo(f"{source.labels_sha256}  labels of {name} ({source.count:,})")
-    typer.echo(f"{lock.gates_sha256}  gates")
-    for amendment in amendments:
-        typer.echo(f"Recorded as a deviation: {printable(amendment, 1000)}")
-    typer.echo(f"Frozen in {printable(str(lock_path(loaded.path)), 1000)}. Commit it with the study.")
+        typer.echo(printable(say("freeze.note", notice=notice), 1000), err=True)
+    lines = [
+        *(
+            say("freeze.labels_digest", digest=s.labels_sha256, name=name, count=s.count)
+            for name, s in lock.sources.items()
+        ),
+        say("freeze.gates_digest", digest=lock.gates_sha256),
+        *(say("freeze.recorded", amendment=amendment) for amendment in amendments),
+        say("freeze.done", path=lock_path(loaded.path)),
+    ]
+    typer.echo("\n".join(printable(line, 1000) for line in lines))

@@ -1,51 +1,53 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from prober.cli.help import described
 from prober.errors import StoppedError
-from prober.records import Decision
 from prober.text import printable
+from prober.wording import say
 
-StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")]
-Repeats = Annotated[int, typer.Option(min=1, max=1000, help="Ask each sample this many times.")]
-RepeatShare = Annotated[float, typer.Option(help="Repeat only this share of the samples, such as 0.33.")]
-Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NAME", help="Only this target. Repeatable.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="A pilot: only the first N samples of the seeded order.")]
+if TYPE_CHECKING:
+    from prober.scorer.results import RunScore
+
+Required = Literal["adopt", "reject", "insufficient_data", "plan"]
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help=say("running.help.study"))]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help=say("running.help.out"))]
+Fresh = Annotated[bool, typer.Option("--fresh", help=say("running.help.fresh"))]
+Repeats = Annotated[int, typer.Option(min=1, max=1000, help=say("running.help.repeats"))]
+RepeatShare = Annotated[float, typer.Option(help=say("running.help.repeat_share"))]
+Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NAME", help=say("running.help.target"))]
+Limit = Annotated[int | None, typer.Option(min=1, help=say("running.help.limit"))]
+Retry = Annotated[bool, typer.Option("--retry-unavailable", help=say("running.help.retry"))]
+MaxCost = Annotated[float | None, typer.Option(min=0, help=say("running.help.max_cost"))]
+MaxTokens = Annotated[int | None, typer.Option(min=0, help=say("running.help.max_tokens"))]
+MaxSeconds = Annotated[float | None, typer.Option(min=0, help=say("running.help.max_seconds"))]
 
 
+@described("running.help.run")
 def run(
     study: StudyPath,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder; by default under results/.")] = None,
+    out: Out = None,
+    fresh: Fresh = False,
     repeats: Repeats = 1,
     repeat_share: RepeatShare = 1.0,
     target: Targets = None,
     limit: Limit = None,
-    retry_unavailable: Annotated[
-        bool, typer.Option("--retry-unavailable", help="Ask unavailable trials again.")
-    ] = False,
-    early_stop: Annotated[bool, typer.Option("--early-stop", help="Abandon a clearly worse candidate.")] = False,
-    max_cost: Annotated[float | None, typer.Option(min=0, help="Stop before this invocation costs more.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=0, help="Stop before this invocation uses more tokens.")] = None,
-    max_seconds: Annotated[float | None, typer.Option(min=0, help="Send nothing after this long.")] = None,
-    require: Annotated[
-        Decision | None,
-        typer.Option(help="Exit with status 1 unless every candidate gets this verdict."),
-    ] = None,
+    retry_unavailable: Retry = False,
+    early_stop: Annotated[bool, typer.Option("--early-stop", help=say("running.help.early_stop"))] = False,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    max_seconds: MaxSeconds = None,
+    require: Annotated[Required | None, typer.Option(help=say("running.help.require"))] = None,
 ) -> None:
-    """Probe the targets, or resume, then print the summary and write the report.
-
-    \b
-    Examples:
-      prober run study.toml
-      prober run study.toml --limit 50 --target jev
-      prober run study.toml --repeats 2 --max-cost 5
-    """
     from prober.run.options import RunOptions
     from prober.run.signals import exit_at_once, on_stop_signals
 
     options = RunOptions(
         out=out,
+        fresh=fresh,
         targets=tuple(target or ()),
         repeats=repeats,
         repeat_share=repeat_share,
@@ -63,30 +65,42 @@ def run(
         from prober.study.load import load_study
 
         result = run_blocking(load_study(study), options)
-        reached = False
+        unmet: list[str] = []
         if result.exit_status != 130 and all(stop.cause != "disk" for stop in result.stops.values()):
-            reached = _summarise(result.folder, require)
-    if result.exit_status:
-        typer.echo()
-        for name, stop in result.stops.items():
-            typer.echo(printable(f"{name} stopped: {stop.message}", 1000))
-        typer.echo(f"What finished is kept in {printable(str(result.folder))}; the same command resumes.")
-    raise typer.Exit(result.exit_status or int(not reached))
+            score = _summarise(result.folder)
+            unmet = list(_unmet(score, require, result.folder)) if require and not result.exit_status else []
+        for line in unmet:
+            typer.echo(printable(line, 1000), err=True)
+        if result.exit_status:
+            typer.echo()
+            for name, stop in result.stops.items():
+                typer.echo(printable(say("running.stopped", name=name, why=stop.message), 1000))
+            typer.echo(printable(say("running.kept_fresh" if fresh else "running.kept", folder=result.folder), 1000))
+    raise typer.Exit(result.exit_status or int(bool(unmet)))
 
 
-def _summarise(folder: Path, require: Decision | None) -> bool:
-    """Whether the required verdict, if any, was reached."""
+def _summarise(folder: Path) -> "RunScore":
     from prober.report.terminal import print_summary
     from prober.report.write import write_report
     from prober.scorer.score import score_run
 
     score = score_run(folder)
     try:
-        report = write_report(folder, score)  # first, since printing ends at a closed pipe
+        report = write_report(folder, score)
     except OSError as error:
-        raise StoppedError(
-            f"{folder}: the trials are kept, but the report cannot be written: {error.strerror}"
-        ) from None
+        raise StoppedError(say("running.no_report", folder=folder, cause=error.strerror)) from None
     print_summary(score)
-    typer.echo(f"Report: {printable(str(report))}")
-    return require is None or score.reaches(require)
+    typer.echo(printable(say("running.report", path=report), 1000))
+    return score
+
+
+def _unmet(score: "RunScore", require: Required, folder: Path) -> Iterator[str]:
+    """Old answers say nothing of a model that may have changed since, so they meet no requirement of a run."""
+    from prober.study.targets import TRAITS
+
+    if not score.reaches(require):
+        yield say("running.no_plan") if require == "plan" else say("running.not_reached", decision=require)
+    for name, record in score.record.targets.items():
+        reused = record.reused if record.replaces and TRAITS[record.kind].live else None
+        if reused and reused.count >= score.targets[name].answered:
+            yield say("running.asked_nothing", name=name, date=reused.last[:10], folder=folder, require=require)

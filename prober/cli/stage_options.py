@@ -1,17 +1,14 @@
 """The options of the commands that run several stages: corpus building and audits."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+from prober.cli.run import MaxCost, MaxSeconds, MaxTokens, Retry
 
 if TYPE_CHECKING:
     from prober.run.options import RunOptions
 
-Retry = Annotated[bool, typer.Option("--retry-unavailable", help="Ask again where a call brought no answer.")]
-MaxCost = Annotated[float | None, typer.Option(min=0, help="Stop, resumably, once this much is spent.")]
-MaxTokens = Annotated[int | None, typer.Option(min=0, help="Stop, resumably, after this many tokens.")]
-MaxSeconds = Annotated[float | None, typer.Option(min=0, help="Stop, resumably, after this long.")]
+__all__ = ["MaxCost", "MaxSeconds", "MaxTokens", "Retry", "run_options"]
 
 
 def run_options(

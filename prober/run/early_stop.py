@@ -5,11 +5,11 @@ from functools import partial
 
 from prober.records import Trial, Value
 from prober.run.setup.opening import OpenRun
-from prober.run.setup.privacy import labels_without_text
 from prober.run.target_run import TargetRun
 from prober.scorer.grading.values import is_right
 from prober.scorer.verdict.betting import BettingTest
 from prober.store.manifest import Stop
+from prober.store.privacy import hide_labels
 
 # Samples by which one side may lead. Unchecked, a quick candidate would finish before the pairs were in.
 MAX_LEAD = 16
@@ -87,7 +87,7 @@ class PairedAnswers:
             self._position += 1
             ours, theirs = (answers.pop(key) for answers in self._waiting.values())
             source = spec.sources[sample.source]
-            labels = labels_without_text(sample.labels) if source.private else sample.labels
+            labels = hide_labels(spec.questions, sample.labels) if source.private else sample.labels
             if ours and theirs and source.role == "test" and (label := labels.get(self._question)) is not None:
                 question = spec.questions[self._question]
                 self.test.feed(is_right(question, label, *ours) - is_right(question, label, *theirs))

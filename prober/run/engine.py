@@ -10,7 +10,7 @@ from prober.run.options import RunOptions, RunResult
 from prober.run.progress.bars import progress_bars
 from prober.run.progress.logs import open_log
 from prober.run.setup.opening import OpenRun, open_run
-from prober.run.setup.snapshot import now
+from prober.store.history import now
 from prober.store.manifest import Stop
 from prober.study.study import Study
 from prober.text import printable

@@ -9,7 +9,8 @@ from prober.store.manifest import Stop
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    out: Path | None = None  # by default a folder under `results`: the newest that this study can resume
+    out: Path | None = None  # by default a folder under `results`: the study's newest, or else a new one
+    fresh: bool = False  # a new folder, and no answer from an earlier one
     results: Path = Path("results")
     targets: tuple[str, ...] = ()  # by default all
     repeats: int = 1
@@ -21,8 +22,7 @@ class RunOptions:
     max_cost: float | None = None
     max_tokens: int | None = None
     max_seconds: float | None = None
-    # Let samples be added to the folder, provided that those already there are unchanged.
-    extend: bool = False
+    stage: bool = False  # `out` is one stage of an audit or a build, so it has no history and no earlier folders
     link_latest: bool = False  # point results/latest at an explicit `out` too, if `results` exists
     display: Literal["auto", "quiet"] = "quiet"  # auto: bars on a terminal, JSON lines on a pipe
 

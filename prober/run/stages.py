@@ -6,7 +6,10 @@ from typing import Any
 
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
+from prober.store.folder import RunFolder
+from prober.store.manifest import Stop
 from prober.study.study import Study
+from prober.wording import say
 
 
 class StageRunner:
@@ -14,13 +17,18 @@ class StageRunner:
         self.cost, self.tokens = 0.0, 0
         self._options, self._started = options, time.monotonic()
 
-    def used_up(self) -> str | None:
-        """The name of a cap of which nothing is left, such as "max_cost"."""
-        return next((name for name, amount in self._left().items() if amount <= 0), None)
-
-    def run(self, study: Study, **changes: Any) -> RunResult:
-        """Run under what is left of the caps, with these changes to the other options."""
-        result = run_blocking(study, replace(self._options, **changes, **self._left()))
+    def run(self, study: Study, folder: RunFolder, repeats: int = 1) -> RunResult:
+        """Run or resume one stage under what is left of the caps. A stage may gain samples, and never loses one."""
+        if all(spec.traits.replayed for spec in study.spec.targets.values()):
+            return run_blocking(study, RunOptions(out=folder.path, stage=True, repeats=repeats))
+        left = self._left()
+        if cap := next((name for name, amount in left.items() if amount <= 0), None):
+            stop = Stop(
+                cause="cap",
+                message=say("running.stages.cap_used_up", cap=cap.replace("_", "-"), stage=folder.path.name),
+            )
+            return RunResult(folder.path, dict.fromkeys(study.spec.targets, stop), {}, [])
+        result = run_blocking(study, replace(self._options, out=folder.path, stage=True, repeats=repeats, **left))
         self.cost += result.spent_cost
         self.tokens += result.spent_tokens
         return result

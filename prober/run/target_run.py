@@ -16,9 +16,9 @@ from prober.run.pacing.throttle import Throttle
 from prober.run.pool import Pool
 from prober.run.requests import Requests
 from prober.run.setup.opening import OpenRun
-from prober.run.setup.privacy import remove_text
 from prober.run.setup.readiness import passes_of
 from prober.run.setup.resume import UNAVAILABLE
+from prober.store.privacy import remove_text
 from prober.study.targets import HttpTarget
 from prober.targets.base import Failure, Reply, Target
 

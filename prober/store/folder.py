@@ -9,10 +9,12 @@ from typing import Any, cast
 import orjson
 from pydantic import ValidationError
 
-from prober.errors import InputError, Problem
-from prober.files.text import replace_file
+from prober.errors import InputError
+from prober.files.text import refusal, replace_file
 from prober.records import Trial
+from prober.store.formats import upgrade_manifest
 from prober.store.manifest import FORMAT, Manifest
+from prober.wording import say
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class RunFolder:
 
     @property
     def labels_path(self) -> Path:
-        """{source, sample, labels, stratum, cluster, tags} for every sample, in the seeded order."""
+        """{source, sample, labels, stratum, cluster, tags} for every sample, in the order in which they are sent."""
         return self.path / "labels.jsonl"
 
     @property
@@ -34,9 +36,14 @@ class RunFolder:
         return self.path / "states.jsonl"
 
     @property
-    def requests_path(self) -> Path:
-        """A digest of each sample's state and options, a line each, in the same order."""
-        return self.path / "requests.txt"
+    def digests_path(self) -> Path:
+        """{source, sample, digest} for every private sample: a keyed digest in place of its state and options."""
+        return self.path / "digests.jsonl"
+
+    @property
+    def update_path(self) -> Path:
+        """New files, complete, that are being moved into place. Until they all are, the folder cannot be read."""
+        return self.path / ".update"
 
     @property
     def history_path(self) -> Path:
@@ -73,20 +80,23 @@ class RunFolder:
         return self.manifest_path.is_file()
 
     def manifest(self) -> Manifest:
+        if self.update_path.exists():
+            raise refusal(self.path, say("store.being_updated"))
         if not self.exists():
-            raise InputError(Problem(self.path, "", "not a run folder: it has no manifest.json"))
+            raise refusal(self.path, say("store.not_a_run"))
         try:
             stored = orjson.loads(self.manifest_path.read_bytes())
-            if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
-                cause = f"this prober reads format {FORMAT}, not {stored['format']}; upgrade it"
-                raise InputError(Problem(self.manifest_path, "format", cause))
-            return Manifest.model_validate(stored)
+            if isinstance(stored, dict) and stored.get("format", FORMAT) not in range(1, FORMAT + 1):
+                raise refusal(self.manifest_path, say("store.newer", known=FORMAT, found=stored["format"]), "format")
+            manifest = Manifest.model_validate(stored)
+            if manifest.format < FORMAT:
+                upgrade_manifest(manifest)
+            return manifest
         except orjson.JSONDecodeError as error:
-            raise InputError(Problem(self.manifest_path, f"line {error.lineno}", "damaged: not valid JSON")) from None
+            place = say("common.line", number=error.lineno)
+            raise refusal(self.manifest_path, say("store.not_json"), place) from None
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(Problem(self.manifest_path, place, f"damaged: {first['msg']}")) from None
+            raise damage(self.manifest_path, error) from None
 
     def save_manifest(self, manifest: Manifest) -> None:
         replace_file(self.manifest_path, [manifest.model_dump_json(indent=1).encode(), b"\n"])
@@ -103,6 +113,11 @@ class RunFolder:
         return cast(Iterator[Trial], read_lines(self.trials_path))
 
 
+def damage(path: Path, error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    return refusal(path, say("store.damaged", cause=first["msg"]), ".".join(map(str, first["loc"])))
+
+
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     """The finished lines of one of our own JSONL files. A last line with no end is still being written, or torn."""
     if not path.exists():
@@ -116,5 +131,5 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
             except orjson.JSONDecodeError:
                 row = None
             if not isinstance(row, dict):
-                raise InputError(Problem(path, f"line {number}", "damaged: not a JSON object; remove the line"))
+                raise refusal(path, say("store.not_an_object"), say("common.line", number=number))
             yield row

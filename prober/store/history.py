@@ -4,17 +4,16 @@ A position is a sample's row in labels.jsonl.
 """
 
 import mmap
+import time
 from datetime import UTC, datetime
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
-from prober.files.text import refusal
 from prober.records import Label
-from prober.store.folder import RunFolder
+from prober.store.folder import RunFolder, damage
 from prober.store.manifest import Manifest
 from prober.study.targets import TRAITS
-from prober.wording import say
 
 
 class Look(BaseModel, defer_build=True):
@@ -64,8 +63,7 @@ def read_history(folder: RunFolder) -> History:
     try:
         return History.model_validate_json(path.read_bytes()) if path.exists() else History()
     except ValidationError as error:
-        first = error.errors()[0]
-        raise refusal(path, say("store.damaged", cause=first["msg"]), ".".join(map(str, first["loc"]))) from None
+        raise damage(path, error) from None
 
 
 def answer_dates(folder: RunFolder, manifest: Manifest) -> tuple[str, str]:
@@ -85,6 +83,10 @@ def answer_dates(folder: RunFolder, manifest: Manifest) -> tuple[str, str]:
             )
     dates = times[True] or times[False] or [manifest.sittings[0].started, manifest.sittings[-1].started]
     return min(dates), max(dates)
+
+
+def now() -> str:
+    return iso_time(time.time())
 
 
 def iso_time(unix_time: float) -> str:

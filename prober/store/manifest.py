@@ -4,24 +4,25 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_serializer, model_validator
 
+from prober.study.cards import DataCard
+from prober.study.digests import SourceSummary
 from prober.study.sentences import Sentence, chinese_of, restored
-from prober.study.spec import Role, Settings
+from prober.study.spec import Settings
 from prober.study.study import Correction
 from prober.study.targets import Price
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Record(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class SourceRecord(_Record):
-    role: Role
-    private: bool
-    count: int
-    labels_sha256: str  # the same digest that `prober freeze` records
-    states_sha256: str
+class SourceRecord(SourceSummary):
+    card: DataCard | None = None
+
+    def has(self, summary: SourceSummary) -> bool:
+        return all(getattr(self, name) == value for name, value in summary)
 
 
 class Stop(_Record):
@@ -75,6 +76,7 @@ class Manifest(_Record):
     sittings: list[InvocationRecord] = []
     created: float = 0  # Unix time; it orders a study's folders
     study_file: str = ""  # relative to the folder
+    named: bool = False  # by `--out`, so only a run that names it again writes there
     fresh: bool = False  # made by `--fresh` or `--out`, so it holds no answer from another folder
     key_id: str | None = None  # of the key behind a private source's digests
     chinese: dict[str, str] = {}  # for the sentences above

@@ -23,7 +23,7 @@ def is_hidden(question: Question) -> bool:
 
 def has_our_key(manifest: Manifest) -> bool:
     """Whether digests made now can be compared with those in this folder."""
-    return manifest.key_id == key_id()
+    return manifest.key_id is not None and manifest.key_id == key_id()
 
 
 def hide(question: Question, value: Value) -> Value:

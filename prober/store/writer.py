@@ -1,6 +1,7 @@
 """Writing a run folder so that kill -9 or a full disk loses nothing that finished."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,10 +9,10 @@ from pathlib import Path
 import orjson
 from filelock import FileLock, Timeout
 
-from prober.errors import InputError, Problem
-from prober.files.text import replace_file
+from prober.files.text import refusal, replace_file
 from prober.records import Trial
 from prober.store.folder import RunFolder, read_lines
+from prober.wording import say
 
 RESERVE_BYTES = 512 * 2**10
 LINE = orjson.OPT_APPEND_NEWLINE
@@ -71,19 +72,57 @@ class Reserve:
 def claimed(folder: RunFolder) -> Iterator[None]:
     """Make the folder ours, and keep other processes out. The lock dies with its process, so none is left stale."""
     if folder.path.exists() and not folder.path.is_dir():
-        raise InputError(Problem(folder.path, "", "this is a file; name a folder"))
+        raise refusal(folder.path, say("store.is_a_file"))
     folder.path.mkdir(parents=True, exist_ok=True)
-    if not folder.exists():
+    if not folder.exists() and not folder.update_path.exists():
         _adopt(folder)
     try:
         held = FileLock(folder.lock_path).acquire(timeout=0.3)  # long enough for a `prober status` to let go
     except Timeout:
-        raise InputError(Problem(folder.path, "", "another prober is running in this folder")) from None
+        raise refusal(folder.path, say("store.locked")) from None
     with held:
-        for path in (folder.manifest_path, folder.labels_path, folder.states_path, folder.trials_path):
+        for path in (folder.manifest_path, folder.superseded_path, folder.trials_path):
             for draft in folder.path.glob(f".{path.name}.[0-9]*"):  # left by a kill during `replace_file`
                 draft.unlink()
+        if folder.update_path.exists():
+            _move_into_place(folder)
         yield
+
+
+@contextmanager
+def updating(folder: RunFolder) -> Iterator[RunFolder]:
+    """An empty folder to write in. Its files then replace those of the claimed folder, all of them or none."""
+    draft = folder.path / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        yield RunFolder(draft)
+        draft.rename(folder.update_path)  # after a kill from here on, the next claim finishes the move
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    _move_into_place(folder)
+
+
+def _move_into_place(folder: RunFolder) -> None:
+    for path in sorted(folder.update_path.rglob("*")):
+        place = folder.path / path.relative_to(folder.update_path)
+        if path.is_dir():
+            place.mkdir(exist_ok=True)
+        else:
+            path.replace(place)
+    shutil.rmtree(folder.update_path)
+
+
+def keep_private(folder: RunFolder) -> None:
+    """Shut other users out, unless the folder also holds files of the user's own."""
+    if _is_ours(folder):
+        with suppress(PermissionError):  # a shared folder that somebody else made
+            folder.path.chmod(0o700)
+
+
+def _is_ours(folder: RunFolder) -> bool:
+    marker = folder.path / ".gitignore"
+    return marker.is_file() and marker.read_bytes() == IGNORE_ALL
 
 
 def _adopt(folder: RunFolder) -> None:
@@ -91,10 +130,10 @@ def _adopt(folder: RunFolder) -> None:
     marker = folder.path / ".gitignore"
     if not any(path != marker or path.stat().st_size for path in folder.path.iterdir()):  # a full disk leaves it empty
         marker.write_bytes(IGNORE_ALL)
-    ours = marker.is_file() and marker.read_bytes() == IGNORE_ALL
-    others = () if ours else (folder.labels_path, folder.states_path, *folder.report_paths)
+    written = (folder.labels_path, folder.states_path, folder.digests_path, folder.history_path, *folder.report_paths)
+    others = () if _is_ours(folder) else written
     if found := next((path for path in (folder.trials_path, *others) if path.exists()), None):
-        raise InputError(Problem(folder.path, "", f"it has a {found.name} but no manifest.json; choose another folder"))
+        raise refusal(folder.path, say("store.not_ours", file=found.name))
 
 
 def is_locked(folder: RunFolder) -> bool:
@@ -107,14 +146,15 @@ def is_locked(folder: RunFolder) -> bool:
         return False
 
 
-def set_aside(folder: RunFolder, chosen: Callable[[Trial], bool]) -> bool:
-    """Move the chosen trials to superseded.jsonl, so that they count as not yet asked. False if there were none."""
+def set_aside(folder: RunFolder, chosen: Callable[[Trial], bool]) -> list[Trial]:
+    """Move the chosen unavailable trials to superseded.jsonl, so that they count as not yet asked, and return them."""
     earlier = dict.fromkeys(orjson.dumps(trial, option=LINE) for trial in read_lines(folder.superseded_path))
     # A kill between the two steps below leaves trials in both files; their move is finished here.
     lines = ((trial, orjson.dumps(trial, option=LINE)) for trial in folder.trials() if trial["status"] != "ok")
     moved = dict.fromkeys(line for trial, line in lines if line in earlier or chosen(trial))
     if moved:
-        replace_file(folder.superseded_path, earlier | moved)
+        private = not folder.trials_path.stat().st_mode & 0o044
+        replace_file(folder.superseded_path, earlier | moved, private=private)
         everything = (orjson.dumps(trial, option=LINE) for trial in folder.trials())
-        replace_file(folder.trials_path, (line for line in everything if line not in moved))
-    return bool(moved)
+        replace_file(folder.trials_path, (line for line in everything if line not in moved), private=private)
+    return list(map(orjson.loads, moved))

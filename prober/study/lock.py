@@ -11,41 +11,35 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from prober.errors import Problem
-from prober.files.problems import ProblemList, counted, first_few
+from prober.files.problems import ProblemList, first_few
 from prober.files.tables import MAX_PROBLEMS
 from prober.files.text import open_text, refusal
 from prober.records import Sample
-from prober.study.digests import source_digests
-from prober.study.gates import Gates
+from prober.study.digests import SourceSummary, source_summaries
+from prober.study.gates import Gates, format_1_gates
+from prober.study.home import digest_key, key_id, keyed
 from prober.study.samples import SampleReader
 from prober.study.sampleset import SampleSet
-from prober.study.spec import Role, StudySpec
+from prober.study.sentences import Sentence, chinese_of, restored
+from prober.study.spec import StudySpec
+from prober.wording import say
 
-FORMAT = 1
-DAMAGED = "damaged, or written by a newer prober; restore it from version control"
-
-
-class _Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+FORMAT = 2
 
 
-class FrozenSource(_Record):
-    role: Role
-    private: bool
-    count: int
-    labels_sha256: str
-    states_sha256: str
-
-
-class Lock(_Record):
+class Lock(BaseModel, extra="forbid", defer_build=True):
     format: int = FORMAT
     gates: dict[str, Any]
     gates_sha256: str
-    sources: dict[str, FrozenSource]
-    amendments: list[str] = []  # every later report lists them as deviations
+    defaults: dict[str, Any] = {}  # the gates that were the defaults at the first freeze, where today's differ
+    deciding: list[str] = []  # the questions that decide, sorted
+    sources: dict[str, SourceSummary]
+    key_id: str | None = None  # of the key behind a private source's lines
+    amendments: list[Sentence] = []  # every later report lists them as deviations
+    chinese: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -60,21 +54,8 @@ def lock_path(study_path: Path) -> Path:
 
 def lock_of(spec: StudySpec, samples: SampleSet) -> Lock:
     """The lock that freezing the study now would write."""
-    # The default follows the questions' order, which could be changed afterwards.
-    gates = spec.gates.model_dump(mode="json")
-    gates["pooled_question"] = spec.gates.pooled_question or next(iter(spec.questions))
-    digests = source_digests(samples)
-    sources = {
-        name: FrozenSource(
-            role=source.role,
-            private=source.private,
-            count=samples.counts[name],
-            labels_sha256=digests[name].labels,
-            states_sha256=digests[name].states,
-        )
-        for name, source in spec.sources.items()
-    }
-    return Lock(gates=gates, gates_sha256=_sha256(gates), sources=sources)
+    gates, deciding = spec.gates.model_dump(mode="json"), sorted(spec.gates.deciding(spec.questions))
+    return Lock(gates=gates, gates_sha256=_sha256(gates), deciding=deciding, sources=source_summaries(spec, samples))
 
 
 def _sha256(gates: dict[str, Any]) -> str:
@@ -82,106 +63,128 @@ def _sha256(gates: dict[str, Any]) -> str:
 
 
 def lock_lines(lock: Lock, samples: SampleSet) -> Iterator[bytes]:
-    yield lock.model_dump_json().encode() + b"\n"
+    key = digest_key() if any(source.private for source in lock.sources.values()) else b""
+    summary = lock.model_copy(update={"key_id": key_id() if key else None, "chinese": chinese_of(lock.amendments)})
+    yield summary.model_dump_json().encode() + b"\n"
     for sample in samples.in_file_order():
-        yield orjson.dumps((sample.source, *_entry(sample, lock.sources[sample.source].private))) + b"\n"
+        yield orjson.dumps((sample.source, *_entry(sample, lock.sources[sample.source].private, key))) + b"\n"
 
 
-def _entry(sample: Sample, private: bool) -> tuple[str, Any]:
+def _entry(sample: Sample, private: bool, key: bytes) -> tuple[str, Any]:
     judged = {"labels": sample.labels, "stratum": sample.stratum, "cluster": sample.cluster}
     if not private:
-        return sample.id, {key: value for key, value in judged.items() if value is not None}
-    # Ids and labels are few enough to guess, so the text goes into the hash as well.
+        return sample.id, {name: value for name, value in judged.items() if value is not None}
     whole = orjson.dumps((sample.id, judged, sample.state), option=orjson.OPT_SORT_KEYS)
-    return blake2b(whole, digest_size=8).hexdigest(), None
+    digest = blake2b(whole, digest_size=8).digest()
+    return (keyed(digest, key)[:8] if key else digest).hex(), None
 
 
-def read_lock(study_path: Path) -> Lock | None:
+def read_lock(study_path: Path, spec: StudySpec) -> Lock | None:
     path = lock_path(study_path)
     if not path.exists():
         return None
     try:
         with open_text(path) as file:
             lock = Lock.model_validate_json(file.readline())
-        if lock.format == FORMAT and lock.gates_sha256 == _sha256(lock.gates):
-            return lock
+        if lock.format in (1, FORMAT) and lock.gates_sha256 == _sha256(lock.gates):
+            lock.amendments = [restored(amendment, lock.chinese) for amendment in lock.amendments]
+            return _upgraded(lock, path, spec) if lock.format == 1 else lock
     except (ValueError, TypeError):
         pass
-    raise refusal(path, DAMAGED)
+    raise refusal(path, say("freeze.damaged"))
+
+
+def _upgraded(lock: Lock, path: Path, spec: StudySpec) -> Lock:
+    """Format 1 had other default gates, and named the first question even if that had no labels."""
+    graded = list(spec.label_columns)
+    if lock.gates.get("pooled_question") not in graded:
+        # The order of the questions at the time shows in its fullest row.
+        rows = (list(entry["labels"]) for _, _, entry in _rows(path) if isinstance(entry, dict) and "labels" in entry)
+        graded = [name for name in max(rows, key=len, default=[]) if name in graded] + graded
+    lock.gates = format_1_gates(lock.gates, graded)
+    lock.defaults = format_1_gates({"pooled_question": lock.gates["pooled_question"]}, graded)
+    lock.deciding = Gates(**lock.gates).deciding(spec.questions)
+    return lock
 
 
 def changes(study_path: Path, spec: StudySpec, frozen: Lock, now: Lock) -> Iterator[LockDifference]:
     """Whatever differs from the lock and would move a score or a verdict."""
 
     def of_key(key: str, summary: str) -> LockDifference:
-        return LockDifference(summary, [Problem(study_path, key, f"frozen, but {summary}")])
+        return LockDifference(summary, [Problem(study_path, key, say("freeze.but", change=summary))])
 
     # A gate that this lock has never heard of was at its default.
     gates = Gates().model_dump(mode="json") | frozen.gates
     for key, value in now.gates.items():
         if value != gates[key]:
-            yield of_key(f"gates.{key}", f"the gate {key} changed from {_shown(gates[key])} to {_shown(value)}")
+            yield of_key(f"gates.{key}", say("freeze.gate", name=key, before=_shown(gates[key]), now=_shown(value)))
+    if now.deciding != frozen.deciding and now.gates["pooled_question"] == gates["pooled_question"]:
+        before, after = (lock.deciding or say("common.none") for lock in (frozen, now))
+        yield of_key("questions", say("freeze.deciding", before=before, now=after))
     for name, was in frozen.sources.items():
         if (source := now.sources.get(name)) is None:
-            yield of_key("sources", f"the source {name} was removed")
+            yield of_key("sources", say("freeze.source_removed", name=name))
             continue
         if source.role != was.role:
-            yield of_key(f"sources.{name}.role", f"the role of {name} changed from {was.role} to {source.role}")
-        if source.labels_sha256 != was.labels_sha256:
-            yield _changed_rows(study_path, spec, name, was, source.count)
+            yield of_key(f"sources.{name}.role", say("freeze.role", name=name, before=was.role, now=source.role))
+        if source.labels_sha256 == was.labels_sha256:
+            continue
+        if was.private and frozen.key_id and frozen.key_id != key_id():  # frozen by another user: no row can be named
+            yield of_key(f"sources.{name}", say("freeze.labels", name=name))
+        else:
+            yield _changed_rows(study_path, spec, name, frozen, source.count)
 
 
-def _changed_rows(study_path: Path, spec: StudySpec, name: str, was: FrozenSource, count: int) -> LockDifference:
-    source, entries = spec.sources[name], _frozen_entries(lock_path(study_path), name)
-    discreet = was.private or source.private
+def _changed_rows(study_path: Path, spec: StudySpec, name: str, frozen: Lock, count: int) -> LockDifference:
+    source, was = spec.sources[name], frozen.sources[name]
+    # Packed again, to keep a million small: orjson's own result holds a spare kilobyte.
+    entries = {k: bytes(memoryview(orjson.dumps(entry))) for s, k, entry in _rows(lock_path(study_path)) if s == name}
+    discreet, secret = was.private or source.private, digest_key() if was.private and frozen.key_id else b""
     problems, differing = [], 0
     for row, sample in SampleReader(spec, name, source, ProblemList()):
-        key, entry = _entry(sample, was.private)
+        key, entry = _entry(sample, was.private, secret)
         before = entries.pop(key, None)
         if before is not None and orjson.loads(before) == entry:
             continue
         differing += 1
         if differing <= MAX_PROBLEMS:
-            cause = "changed or added after freezing" if discreet else _difference(key, before, entry)
+            cause = say("freeze.private_row") if discreet else _difference(key, before, entry)
             problems.append(Problem(source.path, row.place, cause))
     # A changed row of a private source leaves its old entry behind too.
-    removed = max(0, was.count - count) if was.private else len(entries)
-    if removed:
-        ids = "" if discreet else f": {first_few(map(repr, entries))}"
-        problems.append(Problem(source.path, "", f"{counted(removed, 'frozen sample')} removed{ids}"))
+    if removed := max(0, was.count - count) if was.private else len(entries):
+        ids = "" if discreet else first_few(map(repr, entries))
+        problems.append(Problem(source.path, "", say(f"freeze.removed{'_ids' * bool(ids)}", count=removed, ids=ids)))
     if not problems:
-        raise refusal(lock_path(study_path), DAMAGED)
-    return LockDifference(
-        f"in {name}, {counted(differing, 'sample')} changed or added and {removed:,} removed", problems
-    )
+        raise refusal(lock_path(study_path), say("freeze.damaged"))
+    return LockDifference(say("freeze.rows", name=name, changed=differing, removed=removed), problems)
 
 
-def _frozen_entries(path: Path, name: str) -> dict[str, bytes]:
+def _rows(path: Path) -> Iterator[tuple[str, str, Any]]:
     try:
         with open_text(path) as file:
-            rows = (orjson.loads(line) for line in islice(file, 1, None) if line.strip())
-            # Packed again, to keep a million small: orjson's own result holds a spare kilobyte.
-            return {key: bytes(memoryview(orjson.dumps(entry))) for source, key, entry in rows if source == name}
+            for source, key, entry in map(orjson.loads, filter(str.strip, islice(file, 1, None))):
+                yield source, str(key), entry
     except (ValueError, TypeError):
-        raise refusal(path, DAMAGED) from None
+        raise refusal(path, say("freeze.damaged")) from None
 
 
 def _difference(sample_id: str, frozen: bytes | None, entry: dict[str, Any]) -> str:
     if frozen is None:
-        return f"sample {sample_id!r} was added after freezing"
+        return say("freeze.added", id=sample_id)
     before, after = _fields(orjson.loads(frozen)), _fields(entry)
-    return f"sample {sample_id!r}: " + "; ".join(
-        f"{key} was frozen as {_shown(before.get(key))} and is now {_shown(after.get(key))}"
+    changed = [
+        say("freeze.field", name=key, before=_shown(before.get(key)), now=_shown(after.get(key)))
         for key in before | after
         if before.get(key) != after.get(key)
-    )
+    ]
+    return say("freeze.sample", id=sample_id, changes=changed)
 
 
 def _fields(entry: Any) -> dict[str, Any]:
     if not isinstance(entry, dict) or not isinstance(labels := entry.get("labels"), dict):
         return {}
-    return labels | {f"the {key}": value for key, value in entry.items() if key != "labels"}
+    return labels | {say(f"freeze.{key}"): entry[key] for key in ("stratum", "cluster") if key in entry}
 
 
 def _shown(value: object) -> str:
-    return "blank" if value is None else orjson.dumps(value).decode()
+    return say("freeze.blank") if value is None else orjson.dumps(value).decode()

@@ -112,11 +112,11 @@ def test_a_bad_option_is_refused_before_the_folder_is_made(desk, options, cause)
 
 CHANGES = {
     "question 'topic' changed": lambda desk: desk.tables["questions"]["topic"].update(instructions="Which team?"),
-    "the samples of source 'main' changed": lambda desk: desk.rows[3].update(text="other"),
-    "the labels, strata or clusters": lambda desk: desk.rows[3].update(topic="login"),
+    "samples of source 'main' were edited": lambda desk: desk.rows[3].update(text="other"),
     "target 'a' changed its model": lambda desk: desk.target.update(model="m-2"),
     "the seed changed": lambda desk: desk.tables.update(seed=1),
 }
+SENT = {"samples of source 'main' were edited": 1, "the seed changed": 0}
 
 
 @pytest.mark.parametrize("what", CHANGES)
@@ -130,7 +130,7 @@ def test_a_change_makes_a_new_default_folder_and_an_explicit_one_is_refused(desk
     assert not desk.sent
 
     new = desk.run(out=None)
-    assert new.folder != old and len(desk.sent) == 12 and what in new.notices[0]
+    assert new.folder != old and len(desk.sent) == SENT.get(what, 12) and len(desk.trials(new.folder)) == 12
     assert (desk.home / "results/latest").resolve() == new.folder.resolve()
     assert {path.name: path.read_bytes() for path in old.iterdir() if path.is_file()} == before
 
@@ -178,7 +178,7 @@ def test_later_edits_to_labels_gates_and_prices_do_not_move_a_score(desk):
     desk.run()
     before = desk.score()
     desk.target["price"], desk.tables["gates"] = {"input": 9}, {"accuracy_margin": 0.5}
-    assert len(desk.run().notices) == 2
+    assert sum("in force" in notice for notice in desk.run().notices) == 2
     write_jsonl(desk.home / "samples.jsonl", [row | {"topic": topic_of(0)} for row in desk.rows])
     after = desk.score()
     assert (after.gates, after.targets["a"].cost) == (before.gates, pytest.approx(12 * 400e-6))
@@ -212,8 +212,9 @@ def test_a_folder_that_was_killed_while_being_set_up_is_taken_up_again(desk):
     folder = desk.run(out=None, max_tokens=0).folder
     for name in ("manifest.json", "trials.jsonl"):
         (folder / name).unlink()
-    (folder / ".states.jsonl.123").write_text("half")
-    assert desk.run(out=None).folder == folder and not (folder / ".states.jsonl.123").exists()
+    (folder / ".draft").mkdir()
+    (folder / ".draft/states.jsonl").write_text("half")
+    assert desk.run(out=None).folder == folder and not (folder / ".draft").exists()
 
 
 def test_a_report_does_not_outlive_the_trials_that_it_describes(desk):

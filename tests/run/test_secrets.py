@@ -87,7 +87,7 @@ def test_private_text_is_nowhere_even_when_errors_echo_it(desk):
     assert sum(trial["status"] != "ok" for trial in desk.trials()) == 4 and "top it up" in stopped.stdout
     assert_no_private_text(desk, stopped.stdout + stopped.stderr)
     assert "patient" not in stopped.stdout + stopped.stderr
-    assert set(desk.files_holding("patient")) == {"labels.jsonl", "trials.jsonl"}
+    assert set(desk.files_holding("patient")) == {"digests.jsonl", "labels.jsonl", "trials.jsonl"}
 
 
 def test_private_free_text_is_graded_without_being_kept(desk):

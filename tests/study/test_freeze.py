@@ -45,10 +45,13 @@ def test_a_changed_gate_or_role_and_a_dropped_source_are_refused(desk):
     assert "the source hard was removed" in desk.problems()[1]
 
 
-def test_reordering_the_questions_cannot_move_the_pooled_test(desk):
+def test_the_deciding_questions_are_frozen_in_any_order(desk):
     other = desk.team | {"label": "team"}
     freeze(desk, questions={"team": desk.team, "other": other})
-    assert "pooled_question" in desk.problems(questions={"other": other, "team": desk.team})[1]
+    spec = desk.load(questions={"other": other, "team": desk.team}).spec
+    assert sorted(spec.gates.deciding(spec.questions)) == ["other", "team"]
+    unscored = {"team": desk.team, "other": other | {"label": False}}
+    assert "the deciding questions changed from other, team to team" in desk.problems(questions=unscored)[1]
 
 
 def test_freezing_again_cannot_launder_a_change(desk):
@@ -97,6 +100,16 @@ def test_a_private_lock_shows_nothing_and_still_names_the_rows(desk):
         "rows.jsonl: row 2: changed or added after freezing",
         "rows.jsonl: 1 frozen sample removed",
     ]
+
+
+def test_a_private_lock_holds_for_another_user_who_cannot_test_a_guess_against_it(desk, monkeypatch, tmp_path):
+    freeze(desk, sources=PRIVATE)
+    ours = (desk.folder / "study.lock").read_text().splitlines()[1:]
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
+    assert desk.load(sources=PRIVATE).frozen
+    assert "labels, strata or clusters of main changed" in desk.problems(desk.rows[1:], sources=PRIVATE)[1]
+    freeze(desk, sources=PRIVATE)
+    assert set(ours).isdisjoint((desk.folder / "study.lock").read_text().splitlines())
 
 
 @pytest.mark.parametrize("damage", [lambda text: text[:40], lambda text: text.replace("0.03", "0.3")])

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import random
 import subprocess
 import time
@@ -42,6 +43,7 @@ class Desk:
     def __init__(self, home, serve):
         self.home, self.out, self.path = home, home / "out", home / "study.toml"
         self.script, self.sent = lambda number, model: None, []
+        self.answers = {}  # what a chat target says besides the topic
         self.server = serve(self._handle)
         self.tables = {
             "name": "desk",
@@ -128,10 +130,14 @@ class Desk:
         return {"kind": "function", "function": function, "context": "none", **keys}
 
     async def _handle(self, request):
-        number, model = request.json["state"]["number"], request.json["model"]
+        chat, model = request.json.get("messages"), request.json["model"]
+        number = (json.loads(chat[-1]["content"]) if chat else request.json["state"])["number"]
         self.sent.append((model, number))
         outcome = self.script(number, model)
         outcome = await outcome if inspect.isawaitable(outcome) else outcome
+        if chat and not outcome:
+            message = {"role": "assistant", "content": json.dumps({"topic": topic_of(number), **self.answers})}
+            return {"model": model, "choices": [{"message": message, "finish_reason": "stop"}]}
         return outcome or reply(number, model=model)
 
 

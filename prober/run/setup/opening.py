@@ -1,4 +1,4 @@
-"""Everything before the first request: find the folder, lock it, and put the study on record."""
+"""Everything before the first request: plan the run, lock its folder, and put the study on record."""
 
 import errno
 from collections.abc import Iterator, Mapping
@@ -6,21 +6,27 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prober.errors import InputError, Problem, StoppedError
-from prober.guard.context.recorder import record_evidence
+from prober.errors import StoppedError
+from prober.files.text import refusal
+from prober.guard.context.recorder import refresh_evidence
 from prober.guard.forecast import forecast
+from prober.labels.store import copy_to_run
 from prober.records import Trial
 from prober.run.keys import Keys
 from prober.run.options import RunOptions
+from prober.run.setup.explaining import explain
 from prober.run.setup.open_files import fit_open_files
-from prober.run.setup.readiness import notices_of, passes_of, prepare_targets
-from prober.run.setup.resume import Finished, changes, default_folder, read_finished, read_positions
-from prober.run.setup.snapshot import record_study, record_targets
-from prober.store.folder import RunFolder, read_lines
+from prober.run.setup.planning import RunPlan, plan_run
+from prober.run.setup.readiness import notices_of
+from prober.run.setup.resume import PENDING, Finished
+from prober.run.setup.writing import write_plan
+from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
+from prober.store.search import remember
 from prober.store.writer import Journal, Reserve, claimed, set_aside
 from prober.study.study import Study
 from prober.targets.registry import Prepared
+from prober.wording import say
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MAX_FORECAST_SAMPLES = 20_000  # it takes a second pass over them; `prober check` makes it at any size
@@ -46,96 +52,86 @@ class OpenRun:
 @contextmanager
 def open_run(study: Study, options: RunOptions) -> Iterator[OpenRun]:
     """Raises InputError, or StoppedError on a full disk. Being killed at any point in here loses nothing."""
-    prepared = prepare_targets(study, options)
-    ready = [name for name, target in prepared.items() if not target.blocked]
-    folder, notices = _choose_folder(study, options, prepared)
-    notices += notices_of(study, prepared)
-    if len(study.samples) <= MAX_FORECAST_SAMPLES and any(spec.replaces for spec in study.spec.targets.values()):
-        notices += forecast(study, ready)
     with ExitStack() as stack:
-        try:
-            stack.enter_context(claimed(folder))
-            manifest = record_study(study, folder, _earlier_manifest(study, options, prepared, folder))
-            finished = _plan(study, options, prepared, folder, manifest, notices)
-            # Searching for leaks takes a while, so it is done before any latency is being measured.
-            for name in ready:
-                if study.spec.targets[name].kind != "command":
-                    record_evidence(study, name, folder, prepared[name].secrets)
-            trials, log = (stack.enter_context(closing(Journal(p))) for p in (folder.trials_path, folder.log_path))
-        except OSError as error:
-            if error.errno in NO_ROOM:
-                raise StoppedError(f"{folder.path}: cannot write to the run folder: {error.strerror}") from None
-            cause = f"cannot use the run folder: {error.strerror}"
-            raise InputError(Problem(error.filename or folder.path, "", cause)) from None
-        reserve = Reserve(folder)
-        stack.callback(reserve.release)
-        if options.out is None or (options.link_latest and options.results.is_dir()):
-            _link_latest(options.results, folder)
-        if cut := dict(fit_open_files(study, ready)):
-            notices += [f"{n}: concurrency is held to {spec.concurrency} by `ulimit -Hn`" for n, spec in cut.items()]
-        fitted = replace(study, spec=study.spec.model_copy(update={"targets": study.spec.targets | cut}))
-        keys = Keys(prepared.values(), study.spec.questions)
-        yield OpenRun(fitted, options, folder, manifest, prepared, finished, notices, keys, trials, log, reserve)
+        yield _open(plan_run(study, options), stack)  # the plan's tables of samples are freed before the first request
 
 
-def _choose_folder(study: Study, options: RunOptions, prepared: Mapping[str, Prepared]) -> tuple[RunFolder, list[str]]:
-    if options.out is None:
-        return default_folder(study, prepared, options.results)
-    # Another run may point results/latest elsewhere while this one writes.
-    return RunFolder(options.out.resolve() if options.out.is_symlink() else options.out), []
+def _open(plan: RunPlan, stack: ExitStack) -> OpenRun:
+    study, options, folder, prepared = plan.study, plan.options, plan.folder, plan.prepared
+    warnings = notices_of(study, prepared)
+    if len(study.samples) <= MAX_FORECAST_SAMPLES and any(spec.replaces for spec in study.spec.targets.values()):
+        warnings += forecast(study, plan.ready)
+    try:
+        stack.enter_context(claimed(folder))
+        _refuse_if_overtaken(plan)
+        rewritten = write_plan(plan)
+        _ask_again(plan)
+        if rewritten or any(plan.have(name) < sum(plan.passes) for name in plan.ready):
+            for path in folder.report_paths:
+                path.unlink(missing_ok=True)  # if this invocation is cut short, they must not pass for its result
+        if not options.stage:
+            copy_to_run(study, folder)
+            remember(study, folder)
+        # Searching for leaks takes a while, so it is done before any latency is being measured.
+        refresh_evidence(study, folder, {key for target in prepared.values() for key in target.secrets})
+        trials, log = (stack.enter_context(closing(Journal(p))) for p in (folder.trials_path, folder.log_path))
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise StoppedError(say("reuse.no_room", folder=folder.path, cause=error.strerror)) from None
+        raise refusal(error.filename or folder.path, say("reuse.unusable_folder", cause=error.strerror)) from None
+    reserve = Reserve(folder)
+    stack.callback(reserve.release)
+    if options.out is None or (options.link_latest and options.results.is_dir()):
+        _link_latest(options.results, folder)
+    cut = dict(fit_open_files(study, plan.ready))
+    warnings += [say("reuse.open_files", name=name, concurrency=spec.concurrency) for name, spec in cut.items()]
+    notices = [*explain(plan), *plan.notices, *_left_pending(plan), *warnings]
+    fitted = replace(study, spec=study.spec.model_copy(update={"targets": study.spec.targets | cut}))
+    keys = Keys(prepared.values(), study.spec.questions)
+    finished = {name: plan.trials.finished[name] for name in plan.manifest.targets}
+    return OpenRun(fitted, options, folder, plan.manifest, prepared, finished, notices, keys, trials, log, reserve)
 
 
-def _earlier_manifest(
-    study: Study, options: RunOptions, prepared: Mapping[str, Prepared], folder: RunFolder
-) -> Manifest | None:
-    if not folder.exists():
-        return None
-    earlier = folder.manifest()
-    if not options.extend and folder.labels_sha256() != earlier.labels_sha256:
-        raise InputError(Problem(folder.labels_path, "", "edited since this run began; use another folder with --out"))
-    if options.out and (changed := changes(study, prepared, folder, earlier, extend=options.extend)):
-        causes = (f"{change} since this run began; use another folder" for change in changed)
-        raise InputError(*(Problem(folder.path, "", cause) for cause in causes))
-    return earlier
+def _refuse_if_overtaken(plan: RunPlan) -> None:
+    """The plan was made without the lock, so another prober may have written since."""
+    if plan.resumed:
+        overtaken = plan.folder.manifest() != plan.resumed.manifest or plan.resumed.has_grown()
+    else:
+        overtaken = plan.folder.exists()
+    origins = {run for runs in plan.trials.origins.values() for run in runs}
+    if overtaken or any(run.folder.manifest().sources != run.manifest.sources for run in origins):
+        raise refusal(plan.folder.path, say("store.locked"))
 
 
-def _plan(
-    study: Study,
-    options: RunOptions,
-    prepared: Mapping[str, Prepared],
-    folder: RunFolder,
-    manifest: Manifest,
-    notices: list[str],
-) -> dict[str, Finished]:
-    """Store this invocation's plan, and return what of it is already done."""
-    passes, ready = passes_of(study, options), [name for name, target in prepared.items() if not target.blocked]
-    finished = read_finished(study, folder)
-    started = {name for name, target in finished.items() if target.done}
-    started |= {trial["target"] for trial in read_lines(folder.superseded_path)}
-    notices += record_targets(study, manifest, prepared, started, passes)
-    folder.save_manifest(manifest)
+def _ask_again(plan: RunPlan) -> None:
+    """Set unavailable trials aside for `--retry-unavailable`, and finish such a move that a kill cut short."""
+    passes, ready = plan.passes, plan.ready if plan.options.retry_unavailable else []
 
-    positions = read_positions(folder) if options.retry_unavailable else {}
+    def position(trial: Trial) -> int:
+        return plan.study.samples.positions[plan.matcher.rows[trial["source"], trial["sample"]]]
 
-    def asked_again(trial: Trial) -> bool:
-        if not positions or trial["status"] != "unavailable" or trial["target"] not in ready:
-            return False
-        planned = passes[trial["repeat"] - 1] if trial["repeat"] <= len(passes) else 0
-        return positions[trial["source"]][trial["sample"]] < planned
+    def chosen(trial: Trial) -> bool:
+        return (
+            trial["target"] in ready
+            and trial["repeat"] <= len(passes)
+            and position(trial) < passes[trial["repeat"] - 1]
+        )
 
-    if (positions or folder.superseded_path.exists()) and set_aside(folder, asked_again):
-        finished = read_finished(study, folder)
-    for name in ready:
-        stored, missing = manifest.targets[name].passes, sum(passes) - finished[name].count(passes)
-        for path in folder.report_paths if missing else ():
-            path.unlink(missing_ok=True)  # if this invocation is cut short, they must not pass for its result
-        if left := sum(stored) - finished[name].count(stored) - missing:
-            notices.append(f"{name}: {left:,} trials of an earlier plan stay pending; pass its --repeats or --limit")
-    return finished
+    if ready or plan.folder.superseded_path.exists():
+        for trial in set_aside(plan.folder, chosen):
+            plan.trials.finished[trial["target"]].flags(trial["repeat"])[position(trial)] = PENDING
+
+
+def _left_pending(plan: RunPlan) -> Iterator[str]:
+    for name in plan.ready:
+        stored, missing = plan.manifest.targets[name].passes, sum(plan.passes) - plan.have(name)
+        if left := sum(stored) - plan.trials.finished[name].count(stored) - missing:
+            yield say("reuse.left_pending", name=name, count=left)
 
 
 def _link_latest(results: Path, folder: RunFolder) -> None:
     place, link = folder.path.resolve(), results / "latest"
     with suppress(OSError):  # Windows grants symbolic links only in developer mode
+        results.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(place.name if place.parent == results.resolve() else place, target_is_directory=True)
