@@ -1,31 +1,24 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from prober.records import Decision
+from prober.cli.help import described
+from prober.cli.score import not_reached
+from prober.wording import say
 
 
+@described("verdict.help.compare")
 def compare(
-    before: Annotated[Path, typer.Argument(help="The earlier run folder.")],
-    after: Annotated[Path, typer.Argument(help="The later run folder. Its accuracy gates apply.")],
-    target: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME|OLD=NEW", help="Which to compare; by default every target that ran in both."),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON.")] = False,
+    before: Annotated[Path, typer.Argument(help=say("verdict.help.before"))],
+    after: Annotated[Path, typer.Argument(help=say("verdict.help.after"))],
+    target: Annotated[list[str] | None, typer.Option(metavar="NAME|OLD=NEW", help=say("verdict.help.target"))] = None,
+    as_json: Annotated[bool, typer.Option("--json", help=say("verdict.help.compare_json"))] = False,
     require: Annotated[
-        Decision | None,
-        typer.Option(help="Exit with status 1 unless every target gets this verdict."),
+        Literal["adopt", "reject", "insufficient_data", "no_drift"] | None,
+        typer.Option(help=say("verdict.help.compare_require")),
     ] = None,
 ) -> None:
-    """Pair two runs on the same samples: what the later one fixes, and what it breaks.
-
-    \b
-    Examples:
-      prober compare results/january results/latest
-      prober compare results/a results/b --target jev=jev-next --require adopt
-    """
     from prober.report.comparison import print_comparison
     from prober.scorer.compare import compare_runs
     from prober.scorer.results import json_bytes
@@ -34,7 +27,6 @@ def compare(
     if as_json:
         typer.echo(json_bytes(comparison))
     else:
-        print_comparison(comparison)
+        print_comparison(comparison, drift_only=require == "no_drift")
     if require and not comparison.reaches(require):
-        typer.echo(f"The required verdict, {require}, was not reached.", err=True)
-        raise typer.Exit(1)
+        raise not_reached(require)

@@ -1,30 +1,21 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from prober.records import Decision
+from prober.cli.help import described
+from prober.wording import say
+
+Requirement = Literal["adopt", "reject", "insufficient_data", "plan"]
 
 
+@described("verdict.help.score")
 def score(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, finished or not.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
-    gates: Annotated[
-        Path | None, typer.Option(metavar="STUDY", help="Judge by this study file's gates; marked as post hoc.")
-    ] = None,
-    require: Annotated[
-        Decision | None,
-        typer.Option(help="Exit with status 1 unless every candidate gets this verdict."),
-    ] = None,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help=say("verdict.help.folder"))],
+    as_json: Annotated[bool, typer.Option("--json", help=say("verdict.help.json"))] = False,
+    gates: Annotated[Path | None, typer.Option(metavar="STUDY", help=say("verdict.help.gates"))] = None,
+    require: Annotated[Requirement | None, typer.Option(help=say("verdict.help.require"))] = None,
 ) -> None:
-    """Score a run folder, offline. Nothing is sent or written.
-
-    \b
-    Examples:
-      prober score results/latest
-      prober score results/latest --json --require adopt
-      prober score results/latest --gates stricter.toml
-    """
     from prober.scorer.results import json_bytes
     from prober.scorer.score import score_run
     from prober.study.gates import read_gates
@@ -37,5 +28,11 @@ def score(
 
         print_summary(scored)
     if require and not scored.reaches(require):
-        typer.echo(f"The required verdict, {require}, was not reached.", err=True)
-        raise typer.Exit(1)
+        raise not_reached(require)
+
+
+def not_reached(required: str) -> typer.Exit:
+    """Says what was required, and gives the exit to raise."""
+    code = required if required in ("plan", "no_drift") else "decision"
+    typer.echo(say(f"verdict.required.{code}", decision=required), err=True)
+    return typer.Exit(1)

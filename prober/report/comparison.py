@@ -10,43 +10,46 @@ from prober.report.sections.verdicts import DECISION_TONES
 from prober.scorer.compare import Comparison, TargetComparison
 from prober.scorer.metrics.results import Example
 from prober.text import printable
-from prober.wording import Words
+from prober.wording import Words, own_language, say
 
 EXAMPLES_SHOWN = 5
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: Comparison, *, drift_only: bool = False) -> None:
+    """A drift check leaves the verdict out: it has too few samples for one."""
     console = Console()
-    targets = (_target(target, Words("en", "report"), width_of(console)) for target in comparison.targets.values())
+    words = Words(own_language() or "en", "report")
+    targets = (_target(target, words, width_of(console), drift_only) for target in comparison.targets.values())
     print_blocks(map(list, (_overlap(comparison), *targets)), console)
 
 
 def _overlap(comparison: Comparison) -> Iterator[RenderableType]:
-    counts = {
-        "in both runs": comparison.shared,
-        "only in the first": comparison.only_before,
-        "only in the second": comparison.only_after,
-        "left out because a label changed": comparison.relabelled,
-    }
-    yield text("Test samples: " + ", ".join(f"{count:,} {what}" for what, count in counts.items() if count))
+    counts = {name: getattr(comparison, name) for name in ("shared", "only_before", "only_after", "relabelled")}
+    told = [say(f"verdict.compare.{name}", count=count) for name, count in counts.items() if count]
+    yield text(say("verdict.compare.samples", counts=told))
     if comparison.reworded:
-        yield text("Reworded: " + ", ".join(comparison.reworded))
-    if sources := ", ".join(comparison.changed_sources):
-        yield text(f"The states of {sources} differ between the runs; make sure that an id means the same sample.")
+        yield text(say("verdict.compare.reworded", questions=comparison.reworded))
+    if comparison.changed_sources:
+        yield text(say("verdict.compare.changed_sources", sources=comparison.changed_sources))
 
 
-def _target(target: TargetComparison, words: Words, width: int) -> Iterator[RenderableType]:
+def _target(target: TargetComparison, words: Words, width: int, drift_only: bool) -> Iterator[RenderableType]:
     sides = (target.before, target.models_before), (target.after, target.models_after)
     yield text(" → ".join(f"{name} ({', '.join(models)})" if models else name for name, models in sides), "bold")
-    yield text(f"Fixes {target.fixes:,}, breaks {target.breaks:,}, of {target.samples:,} samples that both finished.")
+    yield text(say("verdict.compare.tally", fixes=target.fixes, breaks=target.breaks, samples=target.samples))
+    if target.changed:
+        yield text(say("verdict.compare.changed", count=target.changed))
     yield from tables(_changes(target, words), width)
-    for title, examples, total in (("Broken", target.broken, target.breaks), ("Fixed", target.fixed, target.fixes)):
+    for title, examples, total in (("broken", target.broken, target.breaks), ("fixed", target.fixed, target.fixes)):
         if shown := examples[:EXAMPLES_SHOWN]:
-            yield text(f"{title} ({len(shown)} of {total:,}):")
+            yield text(say(f"verdict.compare.{title}", shown=len(shown), total=total))
             yield hanging([(text(example.sample), text(_line(example))) for example in shown])
-    decision = words(f"decision.{target.decision}").upper()
-    yield text("Verdict: ", "bold") + text(decision, f"bold reverse {STYLES[DECISION_TONES[target.decision]]}")
-    yield hanging([(None, text(statement.text)) for statement in (*target.reasons, *target.next_steps)])
+    if drift_only or target.drift.status == "found":
+        yield from (text(reason.text, "bold") for reason in target.drift.reasons)
+    if not drift_only:
+        decision, tone = say(f"verdict.decision.{target.decision}").upper(), DECISION_TONES[target.decision]
+        yield text(say("verdict.compare.verdict"), "bold") + text(decision, f"bold reverse {STYLES[tone]}")
+        yield hanging([(None, text(each.text)) for each in (*target.reasons, *target.next_steps, *target.caveats)])
 
 
 def _changes(target: TargetComparison, words: Words) -> Grid:
@@ -56,12 +59,14 @@ def _changes(target: TargetComparison, words: Words) -> Grid:
         counts = figure(f"{pair.wins:,} / {pair.losses:,}") if pair else absent(words)
         rates = (rate_cell(rate, words) for rate in (change.before, change.after))
         rows.append(GridRow([Cell(name), *rates, counts, difference_cell(pair, words)]))
-    return Grid([Cell(head) for head in ("", "Before", "After", "Fixes / breaks", "Difference")], rows)
+    heads = (say(f"verdict.compare.head_{name}") for name in ("before", "after", "tally", "difference"))
+    return Grid([Cell(""), *map(Cell, heads)], rows)
 
 
 def _line(example: Example) -> str:
+    none = say("verdict.compare.no_answer")
     changes = "; ".join(
-        f"{each.question}: {each.incumbent_answer or 'no answer'} → {each.answer or 'no answer'}"
+        f"{each.question}: {each.incumbent_answer or none} → {each.answer or none}"
         for each in example.readings
         if each.answer != each.incumbent_answer
     )

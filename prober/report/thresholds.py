@@ -1,13 +1,15 @@
-"""thresholds.json: what production reads. It holds a θ only while the run earns one."""
+"""thresholds.json: what production reads. It holds a plan or a θ only while the run earns one."""
 
 from typing import Any, Literal
 
 from prober.scorer.results import RunScore
-from prober.scorer.verdict.results import Verdict
+from prober.scorer.verdict.results import Plan, Verdict
 from prober.study.questions import Noul, Question
 
 FORMAT = 1
 RULE = (
+    "Follow `plans`: with `replace` keep every answer of the candidate, with `keep` none, and with `cascade` do as "
+    "follows, with its `threshold` as `theta`. "
     "Keep the candidate's answer when it answered, its model is `model`, and the lowest confidence over the "
     "questions in use is at least `theta`; otherwise ask `fallback`. A question is in use when `confidence` lists it "
     "and its `only_if` holds for the candidate's own answers. When `theta` is null, route nothing by confidence. "
@@ -30,15 +32,39 @@ def thresholds(score: RunScore) -> dict[str, Any]:
         "study": score.name,
         "labels_sha256": score.record.labels_sha256,
         "rule": RULE,
+        "plans": {name: _plan(score, plan) for name, plan in score.plans.items()},
         "candidates": {name: _candidate(score, verdict) for name, verdict in score.verdicts.items()},
+        "state": score.record.state,
         "questions": {name: _wording(question) for name, question in score.questions.items()},
+        "graded": [name for name, question in score.questions.items() if question.label is not False],
     }
+
+
+def _plan(score: RunScore, plan: Plan) -> dict[str, Any]:
+    figures = ("action", "candidate", "threshold", "share", "margin", "worst_case", "samples")
+    if plan.candidate is None:
+        return {name: getattr(plan, name) for name in figures} | {"model": None}
+    record = score.record.targets[plan.candidate]
+    return {name: getattr(plan, name) for name in figures} | {
+        "model": _model(score, plan.candidate),
+        "kind": record.kind,
+        "endpoint": record.endpoint,
+        "settings": record.identity,
+        "prompts": score.record.prompts.get(plan.candidate, {}),
+        "answered": score.record.answered,
+    }
+
+
+def _model(score: RunScore, target: str) -> str | None:
+    named = score.targets[target].named_models
+    return named[0] if len(named) == 1 else None
 
 
 def _candidate(score: RunScore, verdict: Verdict) -> dict[str, Any]:
     target, record = score.targets[verdict.candidate], score.record.targets[verdict.candidate]
     cause, deployment = withheld(score, verdict), verdict.deployment
-    guarantee = {"risk_at_most": deployment.risk_limit, "level": 0.95, "approximate": deployment.approximate}
+    limits = {"loss_at_most": score.gates.accuracy_margin, "risk_at_most": deployment.risk_limit}
+    guarantee = limits | {"level": 0.95, "approximate": deployment.approximate}
     return {
         "theta": None if cause else verdict.threshold,
         "withheld": deployment.no_threshold if cause == "no_threshold" else cause,
@@ -46,7 +72,7 @@ def _candidate(score: RunScore, verdict: Verdict) -> dict[str, Any]:
         "recommendation": deployment.recommendation,
         "fallback": verdict.incumbent,
         "weak_fallback": deployment.weak_fallback,
-        "model": target.named_models[0] if len(target.named_models) == 1 else None,
+        "model": _model(score, verdict.candidate),
         "kind": record.kind,
         "endpoint": record.endpoint,
         "guarantee": None if cause else guarantee | {"samples": target.samples},

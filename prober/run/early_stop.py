@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from functools import partial
 
-from prober.records import Trial, Value
+from prober.records import Sample, Trial, Value
 from prober.run.setup.opening import OpenRun
 from prober.run.target_run import TargetRun
-from prober.scorer.grading.values import is_right
 from prober.scorer.verdict.betting import BettingTest
+from prober.store.history import read_history
 from prober.store.manifest import Stop
 from prober.store.privacy import hide_labels
+from prober.study.values import is_right
 
 # Samples by which one side may lead. Unchecked, a quick candidate would finish before the pairs were in.
 MAX_LEAD = 16
@@ -62,32 +63,50 @@ def _leads(target_run: TargetRun, rivals: list[TargetRun]) -> bool:
 
 
 class PairedAnswers:
+    """Feeds the bet the samples that the scorer will, when it replays it: test samples that both answered."""
+
     def __init__(self, run: OpenRun, candidate: str, incumbent: str) -> None:
-        gates = run.manifest.study.gates
+        gates, history = run.manifest.study.gates, read_history(run.folder)
         self.candidate, self.incumbent = candidate, incumbent
-        self.test = BettingTest(gates.accuracy_margin)
         self._study = run.study
-        self._question = gates.pooled(run.study.spec.questions) or ""
-        # Each side's answers that still lack their pair. One side may have a million, so only the value is kept.
-        self._waiting: dict[str, dict[str, tuple[Value | None] | None]] = {candidate: {}, incumbent: {}}
+        self._questions = gates.deciding(run.study.spec.questions)
+        self.test = BettingTest(gates.accuracy_margin, self._questions)
+        self._text_of = dict(history.copies)
+        # A text counts once, and not at all if an earlier wording answered it.
+        tuned = () if run.manifest.targets[candidate].declared_change else history.tuned_on.get(candidate, ())
+        self._spent = {self._text_of.get(position, position) for position in tuned}
+        self._copied = set(self._text_of.values())
+        # Each side's answers that still lack their pair. One side may have a million, so only the values are kept.
+        self._waiting: dict[str, dict[str, tuple[Value | None, ...] | None]] = {candidate: {}, incumbent: {}}
         self._position = 0
 
     def see(self, trial: Trial) -> None:
         """Pairs are fed in the seeded order, not as they finish: failures finish last."""
         if trial["repeat"] != 1 or trial["target"] not in self._waiting:
             return
-        answer = (trial["answers"] or {}).get(self._question)
-        self._waiting[trial["target"]][f"{trial['source']}\0{trial['sample']}"] = (answer["value"],) if answer else None
-        spec = self._study.spec
+        given = trial["answers"]
+        values = tuple(given[name]["value"] if name in given else None for name in self._questions) if given else None
+        self._waiting[trial["target"]][f"{trial['source']}\0{trial['sample']}"] = values
         while self._position < len(self._study.samples) and all(self._waiting.values()):
             sample = self._study.samples[self._position]
             key = f"{sample.source}\0{sample.id}"
             if not all(key in answers for answers in self._waiting.values()):
                 return
+            self._feed(sample, *(answers.pop(key) for answers in self._waiting.values()))
             self._position += 1
-            ours, theirs = (answers.pop(key) for answers in self._waiting.values())
-            source = spec.sources[sample.source]
+
+    def _feed(self, sample: Sample, *sides: tuple[Value | None, ...] | None) -> None:
+        spec, (ours, theirs) = self._study.spec, sides
+        source, text = spec.sources[sample.source], self._text_of.get(self._position, self._position)
+        if source.role != "test" or text in self._spent:
+            return
+        if text in self._copied:
+            self._spent.add(text)
+        if ours and theirs:
             labels = hide_labels(spec.questions, sample.labels) if source.private else sample.labels
-            if ours and theirs and source.role == "test" and (label := labels.get(self._question)) is not None:
-                question = spec.questions[self._question]
-                self.test.feed(is_right(question, label, *ours) - is_right(question, label, *theirs))
+            differences = {}
+            for name, new, old in zip(self._questions, ours, theirs, strict=True):
+                if (label := labels.get(name)) is not None:
+                    question = spec.questions[name]
+                    differences[name] = is_right(question, label, new) - is_right(question, label, old)
+            self.test.feed(differences)

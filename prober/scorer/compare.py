@@ -1,6 +1,6 @@
 """Two runs paired on their shared samples: what the second fixes, what it breaks, and whether it can take over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +8,23 @@ import polars as pl
 
 from prober.errors import InputError, Problem
 from prober.records import Decision
+from prober.scorer.drift import Drift, find_drift
 from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.accuracy import accuracy
 from prober.scorer.metrics.error_examples import ExamplePicker
 from prober.scorer.metrics.results import UNNAMED, Estimate, Example, Paired
 from prober.scorer.population import Population
-from prober.scorer.stats import Ints, count
-from prober.scorer.verdict.decision import decide
-from prober.scorer.verdict.gates import Pairing
+from prober.scorer.stats import ALPHA, Ints, count
+from prober.scorer.verdict.error_rate import FIRST_LOOK, ErrorRate
+from prober.scorer.verdict.judgement import Judgement, judgements_of
+from prober.scorer.verdict.pairing import OUTRIGHT, Pairing
 from prober.scorer.verdict.results import Gate, Statement
+from prober.scorer.verdict.statements import statement
+from prober.scorer.verdict.verdict import differences
+from prober.store.history import answer_dates
 from prober.text import suggest
+from prober.wording import say
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +43,14 @@ class TargetComparison:
     samples: int  # that both finished
     fixes: int  # whole records
     breaks: int
+    changed: int  # samples with no label whose answers are not the same
     questions: dict[str, AccuracyChange]
     decision: Decision
     reasons: list[Statement]
     next_steps: list[Statement]
+    caveats: list[Statement]
     gates: list[Gate]
+    drift: Drift
     # The most confident first, and none from a private source. `incumbent_answer` is the first run's answer.
     fixed: list[Example]
     broken: list[Example]
@@ -58,6 +67,9 @@ class Comparison:
     targets: dict[str, TargetComparison]
 
     def reaches(self, decision: str) -> bool:
+        """Whether every target got this verdict. "no_drift" asks that each was checked, and showed none."""
+        if decision == "no_drift":
+            return all(each.drift.status == "none" for each in self.targets.values())
         return all(each.decision == decision for each in self.targets.values())
 
 
@@ -67,14 +79,14 @@ def compare_runs(before_path: Path | str, after_path: Path | str, targets: list[
     old, new = (graded(run.manifest.study.questions) for run in (before, after))
     questions = [name for name in new if name in old and new[name].type == old[name].type]
     if not questions:
-        raise _unpaired(before, after, "graded question")
+        raise _unpaired(before, after, "no_question")
     pairs = _pair_targets(before, after, targets or [])
     joined = _test_samples(after, questions).join(
         _test_samples(before, questions), ["source", "sample"], maintain_order="left", suffix=" before"
     )
     same = joined.filter(pl.col(str(n)).eq_missing(pl.col(f"{n} before")) for n in range(len(questions)))
     if same.is_empty():
-        raise _unpaired(before, after, "test sample (paired by source and id) with the same labels")
+        raise _unpaired(before, after, "no_sample")
     rows = same["row before"].to_numpy(), same["row"].to_numpy()
     return Comparison(
         shared=same.height,
@@ -95,7 +107,7 @@ def compare_runs(before_path: Path | str, after_path: Path | str, targets: list[
 
 
 def _unpaired(before: GradedRun, after: GradedRun, what: str) -> InputError:
-    return InputError(Problem(after.folder.path, "", f"it shares with {before.folder.path} no {what}"))
+    return InputError(Problem(after.folder.path, "", say(f"verdict.compare.{what}", other=str(before.folder.path))))
 
 
 def _pair_targets(before: GradedRun, after: GradedRun, wanted: list[str]) -> list[tuple[str, str]]:
@@ -107,10 +119,11 @@ def _pair_targets(before: GradedRun, after: GradedRun, wanted: list[str]) -> lis
     for pair in pairs:
         for name, known, run in zip(pair, (old, new), (before, after), strict=True):
             if name not in known:
-                raise InputError(Problem(run.folder.path, "", f"no target {name!r} ran here; {suggest(name, known)}"))
+                cause = say("verdict.compare.unknown_target", name=name, hint=suggest(name, known))
+                raise InputError(Problem(run.folder.path, "", cause))
     pairs = pairs or [(name, name) for name in new if name in old]
     if not pairs and not len(old) == len(new) == 1:
-        raise _unpaired(before, after, "target; pair two with --target OLD=NEW")
+        raise _unpaired(before, after, "no_target")
     return pairs or [(old[0], new[0])]
 
 
@@ -134,41 +147,87 @@ def _compare(
     # A trial that is not there yet has neither fixed nor broken anything; an unfinished run still gets no adopt.
     done = (old.planned & ~old.pending)[rows[0]] & (new.planned & ~new.pending)[rows[1]]
     old_rows, new_rows = rows[0][done], rows[1][done]
-    old = old.aligned(f"{old_name} (before)", old_rows, questions)
-    new = new.aligned(f"{new_name} (after)", new_rows, questions)
-    population = Population.of(after.manifest, after.population.labels[new_rows])
+    old = old.aligned(say("verdict.compare.before", target=old_name), old_rows, questions)
+    new = new.aligned(say("verdict.compare.after", target=new_name), new_rows, questions)
+    _, first, texts = np.unique(after.population.copy_of[new_rows], return_index=True, return_inverse=True)
+    population = replace(Population.of(after.manifest, after.population.labels[new_rows]), copy_of=first[texts])
     study = after.manifest.study
     limits = study.gates.model_copy(update={"confident_errors": False, "low_confidence_recall": False})
-    pooled = limits.pooled(study.questions)
-    pairing = Pairing(new, old, population, limits, pooled if pooled in questions else questions[0])
+    deciding = [name for name in limits.deciding(study.questions) if name in questions] or questions
+    pairing = Pairing(
+        new, old, population, limits, deciding, ErrorRate(FIRST_LOOK if limits.share_error_rate else ALPHA)
+    )
     objections = [
         (name, finding)
         for run, name in ((before, old_name), (after, new_name))
         for finding in run.guard.targets[name].findings
         if finding.sources is None or set(finding.sources) & set(run.sources("test"))
     ]
-    ruling = decide(pairing, objections)
+    aside = [
+        np.flatnonzero(np.isin(own, run.guard.set_aside(name, name)))
+        for run, name, own in ((before, old_name, old_rows), (after, new_name, new_rows))
+    ]
+    judgement = Judgement(pairing, objections, [], np.union1d(*aside).tolist())
+    ruling, paired, record = judgement.ruling, differences(judgement), judgement.rules[0].record
+    tuned = not new.record.declared_change and np.isin(new_rows, after.history.tuned_on.get(new_name, [])).any()
+    models = [
+        [model for model in run.usages[name].models() if model != UNNAMED]
+        for run, name in zip((before, after), names, strict=True)
+    ]
     picker = ExamplePicker(after.folder, after.population, study.report.causes)
     public = ~before.population.private[old_rows] & ~population.private
     fixed, broken, everything = new.right & ~old.right, old.right & ~new.right, np.arange(len(new_rows))
     return TargetComparison(
         before=old_name,
         after=new_name,
-        models_before=[model for model in before.usages[old_name].models() if model != UNNAMED],
-        models_after=[model for model in after.usages[new_name].models() if model != UNNAMED],
+        models_before=models[0],
+        models_after=models[1],
         samples=len(new_rows),
         fixes=count(fixed),
         breaks=count(broken),
+        changed=count(record.differs & pairing.answered & ~record.labelled) if record else 0,
         questions={
             name: AccuracyChange(
-                accuracy(old.marks[name], everything), accuracy(new.marks[name], everything), pairing.difference(name)
+                accuracy(old.marks[name], everything), accuracy(new.marks[name], everything), paired[name]
             )
             for name in questions
         },
         decision=ruling.decision,
         reasons=ruling.reasons,
-        next_steps=ruling.steps if ruling.decision == "insufficient_data" else [],
+        # `prober label` asks about a candidate and its incumbent, not about two runs.
+        next_steps=[statement("add_labels") if step.code == "label" else step for step in ruling.steps],
+        caveats=[statement("compare.tuned")] if tuned else [],
         gates=ruling.gates,
+        drift=_not_comparable(before, after, judgement, models) or _drift(before, old_name, old_rows, pairing),
         fixed=picker.changed(fixed & public, new, old, new_rows),
         broken=picker.changed(broken & public, new, old, new_rows),
     )
+
+
+def _not_comparable(before: GradedRun, after: GradedRun, judgement: Judgement, models: list[list[str]]) -> Drift | None:
+    """What settles the drift check before any answer is compared."""
+    new = judgement.pairing.candidate
+    if all(models) and set(models[0]) != set(models[1]):
+        return Drift("found", [statement("drift.model", before=models[0], after=models[1])])
+    reused = new.record.reused and new.record.reused.first <= answer_dates(before.folder, before.manifest)[1]
+    if reused or before.folder.path.samefile(after.folder.path):
+        return Drift("unchecked", [statement("drift.reused")])
+    if judgement.objections:
+        return Drift("unchecked", [statement("drift.in_doubt")])
+    if new.pending_trials:
+        return Drift(
+            "unchecked", [statement("drift.missing", missing=new.pending_trials, total=sum(new.record.passes))]
+        )
+    return None
+
+
+def _drift(before: GradedRun, name: str, rows: Ints, pairing: Pairing) -> Drift:
+    """The threshold, and the incumbent that stands in for missing labels, are those of the earlier run."""
+    earlier = judgements_of(before, before.graded_targets, before.manifest.study.gates).get(name)
+    incumbent = threshold = None
+    if earlier:
+        incumbent = earlier.pairing.incumbent.aligned(
+            earlier.pairing.incumbent.name, rows, list(pairing.candidate.marks)
+        )
+        threshold = None if earlier.step in (None, OUTRIGHT) else earlier.threshold
+    return find_drift(pairing.incumbent, pairing.candidate, pairing.distinct, incumbent, threshold)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from prober.guard.findings import RunFindings
 from prober.records import Decision, Rate
 from prober.scorer.metrics.results import Estimate, TargetScore
+from prober.scorer.metrics.review import Review
 from prober.scorer.verdict.results import LabelChanges, Plan, Verdict
 from prober.store.manifest import InvocationRecord, SourceRecord, TargetRecord
 from prober.study.gates import Gates
@@ -38,6 +39,11 @@ class Record:
     frozen: bool
     seed: int
     sittings: list[InvocationRecord]
+    state: list[str]  # the columns that targets were sent
+    # By target and then by where it is written, each text that it was given beside the questions.
+    prompts: dict[str, dict[str, str]] = field(metadata={"json": False})
+    answered: tuple[str, str]  # when the oldest and the newest answer were given
+    late_labels: int  # that came after their samples' answers
     deviations: list[str]
     declared_difference: str | None
 
@@ -53,11 +59,12 @@ class RunScore:
     post_hoc: bool  # `gates` are not those stored before the run
     targets: dict[str, TargetScore]
     verdicts: dict[str, Verdict]
-    plans: dict[str, Plan] = field(default_factory=dict)  # by incumbent
-    label_changes: LabelChanges | None = None
+    plans: dict[str, Plan]  # by incumbent
+    label_changes: LabelChanges | None
     guard: RunFindings
     corrected: Corrected | None
     record: Record
+    review: Review = field(metadata={"json": False})
 
     def __repr__(self) -> str:
         """Short enough for a notebook; `to_json` has every figure."""
@@ -71,6 +78,7 @@ class RunScore:
         for name, verdict in self.verdicts.items():
             reasons = ", ".join(dict.fromkeys(reason.code for reason in verdict.reasons))
             lines.append(f"  {name} in place of {verdict.incumbent}: {verdict.decision} ({reasons})")
+        lines += (f"  plan for {name}: {plan.instruction.text}" for name, plan in self.plans.items())
         return "\n".join(printable(line) for line in lines)
 
     def reaches(self, decision: str) -> bool:
@@ -97,7 +105,7 @@ def _plain(value: object) -> dict[str, Any]:
         return value.model_dump(mode="json")
     if not is_dataclass(value):
         raise TypeError(type(value))
-    plain = {part.name: getattr(value, part.name) for part in fields(value)}
+    plain = {part.name: getattr(value, part.name) for part in fields(value) if part.metadata.get("json", True)}
     if isinstance(value, Rate):
         plain["value"] = value.hits / value.total if value.total else None
     return plain

@@ -5,22 +5,29 @@ from pathlib import Path
 import numpy as np
 
 from prober.errors import InputError, Problem
+from prober.guard.context.snapshot import ContextSnapshot, snapshot_path
 from prober.scorer.grading.answers import GradedAnswers
-from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.accuracy import accuracy, confidence_rates, metrics
 from prober.scorer.metrics.error_examples import ExamplePicker
+from prober.scorer.metrics.labels import label_scores
 from prober.scorer.metrics.results import Bar, Metrics, TargetScore, Tick
+from prober.scorer.metrics.review import review
 from prober.scorer.metrics.timeline import read_timelines
 from prober.scorer.metrics.usage import TargetUsage, histograms, total
 from prober.scorer.population import grouped, rows_of
 from prober.scorer.results import Corrected, Record, RunScore
 from prober.scorer.stats import Flags
-from prober.scorer.verdict.gates import Pairing
-from prober.scorer.verdict.judgement import Judgement, judge, verdict
+from prober.scorer.verdict.judgement import judgements_of
+from prober.scorer.verdict.label_changes import label_changes, label_effect
+from prober.scorer.verdict.options import Options
+from prober.scorer.verdict.plan import Contender, plans_of
+from prober.scorer.verdict.results import Verdict
+from prober.scorer.verdict.statements import statement
 from prober.scorer.verdict.threshold import curve
+from prober.scorer.verdict.verdict import verdict_of
+from prober.store.history import answer_dates
 from prober.study.gates import Gates
-from prober.text import suggest
 
 
 def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
@@ -28,48 +35,50 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
     run = GradedRun.read(Path(path))
     study = run.manifest.study
     gates = gates or study.gates
-    pooled = gates.pooled(study.questions)
-    if pooled is not None and pooled not in graded(study.questions):
-        cause = f"this run grades no question {pooled!r}; {suggest(pooled, graded(study.questions))}"
-        raise InputError(Problem(path, "gates.pooled_question", cause))
+    if problems := [Problem(path, key, cause) for key, cause in gates.faults(study.questions)]:
+        raise InputError(*problems)
     post_hoc = gates != study.gates
     picker = ExamplePicker(run.folder, run.population, study.report.causes)
     bars = histograms({name: _within(usage, run.population.test).latencies() for name, usage in run.usages.items()})
     timelines = read_timelines(run.folder.log_path)
+    targets = {
+        name: _target(run, answers, gates, picker, bars.get(name, []), timelines.get(name, []))
+        for name, answers in run.graded_targets.items()
+    }
+    judgements, first_seen = (judgements_of(run, each, gates) for each in (run.graded_targets, run.first_seen_targets))
     corrected = _corrected(run, gates) if run.manifest.corrections else None
+    contenders = {
+        name: Contender(each, Options(each.pairing, {**targets}, run.usages, study.monthly_volume))
+        for name, each in judgements.items()
+    }
+    plans = plans_of(contenders.values(), run.chosen, study.currency)
+
+    def verdict(name: str, contender: Contender) -> Verdict:
+        judgement, pairing = contender.judgement, contender.judgement.pairing
+        notes = [statement("post_hoc")] * post_hoc
+        if corrected and (other := corrected.decisions[name]) != judgement.ruling.decision:
+            notes.append(statement("corrections_change_verdict", decision=other))
+        effect = label_effect(judgement, first_seen[name]) if first_seen else None
+        portrait = picker.portrait(pairing.candidate, pairing.incumbent)
+        return verdict_of(contender, plans[pairing.incumbent.name], notes, effect, portrait)
+
     return RunScore(
         name=study.name,
         language=study.report.language,
         currency=study.currency,
         questions=study.questions,
-        pooled_question=pooled,
+        pooled_question=gates.pooled(study.questions),
         gates=gates,
         post_hoc=post_hoc,
-        targets={
-            name: _target(run, target_answers, gates, picker, bars.get(name, []), timelines.get(name, []))
-            for name, target_answers in run.graded_targets.items()
-        },
-        verdicts={
-            name: verdict(each, run.usages, picker, post_hoc=post_hoc, corrected=corrected)
-            for name, each in _judgements(run, run.graded_targets, gates).items()
-        },
+        targets=targets,
+        verdicts={name: verdict(name, each) for name, each in contenders.items()},
+        plans=plans,
+        label_changes=label_changes(len(run.history.label_changes), judgements, first_seen),
         guard=run.guard,
         corrected=corrected,
         record=_record(run),
+        review=review(run),
     )
-
-
-def _judgements(run: GradedRun, graded_targets: dict[str, GradedAnswers], gates: Gates) -> dict[str, Judgement]:
-    pooled, gated = gates.pooled(run.manifest.study.questions), run.sources("test", "anchor")
-    return {
-        name: judge(
-            Pairing(target_answers, graded_targets[target_answers.record.replaces], run.population, gates, pooled),
-            run.guard,
-            gated,
-        )
-        for name, target_answers in graded_targets.items()
-        if target_answers.record.replaces in graded_targets
-    }
 
 
 def _within(usage: TargetUsage, among: Flags) -> TargetUsage:
@@ -114,6 +123,7 @@ def _target(
         + target_answers.pending_trials,
         models=usage.models(),
         unavailable_reasons=usage.reasons(),
+        labels=label_scores(target_answers, population.test),
         curve=curve(target_answers, population.test),
         latency_histogram=bars,
         timeline=timeline,
@@ -124,7 +134,7 @@ def _target(
 def _corrected(run: GradedRun, gates: Gates) -> Corrected:
     graded_targets, corrections = run.corrected_targets, run.manifest.corrections
     rows = np.flatnonzero(run.population.test)
-    judgements = _judgements(run, graded_targets, gates)
+    judgements = judgements_of(run, graded_targets, gates)
     return Corrected(
         total=len(corrections),
         corrections=[each for each in corrections if not run.manifest.sources[each.source].private],
@@ -154,6 +164,16 @@ def _record(run: GradedRun) -> Record:
         frozen=manifest.frozen,
         seed=manifest.study.seed,
         sittings=manifest.sittings,
+        state=manifest.study.samples.state,
+        prompts={name: _prompts(run, name) for name, each in manifest.targets.items() if each.replaces},
+        answered=answer_dates(run.folder, manifest),
+        late_labels=run.history.late_labels,
         deviations=manifest.deviations,
         declared_difference=manifest.study.declared_difference,
     )
+
+
+def _prompts(run: GradedRun, target: str) -> dict[str, str]:
+    """As the guard stored them, so without keys and private samples. A file goes by its name alone."""
+    stored = ContextSnapshot.read(snapshot_path(run.folder, target))
+    return {Path(document.path).name: document.text for document in stored.prompts}

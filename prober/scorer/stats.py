@@ -1,6 +1,7 @@
 """Intervals and tests. Every interval is 90%, so that each of its ends is a one-sided 95% bound."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from math import ceil, floor, hypot, inf, sqrt
 from statistics import NormalDist
 
@@ -18,6 +19,11 @@ MAX_USEFUL_SAMPLES = 10_000_000
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
+
+
+def exact(limit: float) -> Fraction:
+    """A limit as the user wrote it: 0.03 is 3/100, and not the float nearest to that."""
+    return Fraction(str(limit))
 
 
 def estimate(hits: int, total: int, of: str) -> Estimate | None:
@@ -103,22 +109,27 @@ def design_effect(values: NDArray[np.generic], clusters: Ints | None) -> tuple[f
     if clusters is None:
         return 1.0, None
     _, members = np.unique(clusters, return_inverse=True)
-    residuals = values.astype(np.float64)
-    residuals -= residuals.mean()
-    sums = np.bincount(members, residuals)
-    groups, total, spread = len(sums), len(values), float(np.square(residuals).sum())
+    return sparse_design_effect(values, members, np.bincount(members))
+
+
+def sparse_design_effect(values: NDArray[np.generic], members: Ints, sizes: Ints) -> tuple[float, int | None]:
+    """The same from the values that are not 0, the cluster of each, and the size of every cluster."""
+    groups, total, figures = int(np.count_nonzero(sizes)), int(sizes.sum()), values.astype(np.float64)
     if groups == total:
         return 1.0, None
-    if groups == 1 or spread == 0:
+    centre = figures.sum() / total
+    spread = float(np.square(figures).sum() - total * centre**2)
+    if groups == 1 or spread < 1e-9:
         return 1.0, groups
+    sums = np.bincount(members, figures, len(sizes)) - sizes * centre
     clustered = float(np.square(sums).sum()) * groups / (groups - 1)
     return max(1.0, clustered / (spread * total / (total - 1))), groups
 
 
-def critical_value(clusters: int | None) -> float:
+def critical_value(clusters: int | None, alpha: float = ALPHA) -> float:
     if clusters is None:
-        return Z
-    return float(scipy.special.stdtrit(clusters - 1, 1 - ALPHA)) if clusters > 1 else inf
+        return NormalDist().inv_cdf(1 - alpha)
+    return float(scipy.special.stdtrit(clusters - 1, 1 - alpha)) if clusters > 1 else inf
 
 
 def paired(candidate: Flags, incumbent: Flags, clusters: Ints | None = None) -> Paired | None:
@@ -131,17 +142,11 @@ def paired(candidate: Flags, incumbent: Flags, clusters: Ints | None = None) -> 
     return Paired(wins, losses, total, (wins - losses) / total, low, high, groups, effect)
 
 
-def paired_z(pair: Paired, delta: float) -> float:
-    effect = pair.design_effect
-    return tango_z(pair.wins / effect, pair.losses / effect, pair.total / effect, delta)
-
-
-def p_below(pair: Paired, delta: float) -> float:
-    """The p-value for the true difference being below `delta`."""
-    z = paired_z(pair, delta)
-    if pair.clusters is None:
+def p_of(z: float, clusters: int | None) -> float:
+    """The chance of a statistic as low as `z`."""
+    if clusters is None:
         return float(scipy.special.ndtr(z))
-    return float(scipy.special.stdtr(pair.clusters - 1, z)) if pair.clusters > 1 else 1.0
+    return float(scipy.special.stdtr(clusters - 1, z)) if clusters > 1 else 1.0
 
 
 def gap_interval(hits: int, total: int, other_hits: int, other_total: int) -> tuple[float, float]:
@@ -159,10 +164,13 @@ def _wilson(observed: float, total: int) -> tuple[float, float]:
     return (centre - reach) / scale, (centre + reach) / scale
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def holm(p_values: Sequence[float], family: int = 0) -> list[float]:
+    """`family` counts the tests, where those that are left out had a p-value of 1."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(
+        np.asarray(p_values)[order] * (max(family, len(order)) - np.arange(len(order)))
+    )
     return [min(1.0, float(p)) for p in adjusted]
 
 

@@ -4,7 +4,6 @@ from pytest import approx
 
 from prober.errors import InputError
 from prober.scorer.score import score_run
-from prober.scorer.wording import phrase
 from prober.study.gates import Gates
 from tests.support.folders import PAIR, answer, sample, trial, unavailable, write_folder
 

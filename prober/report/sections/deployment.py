@@ -20,11 +20,7 @@ class DeploymentView:
 
     def promise(self) -> str:
         """θ and what it guarantees, or why there is none."""
-        deployment = self.verdict.deployment
-        limit = figures.round_percent(deployment.risk_limit)
-        if self.verdict.threshold is None:
-            return self.words(f"no_threshold.{deployment.no_threshold}", limit=limit)
-        return self.words("deploy.guarantee", theta=figures.decimal(self.verdict.threshold, 2), limit=limit)
+        return self.words.text(self.verdict.deployment.promise.text)
 
     def threshold(self) -> str:
         """The promise, and what this run saw at θ."""
@@ -84,7 +80,7 @@ class DeploymentView:
             Cell(("θ = " if row.threshold == self.verdict.threshold else "") + figures.decimal(row.threshold, 2)),
             plain(row.handled),
             plain(row.risk),
-            figure(figures.percent(row.risk.high)),
+            figure(figures.percent(row.risk.high if row.risk else None)),
             plain(row.error_among_handled),
             plain(row.accuracy),
             figure(figures.money(row.cost_per_1000)),

@@ -21,7 +21,6 @@ from prober.report.render.grid import (
 )
 from prober.scorer.results import RunScore
 from prober.scorer.verdict.results import Gate, Verdict
-from prober.scorer.wording import decimals
 from prober.wording import Words
 
 _EVIDENCE_TONES: dict[str, Tone] = {"confirmed": "good", "refuted": "bad", "inconclusive": "muted", "invalid": "warn"}
@@ -67,7 +66,7 @@ class GateTables:
         return Grid(head, shortened(rows, limit, words))
 
     def _name(self, gate: Gate) -> Cell:
-        return Cell(self.words(f"gates.{gate.kind}", question=gate.question), gate.stratum or "")
+        return Cell(self.words.text(gate.name))
 
     def _rule(self, gate: Gate) -> Cell:
         if gate.kind not in ("pooled", "accuracy"):
@@ -146,7 +145,7 @@ class GateTables:
 
 
 def _places(gate: Gate) -> int:
-    return decimals(gate.threshold, (gate.figure, gate.low, gate.high))
+    return gate.decimals
 
 
 def _whole_points(difference: float) -> str:

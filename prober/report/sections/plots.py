@@ -37,8 +37,9 @@ class Plots:
 
         risk = ChartSeries(words("plot.observed"), [(p.threshold, p.risk.share) for p in curve])
         bound = ChartSeries(words("plot.upper_bound"), [(p.threshold, p.risk.high) for p in curve], style="dashed")
-        limit = words("plot.limit", limit=figures.round_percent(deployment.risk_limit))
-        marks = [*theta, Mark(limit, y=deployment.risk_limit, tone="bad")]
+        marks = [*theta]
+        if limit := deployment.risk_limit:
+            marks.append(Mark(words("plot.limit", limit=figures.round_percent(limit)), y=limit, tone="bad"))
         yield chart(words("plot.risk"), [risk, bound], x, share_axis(high=None), marks)
 
     def cascade(self, verdict: Verdict) -> Iterator[Markup]:

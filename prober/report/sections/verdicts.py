@@ -9,7 +9,6 @@ from prober.report.sections.deployment import DeploymentView
 from prober.report.sections.gates import GateTables
 from prober.scorer.results import RunScore
 from prober.scorer.verdict.results import Statement, Verdict
-from prober.scorer.wording import phrase
 from prober.wording import Words
 
 DECISION_TONES: dict[str, Tone] = {"adopt": "good", "reject": "bad", "insufficient_data": "warn"}
@@ -61,17 +60,14 @@ class VerdictView:
         return DeploymentView(self.score, self.verdict, self.words)
 
     def say(self, statements: list[Statement]) -> list[str]:
-        if self.words.language == "en":
-            return [statement.text for statement in statements]
-        return [phrase(each.code, each.values, self.words.section("statements")) for each in statements]
+        return [self.words.text(statement.text) for statement in statements]
 
     def reasons(self) -> list[str]:
         return self.say(self.verdict.reasons)
 
     def steps(self) -> list[str]:
         """What to do next. Of a candidate that has answered, they always say how to deploy it."""
-        steps = self.say(self.verdict.next_steps)
-        return steps + self.advice() if self.measured and self.verdict.decision == "insufficient_data" else steps
+        return self.say(self.verdict.next_steps)
 
     def advice(self) -> list[str]:
         """The recommendation alone."""

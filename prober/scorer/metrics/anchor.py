@@ -8,8 +8,7 @@ from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
 from prober.scorer.metrics.accuracy import LABELLED, accuracy, codes
 from prober.scorer.metrics.results import AnchorCheck, AnchorStatus, Estimate, LabelGap
 from prober.scorer.population import Population
-from prober.scorer.stats import Ints, estimate, gap_interval, rate
-from prober.scorer.verdict.gates import exact
+from prober.scorer.stats import Ints, estimate, exact, gap_interval, rate
 from prober.scorer.verdict.power import MIN_ANCHOR_SAMPLES
 from prober.store.frames import options_of
 

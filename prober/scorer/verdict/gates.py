@@ -3,52 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import sqrt
+from math import ceil, sqrt
+from typing import Any
 
 import numpy as np
 
 from prober.scorer import stats
-from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.metrics.accuracy import LABELLED, confidence_rates
 from prober.scorer.metrics.results import Estimate, Paired
-from prober.scorer.population import Population
-from prober.scorer.stats import ALPHA, Flags, Ints
-from prober.scorer.verdict.results import Gate, GateKind
-from prober.study.gates import Gates
-
-
-def exact(limit: float) -> Fraction:
-    """A limit as the user wrote it: 0.03 is 3/100, and not the float nearest to that."""
-    return Fraction(str(limit))
-
-
-@dataclass(frozen=True)
-class Pairing:
-    """A candidate and its incumbent, on the test samples that both were to be asked."""
-
-    candidate: GradedAnswers
-    incumbent: GradedAnswers
-    population: Population
-    limits: Gates
-    question: str | None  # carries the pooled test
-    credited: GradedAnswers | None = None  # the side whose unanswered samples count as right
-
-    @property
-    def shared(self) -> Flags:
-        return self.population.test & self.candidate.planned & self.incumbent.planned
-
-    def sides(self, question: str, rows: Ints) -> tuple[Ints, Flags, Flags]:
-        """Those of `rows` that have a label, and whether each side is right on them."""
-        rows = rows[self.candidate.marks[question].labelled[rows]]
-        ours, theirs = (
-            side.marks[question].right[rows] | (~side.answered[rows] & (side is self.credited))
-            for side in (self.candidate, self.incumbent)
-        )
-        return rows, ours, theirs
-
-    def difference(self, question: str) -> Paired | None:
-        rows, ours, theirs = self.sides(question, np.flatnonzero(self.shared))
-        return stats.paired(ours, theirs, self.population.clusters_of(rows))
+from prober.scorer.stats import ALPHA, Flags, Ints, exact
+from prober.scorer.verdict.evidence import BET_SAMPLES, Bet
+from prober.scorer.verdict.pairing import OUTRIGHT, Pairing
+from prober.scorer.verdict.results import Gate
+from prober.scorer.verdict.rule import Part, Rule
+from prober.scorer.verdict.statements import worded
 
 
 @dataclass(frozen=True)
@@ -56,75 +24,124 @@ class _Tested:
     gate: Gate
     confirmed: bool = False
     z: float = 0  # how far the figure is from the limit, in standard errors
+    error_rate: float = ALPHA  # that it would be confirmed at, with more samples
 
 
-def judge_gates(pairing: Pairing) -> list[Gate]:
-    tested = [*_accuracy_gates(pairing), *_confidence_gates(pairing)]
+def judge_gates(rule: Rule, *, intervals: bool = True) -> list[Gate]:
+    """Those of replacing the incumbent outright. The intervals take the most time, and decide nothing."""
+    pairing, failing = rule.pairing, {id(part) for part in rule.failing(OUTRIGHT)}
+    tested = [_difference(rule, part, id(part) not in failing, intervals) for part in rule.parts]
+    tested += _confidence_gates(pairing)
     p_values = [each.gate.p_failing for each in tested if each.gate.p_failing is not None]
     adjusted = iter(stats.holm(p_values))
-    return [
+    gates = [
         each.gate if each.gate.p_failing is None else _weighed(each, next(adjusted), len(p_values), pairing)
         for each in tested
     ]
+    gates += _label_gates(rule)
+    if pairing.candidate.stopped_early:
+        unknown: dict[str, Any] = dict.fromkeys(("low", "high", "p_failing", "p_holm", "samples_needed"))
+        gates = [replace(gate, evidence="invalid", **unknown) if gate.evidence else gate for gate in gates]
+    return [worded(gate) for gate in gates]
+
+
+def confidence_gates_pass(pairing: Pairing) -> bool:
+    return all(each.gate.passed is not False for each in _confidence_gates(pairing))
 
 
 def _weighed(tested: _Tested, p_holm: float, family: int, pairing: Pairing) -> Gate:
     gate = tested.gate
-    if pairing.candidate.stopped_early:
-        return replace(gate, evidence="invalid", low=None, high=None, p_failing=None)
-    if p_holm <= ALPHA or tested.confirmed:
-        return replace(gate, evidence="confirmed" if tested.confirmed else "refuted", p_holm=p_holm)
-    needed = stats.samples_to_settle(gate.samples or 0, tested.z, ALPHA if tested.z > 0 else ALPHA / family)
+    if p_holm <= ALPHA:
+        return replace(gate, passed=False, evidence="refuted", p_holm=p_holm)
+    if tested.confirmed:
+        return replace(gate, evidence="confirmed", p_holm=p_holm)
+    needed = None
+    if gate.samples and not gate.unlabelled:
+        # More test samples bring a stratum or a label its present share of them.
+        now = stats.count(pairing.judged)
+        needed = stats.samples_to_settle(now, tested.z, tested.error_rate if tested.z > 0 else ALPHA / family)
+        needed = ceil(needed * BET_SAMPLES) if needed and gate.method == "bet" else needed
     return replace(gate, evidence="inconclusive", p_holm=p_holm, samples_needed=needed)
 
 
-def _accuracy_gates(pairing: Pairing) -> Iterator[_Tested]:
-    shared = pairing.shared
-    everything = np.flatnonzero(shared)
-    if pairing.question is not None:
-        yield _accuracy(pairing, "pooled", pairing.question, None, everything)
-    strata: list[tuple[str | None, Ints]] = [*pairing.population.by_stratum(shared).items()]
-    for question in pairing.candidate.marks:
-        for stratum, rows in strata or [(None, everything)]:
-            yield _accuracy(pairing, "accuracy", question, stratum, rows)
-
-
-def _accuracy(pairing: Pairing, kind: GateKind, question: str, stratum: str | None, rows: Ints) -> _Tested:
-    margin = pairing.limits.accuracy_margin
-    gate = Gate(kind, question, stratum, -margin)
-    rows, ours, theirs = pairing.sides(question, rows)
-    if not (pair := stats.paired(ours, theirs, pairing.population.clusters_of(rows))):
-        return _Tested(gate)
-    confirmed = pair.low > -margin
+def _difference(rule: Rule, part: Part, passed: bool, intervals: bool) -> _Tested:
+    pairing, evidence, error_rate = rule.pairing, part.evidence, rule.error_rate(part)
+    gate = Gate(part.kind, part.question, part.stratum, -part.margin, label=part.label, test=part.test)
+    if not evidence.total:
+        return _Tested(replace(gate, passed=False if part.test == "bound" else None, samples=0))
     gate = replace(
-        gate,
-        passed=confirmed if kind == "pooled" else Fraction(pair.wins - pair.losses, pair.total) >= -exact(margin),
-        figure=pair.difference,
-        low=pair.low,
-        high=pair.high,
-        candidate=stats.rate(stats.count(ours), pair.total, LABELLED),
-        incumbent=stats.rate(stats.count(theirs), pair.total, LABELLED),
-        paired=pair,
-        samples=pair.total,
-        p_failing=stats.p_below(pair, -margin),
+        gate, passed=passed, samples=evidence.total, unlabelled=stats.count(part.bounds.unknown[evidence.rows])
     )
+    if part.kind == "every_row":
+        # Copies are no independent samples, so this figure has no interval.
+        return _Tested(
+            replace(gate, figure=evidence.least(OUTRIGHT) / evidence.total, unlabelled=stats.count(evidence.open))
+        )
+    low, high = evidence.interval(OUTRIGHT, part.margin, error_rate) if intervals else (-1.0, 1.0)
+    p_failing = evidence.p_beyond(OUTRIGHT, part.margin)
+    gate = replace(gate, low=low, high=high, error_rate=error_rate, method=evidence.method, p_failing=p_failing)
+    tally = evidence.tally(evidence.low, evidence.kept(OUTRIGHT))
+    if part.bounds.mostly_labelled and len(rows := part.rows[part.bounds.labelled[part.rows]]):
+        ours, theirs = (
+            (side if part.question is None else side.marks[part.question]).right[rows]
+            for side in (pairing.candidate, pairing.incumbent)
+        )
+        wins, losses = stats.count(ours & ~theirs), stats.count(theirs & ~ours)
+        figure = (wins - losses) / len(rows)
+        gate = replace(
+            gate,
+            figure=figure,
+            candidate=stats.rate(stats.count(ours), len(rows), LABELLED),
+            incumbent=stats.rate(stats.count(theirs), len(rows), LABELLED),
+            paired=Paired(wins, losses, len(rows), figure, low, high, tally.clusters, tally.effect),
+        )
+    if part.test == "bound" and not isinstance(evidence, Bet):
+        error_rate = pairing.error_rate.after_top_up or error_rate
     # With few clusters, the statistic has further to go than the normal tables say.
-    return _Tested(gate, confirmed, stats.paired_z(pair, -margin) * stats.Z / stats.critical_value(pair.clusters))
+    z = tally.z(-part.margin) * stats.Z / stats.critical_value(tally.clusters)
+    return _Tested(gate, passed if part.test == "bound" else passed and low > -part.margin, z, error_rate)
+
+
+def _label_gates(rule: Rule) -> Iterator[Gate]:
+    """One for each label that is lost or doubted, and one for all the others of its question."""
+    for check in rule.label_checks:
+        found = check.at(OUTRIGHT, rule.label_family)
+        gate = Gate("label", check.question, None, -check.limit, test="not_worse", method="binomial")
+        for at in np.flatnonzero(found.lost | found.doubted).tolist():
+            size, lost = int(check.sizes[at]), bool(found.lost[at])
+            yield replace(
+                gate,
+                label=check.labels[at],
+                passed=False,
+                evidence="refuted" if lost else "inconclusive",
+                figure=int(found.gains[at] - found.drops[at]) / size if lost else None,
+                p_failing=float(found.p[at]) / rule.label_family,
+                p_holm=float(found.p[at]),
+                samples=size,
+                unlabelled=int(found.unlabelled[at]),
+            )
+        if (others := check.watched & ~found.lost & ~found.doubted).any():
+            yield replace(gate, passed=True, samples=int(check.sizes[others].sum()))
 
 
 def _confidence_gates(pairing: Pairing) -> Iterator[_Tested]:
-    target_answers, limits, population = pairing.candidate, pairing.limits, pairing.population
-    rows = np.flatnonzero(population.test & target_answers.labelled)
-    found = confidence_rates(target_answers, rows, limits)
-    wrong, confidence = target_answers.wrong[rows], target_answers.confidence[rows]
+    answers, limits, population = pairing.candidate, pairing.limits, pairing.population
+    if not (limits.confident_errors or limits.low_confidence_recall):
+        return
+    rows = np.flatnonzero(pairing.untouched(population.test) & answers.labelled)
+    found = confidence_rates(answers, rows, limits)
+    wrong, confidence = answers.wrong[rows], answers.confidence[rows]
+    # They need the sources' labels. Without any they could not look, and do not pass.
+    blind = False if answers.has_confidence and not len(rows) else None
+    groups = pairing.texts if population.cluster is None else population.cluster
     if limits.confident_errors is not False:
+        gate = Gate("confident_errors", None, None, limits.confident_errors, True, passed=blind, samples=len(rows))
         hit = wrong & (confidence >= limits.high_confidence)
-        gate = Gate("confident_errors", None, None, limits.confident_errors, at_most=True, samples=len(rows))
-        yield _rate(gate, found.confident_errors, hit, population.clusters_of(rows))
+        yield _rate(gate, found.confident_errors, hit, None if groups is None else groups[rows])
     if limits.low_confidence_recall is not False:
+        gate = Gate("low_confidence_recall", None, None, limits.low_confidence_recall, passed=blind, samples=len(rows))
         hit = confidence[wrong] < limits.low_confidence
-        gate = Gate("low_confidence_recall", None, None, limits.low_confidence_recall, samples=len(rows))
-        yield _rate(gate, found.low_confidence_recall, hit, population.clusters_of(rows[wrong]))
+        yield _rate(gate, found.low_confidence_recall, hit, None if groups is None else groups[rows[wrong]])
 
 
 def _rate(gate: Gate, observed: Estimate | None, hit: Flags, clusters: Ints | None) -> _Tested:
@@ -141,7 +158,6 @@ def _rate(gate: Gate, observed: Estimate | None, hit: Flags, clusters: Ints | No
         room, confirmed, p_failing = -room, high <= limit, stats.at_least(hits, total, limit)
     else:
         confirmed, p_failing = low >= limit, stats.at_most(hits, total, limit)
-    gate = replace(
-        gate, passed=room >= 0, figure=observed.share, low=low, high=high, candidate=observed, p_failing=p_failing
-    )
+    gate = replace(gate, passed=room >= 0, figure=observed.share, low=low, high=high, method="binomial")
+    gate = replace(gate, candidate=replace(observed, low=low, high=high), p_failing=p_failing)
     return _Tested(gate, confirmed, float(room) * sqrt(total / (limit * (1 - limit))))

@@ -1,176 +1,158 @@
-"""A candidate's whole verdict: the ruling, how to deploy, and what to bear in mind."""
+"""What one candidate is certified for: its ruling, and the threshold of its cascade."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
-from prober.guard.findings import RunFindings
+import numpy as np
+
+from prober.guard.findings import Finding
+from prober.scorer.grading.answers import GradedAnswers
+from prober.scorer.loading import GradedRun
 from prober.scorer.metrics.anchor import check_anchor
-from prober.scorer.metrics.error_examples import ExamplePicker
-from prober.scorer.metrics.results import AnchorCheck, CurvePoint
-from prober.scorer.metrics.usage import TargetUsage
-from prober.scorer.results import Corrected
+from prober.scorer.metrics.results import AnchorCheck
 from prober.scorer.stats import ALPHA, at_most, count
-from prober.scorer.verdict.decision import Ruling, clusters_of, decide
-from prober.scorer.verdict.gates import Pairing, exact
-from prober.scorer.verdict.power import MIN_ANCHOR_SAMPLES
-from prober.scorer.verdict.results import Deployment, Gate, NoThreshold, Recommendation, Statement, Verdict
-from prober.scorer.verdict.threshold import below, cascade, certify, curve
-from prober.scorer.wording import say
+from prober.scorer.verdict.decision import Ruling, decide
+from prober.scorer.verdict.gates import confidence_gates_pass
+from prober.scorer.verdict.obstacles import Obstacle, doubts, incomplete
+from prober.scorer.verdict.pairing import GRID, OUTRIGHT, Pairing, asked_in, pairings_of
+from prober.scorer.verdict.results import NoThreshold
+from prober.scorer.verdict.rule import Rule
+from prober.scorer.verdict.statements import statement
+from prober.scorer.verdict.threshold import accepted, risk_step
+from prober.store.chosen import ChosenLabel
 from prober.study.gates import Gates
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The part of a verdict that depends on the labels, and so is found again under corrected ones."""
+    """Each part is worked out when it is first asked for."""
 
     pairing: Pairing
-    ruling: Ruling
+    objections: list[tuple[str, Finding]]
     anchor: list[AnchorCheck]
-    curve: list[CurvePoint]
-    threshold: float | None
-    no_threshold: NoThreshold | None
+    set_aside: list[int]  # samples whose answer the guard found in a context by chance
+    intervals: bool = True
+    walked_before: int | None = None  # under fewer labels, so the walk need not start again from the top
+
+    @classmethod
+    def of(cls, pairing: Pairing, run: GradedRun) -> Self:
+        sides = pairing.candidate, pairing.incumbent
+        checks = (
+            check_anchor(side, pairing.population, question, pairing.limits.anchor_gap)
+            for question in pairing.deciding
+            for side in sides
+            if pairing.population.anchor.any()
+        )
+        objections = run.guard.objections(pairing.candidate.name, run.sources("test", "anchor"))
+        aside = [row for row in run.guard.set_aside(*(side.name for side in sides)) if pairing.judged[row]]
+        return cls(pairing, objections, [check for check in checks if check], aside)
+
+    def with_chosen(self, chosen: list[ChosenLabel]) -> Self:
+        """Under these chosen labels, and quickly: its gates have no intervals."""
+        old = self.pairing
+        sides = old.candidate.with_chosen(chosen), old.incumbent.with_chosen(chosen)
+        pairing = replace(old, candidate=sides[0], incumbent=sides[1], asked=asked_in(chosen))
+        walked = vars(self).get("walked", self.walked_before)
+        return replace(self, pairing=pairing, intervals=False, walked_before=walked)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """On all samples, and then without those that are set aside. What is certified must pass both."""
+        if not self.set_aside:
+            return [Rule(self.pairing)]
+        texts = self.pairing.population.copy_of
+        return [Rule(self.pairing), Rule(replace(self.pairing, left_out=np.isin(texts, texts[self.set_aside])))]
+
+    @cached_property
+    def doubts(self) -> list[Obstacle]:
+        return doubts(self.pairing, self.objections, self.anchor)
+
+    @cached_property
+    def obstructed(self) -> bool:
+        """Nothing can be certified, whatever the labels."""
+        pairing = self.pairing
+        stopped = pairing.candidate.stopped_early
+        return bool(self.doubts or incomplete(pairing) or stopped or not confidence_gates_pass(pairing))
+
+    @cached_property
+    def ruling(self) -> Ruling:
+        ruling = decide(self.rules[0], self.doubts, intervals=self.intervals)
+        if ruling.decision == "insufficient_data" or not self.set_aside:
+            return ruling
+        if decide(self.rules[1], self.doubts, intervals=False).decision == ruling.decision:
+            return ruling
+        reason = statement("rests_on_chance_matches", count=len(self.set_aside))
+        return replace(ruling, decision="insufficient_data", reasons=[reason], steps=[statement("outweigh_matches")])
+
+    @cached_property
+    def walked(self) -> int:
+        """The lowest step that the rule passes from the top down, or one past the top."""
+        if self.obstructed or not self.pairing.candidate.has_confidence:
+            return len(GRID)
+        before = self.walked_before
+        if before is not None and before < len(GRID) and all(rule.passes(before) for rule in self.rules):
+            return max(rule.walk(before) for rule in self.rules)
+        return max(rule.walk() for rule in self.rules)
+
+    @cached_property
+    def risk_step(self) -> int | None:
+        """The lowest step that keeps accepted errors within `confident_errors`: 0 if that is not set."""
+        limit, pairing = self.pairing.limits.confident_errors, self.pairing
+        if not limit:
+            return 0
+        among = pairing.first_copies(pairing.untouched(pairing.population.test) & pairing.candidate.labelled)
+        return risk_step(accepted(pairing.reach[among], pairing.candidate.wrong[among]).tolist(), count(among), limit)
+
+    @cached_property
+    def cascade_step(self) -> int | None:
+        """Of the certified cascade that keeps the most, if it keeps anything."""
+        step = len(GRID) if self.risk_step is None else max(self.walked, self.risk_step)
+        return step if (self.pairing.reach[self.pairing.judged] > step).any() else None
+
+    @cached_property
+    def step(self) -> int | None:
+        """The most that it is certified for. With `confident_errors` set, a candidate that can be routed must be."""
+        routed = self.pairing.limits.confident_errors and self.pairing.candidate.has_confidence
+        return OUTRIGHT if self.ruling.decision == "adopt" and not routed else self.cascade_step
+
+    @cached_property
+    def threshold_step(self) -> int | None:
+        """A study that sets `confident_errors` is told the threshold for that alone, even with no cascade."""
+        if self.cascade_step is not None:
+            return self.cascade_step
+        return self.risk_step if self.pairing.limits.confident_errors and not self._unroutable else None
+
+    @property
+    def threshold(self) -> float | None:
+        return None if self.threshold_step is None else float(GRID[self.threshold_step])
+
+    @property
+    def no_threshold(self) -> NoThreshold | None:
+        if self.threshold_step is not None:
+            return None
+        if self._unroutable:
+            return self._unroutable
+        if limit := self.pairing.limits.confident_errors:
+            labelled = count(self.pairing.population.test & self.pairing.candidate.labelled)
+            return "too_few_samples" if at_most(0, labelled, limit) > ALPHA else "too_risky"
+        if self.doubts or incomplete(self.pairing):
+            return "voided" if self.doubts else "unfinished"
+        # Past the top step a cascade keeps nothing, so only the number of samples can fail it.
+        return "too_risky" if self.rules[0].passes(len(GRID)) else "too_few_samples"
+
+    @property
+    def _unroutable(self) -> NoThreshold | None:
+        candidate = self.pairing.candidate
+        # A pending trial would count as no error, and make the risk look smaller than it is.
+        pending = (candidate.pending & self.pairing.population.test).any()
+        if not candidate.record.passes or candidate.stopped_early or pending:
+            return "unfinished"
+        if not candidate.has_confidence:
+            return "no_confidence"
+        return "voided" if any(target == candidate.name for target, _ in self.objections) else None
 
 
-def judge(pairing: Pairing, guard: RunFindings, gated_sources: list[str]) -> Judgement:
-    candidate, population = pairing.candidate, pairing.population
-    checks = (
-        check_anchor(side, population, pairing.question, pairing.limits.anchor_gap)
-        for side in (candidate, pairing.incumbent)
-        if pairing.question is not None
-    )
-    anchor = [check for check in checks if check]
-    objections = guard.objections(candidate.name, gated_sources)
-    points = curve(candidate, population.test)
-    risk = _risk_limit(pairing.limits)
-    threshold = None
-    why_not: NoThreshold | None
-    # A pending trial would count as no error, and make the risk look smaller than it is.
-    if not candidate.record.passes or candidate.stopped_early or (candidate.pending & population.test).any():
-        why_not = "unfinished"
-    elif not candidate.has_confidence:
-        why_not = "no_confidence"
-    elif any(target == candidate.name for target, _ in objections):
-        why_not = "voided"
-    elif not points or at_most(0, points[0].risk.total, risk) > ALPHA:
-        why_not = "too_few_samples"
-    else:
-        threshold = certify([point.risk.hits for point in points], points[0].risk.total, risk)
-        why_not = "too_risky" if threshold is None else None
-    return Judgement(pairing, decide(pairing, objections, anchor), anchor, points, threshold, why_not)
-
-
-def verdict(
-    judgement: Judgement,
-    usages: dict[str, TargetUsage],
-    picker: ExamplePicker,
-    *,
-    post_hoc: bool,
-    corrected: Corrected | None,
-) -> Verdict:
-    pairing, ruling = judgement.pairing, judgement.ruling
-    deployment = _deployment(judgement, usages)
-    caveats = [say("post_hoc")] if post_hoc else []
-    if corrected and (other := corrected.decisions[pairing.candidate.name]) != ruling.decision:
-        caveats.append(say("corrections_change_verdict", decision=other))
-    return Verdict(
-        candidate=pairing.candidate.name,
-        incumbent=pairing.incumbent.name,
-        decision=ruling.decision,
-        threshold=judgement.threshold,
-        reasons=ruling.reasons,
-        next_steps=ruling.steps or _deploy_steps(pairing, deployment),
-        caveats=[*caveats, *_caveats(judgement, deployment)],
-        gates=ruling.gates,
-        differences={question: pairing.difference(question) for question in pairing.candidate.marks},
-        anchor=judgement.anchor,
-        deployment=deployment,
-        early_stop=ruling.early_stop,
-        portrait=picker.portrait(pairing.candidate, pairing.incumbent),
-    )
-
-
-def _risk_limit(limits: Gates) -> float:
-    """With its gate turned off, a threshold is still certified, at the default risk."""
-    return limits.confident_errors or Gates().confident_errors
-
-
-def _deployment(judgement: Judgement, usages: dict[str, TargetUsage]) -> Deployment:
-    pairing, decision = judgement.pairing, judgement.ruling.decision
-    rows = cascade(judgement.curve, pairing.candidate, pairing.incumbent, usages, pairing.shared)
-    chosen = next((row for row in rows if row.threshold == judgement.threshold), None)
-    recommendation: Recommendation = "shadow"
-    if decision == "reject":
-        recommendation = "do_not_adopt"
-    elif decision == "adopt" and not pairing.candidate.has_confidence:
-        recommendation = "replace"
-    elif decision == "adopt" and chosen and chosen.handled.hits:
-        recommendation = "cascade"
-    fallback = None if chosen is None else below(chosen.threshold, pairing)
-    return Deployment(
-        recommendation=recommendation,
-        risk_limit=_risk_limit(pairing.limits),
-        no_threshold=judgement.no_threshold,
-        approximate=bool(clusters_of(judgement.ruling.gates)),
-        at_threshold=chosen,
-        below_threshold=fallback,
-        weak_fallback=fallback is not None and fallback.low > 0,
-        cascade=rows,
-    )
-
-
-def _deploy_steps(pairing: Pairing, deployment: Deployment) -> list[Statement]:
-    names = {"candidate": pairing.candidate.name, "incumbent": pairing.incumbent.name}
-    row, fallback = deployment.at_threshold, deployment.below_threshold
-    if deployment.recommendation != "cascade" or row is None:
-        steps = [say("deploy_outright" if deployment.recommendation == "replace" else "shadow_for_threshold", **names)]
-    elif fallback and deployment.weak_fallback:
-        steps = [
-            say("deploy_above_threshold", threshold=row.threshold, handled=row.handled.share, **names),
-            say("replace_fallback", lead=fallback.difference, total=fallback.total, **names),
-        ]
-    else:
-        code = "deploy_cascade" if row.threshold else "deploy_at_any_confidence"
-        steps = [say(code, threshold=row.threshold, handled=row.handled.share, **names)]
-    return [*steps, say("keep_fallback", **names)]
-
-
-def _caveats(judgement: Judgement, deployment: Deployment) -> Iterator[Statement]:
-    pairing, gates, anchor = judgement.pairing, judgement.ruling.gates, judgement.anchor
-    if not pairing.candidate.answered.any():
-        return
-    if pairing.candidate.stopped_early:
-        yield say("bounds_invalid")
-    if not pairing.candidate.has_confidence:
-        yield say("no_confidence", target=pairing.candidate.name)
-    fallback = deployment.below_threshold if deployment.recommendation == "cascade" else None
-    if fallback and fallback.difference > 0 and not deployment.weak_fallback:
-        yield say("fallback_may_be_weaker", target=pairing.incumbent.name, wins=fallback.wins, losses=fallback.losses)
-    if judgement.ruling.decision == "adopt":
-        yield from _hidden_errors(pairing, gates)
-    if any(gate.kind == "low_confidence_recall" and gate.passed is False for gate in gates):
-        yield say("recall_is_not_calibration")
-    if (clusters := clusters_of(gates) or 0) > 1:
-        yield say("clustered", clusters=clusters)
-    statuses = {check.status: check.anchor.total for check in anchor}
-    if not anchor:
-        yield say("no_anchor")
-    elif "too_few" in statuses:
-        yield say("small_anchor", total=statuses["too_few"], needed=MIN_ANCHOR_SAMPLES)
-    elif "no_gap_detected" in statuses and not statuses.keys() & {"gap", "outage"}:
-        yield say("no_gap_detected", total=statuses["no_gap_detected"])
-
-
-def _hidden_errors(pairing: Pairing, gates: list[Gate]) -> Iterator[Statement]:
-    """An outage is never a confident error, so enough of them bring that rate under its limit."""
-    target_answers = pairing.candidate
-    answered = count(pairing.population.test & target_answers.labelled & target_answers.answered)
-    for gate in gates:
-        if (
-            gate.kind == "confident_errors"
-            and gate.candidate
-            and gate.candidate.hits > exact(gate.threshold) * answered
-        ):
-            share = gate.candidate.hits / answered
-            yield say(
-                "outage_hides_errors", target=target_answers.name, share=share, total=answered, limit=gate.threshold
-            )
+def judgements_of(run: GradedRun, targets: dict[str, GradedAnswers], gates: Gates) -> dict[str, Judgement]:
+    """By candidate. `targets` are the run's, under any labels."""
+    return {name: Judgement.of(pairing, run) for name, pairing in pairings_of(run, targets, gates).items()}

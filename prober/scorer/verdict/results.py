@@ -3,7 +3,7 @@
 Shares and differences are fractions of 1, and money is in the study's currency. None means unknown or not applicable.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from prober.records import Decision
@@ -68,7 +68,7 @@ class Gate:
 class CascadeRow:
     threshold: float
     handled: Estimate  # by the candidate, of all samples
-    risk: Estimate  # handled and wrong, of the labelled samples
+    risk: Estimate | None  # handled and wrong, of the labelled samples
     error_among_handled: Estimate | None
     accuracy: Estimate | None  # of whole records, after fallback
     cost_per_1000: float | None
@@ -77,17 +77,17 @@ class CascadeRow:
 
 @dataclass(frozen=True, slots=True)
 class Deployment:
-    """The most that this candidate is certified for, whatever it costs. The plan weighs the costs."""
+    """How this candidate would be used if it were the only one. The plan chooses among them."""
 
     recommendation: Recommendation
-    risk_limit: float  # of accepted errors; None unless the study sets `confident_errors`
+    risk_limit: float | None  # of accepted errors; None unless the study sets `confident_errors`
     no_threshold: NoThreshold | None  # why there is none
     approximate: bool  # the samples are clustered
     at_threshold: CascadeRow | None
     below_threshold: Paired | None  # whole records that fall back at θ, where both sides answered
     weak_fallback: bool  # on those, the incumbent is worse than the candidate beyond chance
     cascade: list[CascadeRow]  # thresholds 0.00 to 1.00; empty without confidence
-    promise: Statement | None = None  # what θ guarantees, or why there is none
+    promise: Statement  # what θ guarantees, or why there is none
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +98,7 @@ class EarlyStop:
     wins: int
     losses: int
     saved: Estimate | None  # the candidate's trials never sent
+    question: str  # the deciding question on which it did worst
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,10 +133,10 @@ class Verdict:
     caveats: list[Statement]
     gates: list[Gate]  # those of the deciding questions first
     differences: dict[str, Paired | None]  # by question, as in the gates
-    agreement: dict[str, Agreement | None] = field(default_factory=dict)  # by question
-    record_agreement: Agreement | None = None  # on every question at once
-    tuning: dict[str, Paired | None] = field(default_factory=dict)  # on the samples that an earlier wording answered
-    label_effect: LabelEffect | None = None
+    agreement: dict[str, Agreement | None]  # by question
+    record_agreement: Agreement | None  # on every question at once
+    tuning: dict[str, Paired | None]  # on the samples that an earlier wording answered
+    label_effect: LabelEffect | None
     anchor: list[AnchorCheck]  # for each deciding question, and each of the two that has anchor samples
     deployment: Deployment
     early_stop: EarlyStop | None
