@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from prober.files.rows import Row, column_key, overlap
+from prober.files.rows import Row, column_key, overlap, read_structure
 from prober.files.text import refusal
 from prober.init.options import InitOptions
-from prober.study.cells import read_structure
 from prober.study.states import leaves, text_key
+from prober.wording import say
 
 _ID = re.compile(
     r"(.* )?(u?u?id|idx|index|no\.?|nr\.?|number|#|key|url|file ?name|path)|row|unnamed.*|.*(编号|序号|单号|号码)"
@@ -30,18 +30,22 @@ class StateChoice:
     main: str  # the text itself; rows that share it stay on one side of the split
     left_out: dict[str, str]  # each other column, and why
 
+    def told(self) -> list[str]:
+        seen = say("init.state.chosen" if self.left_out else "init.state.all", columns=self.columns)
+        return [seen, *(say("init.state.left_out", column=column, why=why) for column, why in self.left_out.items())]
 
-def infer_state(request: InitOptions, rows: Sequence[Row]) -> StateChoice:
-    columns = request.state or list(dict.fromkeys(path for row in rows for path in _paths(row.values)))
+
+def infer_state(options: InitOptions, rows: Sequence[Row]) -> StateChoice:
+    columns = options.state or list(dict.fromkeys(path for row in rows for path in _paths(row.values)))
     texts = {column: [text_key(row.get(column)) for row in rows] for column in columns}
-    if request.state:
+    if options.state:
         return StateChoice(list(columns), max(columns, key=lambda column: _textiness(column, texts[column])), {})
-    labels = {column: [text_key(row.get(column)) for row in rows] for column in request.labels}
-    named = [*request.labels, *filter(None, (request.id, request.stratum, request.cluster))]
+    labels = {column: [text_key(row.get(column)) for row in rows] for column in (*options.labels, *options.answers)}
+    named = options.columns
     texts = {column: cells for column, cells in texts.items() if not any(overlap(column, other) for other in named)}
     left_out = {column: why for column, cells in texts.items() if (why := _why_not_text(column, cells, labels))}
     if not (kept := [column for column in texts if column not in left_out]):
-        raise refusal(request.file, "no column looks like the text to classify; name it with --state")
+        raise refusal(options.file, say("init.state.none"))
     main = max(kept, key=lambda column: _textiness(column, texts[column]))
     for column in kept:
         if column != main and (why := _why_it_may_leak(column, texts[column], labels, rows)):
@@ -70,33 +74,35 @@ def _textiness(column: str, cells: list[str]) -> tuple[bool, bool, bool, bool, i
 def _why_not_text(column: str, cells: list[str], labels: dict[str, list[str]]) -> str | None:
     filled = [cell for cell in cells if cell]
     if not filled:
-        return "blank"
+        return say("init.state.blank")
     if _ID.fullmatch(_words(column)):
-        return "an id"
+        return say("init.state.id")
+    if column == "split" and len(set(filled)) < 20:
+        return say("init.state.split")
     if twin := next((name for name, label in labels.items() if cells == label), None):
-        return f"a copy of {twin}"
+        return say("init.state.copy", label=twin)
     if _TEXT.fullmatch(_words(column)):
         return None
     start = "".join(cell[:100] for cell in filled)
     if sum(map(str.isdigit, start)) >= sum(map(str.isalpha, start)):
-        return "figures or dates"
-    return "an id or a code" if all(_CODE.fullmatch(cell[:100]) for cell in filled) else None
+        return say("init.state.figures")
+    return say("init.state.code") if all(_CODE.fullmatch(cell[:100]) for cell in filled) else None
 
 
 def _why_it_may_leak(column: str, cells: list[str], labels: dict[str, list[str]], rows: Sequence[Row]) -> str | None:
     if _ABOUT_THE_LABEL.search(_words(column)):
-        return "its name suggests that it is about the label"
+        return say("init.state.about_label")
     for name, label in labels.items():
         if _determines(cells, label) or _singles_out(cells, label):
-            return f"it gives {name} away"
+            return say("init.state.gives_away", label=name)
     values = [cell for row in rows if (cell := row.get(column)) is not None]
     if any(isinstance(read_structure(cell) if isinstance(cell, str) else cell, list | dict) for cell in values):
         inside = (column_key(path.rpartition(".")[2]) for cell in values for path, _ in leaves(cell))
-        return "it holds a field named like a label" if set(inside) & set(map(column_key, labels)) else None
+        return say("init.state.holds_label") if set(inside) & set(map(column_key, labels)) else None
     filled = [cell for cell in cells if cell]
     few = len(set(filled)) <= len(filled) / 2 or not any(" " in cell or len(cell) > 12 for cell in filled)
     prose = sum(len(cell) > 60 or bool(_SENTENCE.search(cell)) for cell in filled) > len(filled) / 4
-    return "it may be another label" if few and not prose else None
+    return say("init.state.other_label") if few and not prose else None
 
 
 def _determines(cells: list[str], labels: list[str]) -> bool:

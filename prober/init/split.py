@@ -1,24 +1,17 @@
-"""Copying a user's rows into samples, and examples for the local targets."""
+"""Which rows are judged, and which train the local targets. Copies of a text never stand on both sides."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Hashable, Iterable, Sequence
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any, Literal
 
 import orjson
 
-from prober.errors import Problem
-from prober.files.problems import ProblemList, counted, name_rows
-from prober.files.rows import Row
-from prober.files.text import refusal
-from prober.init.infer_questions import Inferred
-from prober.init.infer_state import StateChoice
-from prober.init.options import InitOptions
-from prober.init.survey import Survey
-from prober.study.cells import read_label, read_name, read_structure
-from prober.study.states import over_limit, text_key
+from prober.files.text import replace_file
+from prober.study.states import text_key
+from prober.wording import say
 
 SAMPLES = "split/samples.jsonl"
 EXAMPLES = "split/examples.jsonl"
@@ -27,72 +20,16 @@ MAX_EXAMPLES = 20_000
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 Stratum = tuple[str, ...]  # a row's labels
+Side = Literal["sample", "example", "spare"]
 
 
-def write_split(
-    folder: Path,
-    request: InitOptions,
-    survey: Survey,
-    state: StateChoice,
-    questions: Mapping[str, Inferred],
-    findings: ProblemList,
-) -> tuple[int, int]:
-    """Gives back the counts of samples and examples. Every column is kept, so that `state` can be edited later."""
-
-    @cache
-    def stratum(*cells: str | None) -> Stratum:
-        labels = zip(questions.values(), cells, strict=True)
-        return tuple(repr(cell and read_label(question, cell)) for question, cell in labels)
-
-    # Rows that share a text share a rank, and so stay on one side.
-    ranks: list[int | None] = []
-    strata: dict[int, Stratum] = {}
-    skipped: dict[str, list[int]] = defaultdict(list)
-    for row in _as_json(request, survey):
-        cells = [None if (cell := row.get(column)) is None else read_name(cell) for column in request.labels]
-        sent = {column: row.get(column) for column in state.columns}
-        if not any(cells) or all(cell is None for cell in sent.values()):
-            skipped["text" if any(cells) else "label"].append(row.number)
-            ranks.append(None)
-            continue
-        if cause := over_limit(sent):
-            findings.problems.append(Problem(request.file, row.place, cause))
-            ranks.append(None)
-            continue
-        text = text_key(sent[state.main])
-        key = f"{request.seed}\0{_PUNCTUATION.sub('', text) or text}"
-        ranks.append(rank := int.from_bytes(blake2b(key.encode(), digest_size=8).digest()))
-        strata[rank] = min(own := stratum(*cells), strata.get(rank, own))
-    findings.raise_problems()
-    findings.notices += (
-        f"Skipped {counted(len(rows), 'row')} with no {lacking} ({name_rows(rows)})."
-        for lacking, rows in skipped.items()
-    )
-    if not (chosen := _choose_examples(strata, request.example_share)):
-        raise refusal(request.file, "too few rows: setting examples aside needs two different texts with one label")
-
-    (folder / SAMPLES).parent.mkdir()
-    (folder / SAMPLES).with_name(".gitignore").write_text("# Copies of your rows.\n*\n", encoding="utf-8")
-    counts = [0, 0]
-    with (folder / SAMPLES).open("wb") as samples, (folder / EXAMPLES).open("wb") as examples:
-        for position, (row, its_rank) in enumerate(zip(_as_json(request, survey), ranks, strict=False), 1):
-            if its_rank is not None:
-                values = row.values if survey.has_ids else {survey.id_column: position} | row.values
-                (samples, examples)[its_rank in chosen].write(orjson.dumps(values) + b"\n")
-                counts[its_rank in chosen] += 1
-    return counts[0], counts[1]
+def text_rank(text: Any, seed: int) -> int:
+    """A random number that copies of a text share, whatever their case, width, spacing and punctuation."""
+    key = text_key(text)
+    return int.from_bytes(blake2b(f"{seed}\0{_PUNCTUATION.sub('', key) or key}".encode(), digest_size=8).digest())
 
 
-def _as_json(request: InitOptions, survey: Survey) -> Iterator[Row]:
-    """The rows, with a spreadsheet's blanks and arrays as a study would read them."""
-    for row in request.rows():
-        if not row.typed:
-            row.values = {column: cell or None for column, cell in row.values.items()}
-            row.values |= {column: read_structure(row.values[column] or "") for column in survey.structured}
-        yield row
-
-
-def _choose_examples(strata: dict[int, Stratum], share: float) -> set[int]:
+def choose_examples(strata: dict[int, Stratum], share: float) -> set[int]:
     """The lowest ranks of each stratum. A stratum keeps at least one text among the samples."""
     by_stratum: dict[Stratum, list[int]] = defaultdict(list)
     sizes = Counter(strata.values())
@@ -105,3 +42,47 @@ def _choose_examples(strata: dict[int, Stratum], share: float) -> set[int]:
         for ranks in by_stratum.values()
         for rank in sorted(ranks)[: min(len(ranks) - 1, max(1, round(share * len(ranks))))]
     }
+
+
+def split_traffic(ranks: Sequence[int], answers: Sequence[str], share: float) -> list[Side]:
+    """Each row's side, such that every answer and every frequent text has the same share of the samples as of all rows.
+
+    A frequent text would tilt whichever side took all its copies. So it is judged, and its surplus copies are spare.
+    """
+    copies: dict[int, list[int]] = defaultdict(list)
+    for row, rank in enumerate(ranks):
+        copies[rank].append(row)
+    share = min(share, MAX_EXAMPLES / len(ranks))
+    frequent = max(len(ranks) / 200, 3 * len(ranks) / len(copies))
+    sides: list[Side] = ["sample"] * len(ranks)
+    owed = 0.0  # the examples' share of the rows so far, less what they have
+    for rank in sorted(copies, key=lambda rank: (answers[copies[rank][0]], rank)):
+        rows = copies[rank]
+        if len(rows) > frequent:
+            for row in rows[max(1, round((1 - share) * len(rows))) :]:
+                sides[row] = "spare"
+            continue
+        # The choice ignores this text's own count, so that repeated texts lean to neither side.
+        if owed + share > 0.5:
+            owed -= len(rows)
+            for row in rows:
+                sides[row] = "example"
+        owed += share * len(rows)
+    return sides
+
+
+def repeats(ranks: Iterable[Hashable]) -> list[str]:
+    """What to tell the user, if texts repeat."""
+    copies = Counter(ranks)
+    if len(copies) == copies.total():
+        return []
+    return [say("init.repeats", rows=copies.total(), texts=len(copies), most=max(copies.values()))]
+
+
+def make_split_folder(folder: Path, private: bool) -> None:
+    (folder / SAMPLES).parent.mkdir(0o700 if private else 0o777)
+    (folder / SAMPLES).with_name(".gitignore").write_text("*\n", encoding="utf-8")
+
+
+def write_rows(path: Path, rows: Iterable[dict[str, Any]], private: bool) -> None:
+    replace_file(path, (orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows), private=private)

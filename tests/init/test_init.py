@@ -85,12 +85,13 @@ def test_columns_that_could_give_the_label_away_stay_out_of_the_state(tmp_path):
 
 def test_labels_that_differ_only_in_punctuation_are_pointed_out(tmp_path):
     _, told = start(tmp_path, [*tickets(), {"text": "One", "team": "billing+"}, {"text": "Two", "team": "Billing."}])
-    assert "4 options; 'billing' and 'billing+' are kept apart" in told
+    assert "4 options" in told and "kept apart: 'billing', 'billing+'" in told
 
 
 def test_the_split_is_stratified_and_keeps_duplicates_on_one_side(tmp_path):
     rows = tickets() + [row | {"text": f" {row['text'].replace('1', '１')}"} for row in tickets()]
-    study, _ = start(tmp_path, [*rows, {"text": "只有一条", "team": "rare"}], example_share=0.25)
+    study, told = start(tmp_path, [*rows, {"text": "只有一条", "team": "rare"}], example_share=0.25)
+    assert "121 rows hold 61 different texts" in told
     assert Counter(example.labels["team"] for example in study.examples["linear"]) == dict.fromkeys(TEAMS, 10)
     assert Counter(sample.labels["team"] for sample in study.samples) == dict.fromkeys(TEAMS, 30) | {"rare": 1}
 
@@ -109,18 +110,20 @@ def test_the_split_follows_the_seed_and_not_the_format_or_order(tmp_path):
     assert {sample.id for sample in samples("c", tmp_path / "a.jsonl", 1)} != {sample.id for sample in clean}
 
 
-def test_skipped_rows_are_told_and_repeated_ids_are_not_used(tmp_path):
-    study, told = start(tmp_path, [*tickets(id=lambda n: n // 2), {"text": "Total"}, {"text": "", "team": "yes"}])
-    assert "Skipped 1 row with no label (row 61)" in told
+def test_rows_with_no_label_are_kept_and_those_with_no_text_are_told(tmp_path):
+    odd = [{"text": "Unseen"}, {"text": "", "team": "yes"}, {"text": "Lost", "team": "#N/A"}, {"text": "?", "team": []}]
+    study, told = start(tmp_path, [*tickets(id=lambda n: n // 2), *odd])
+    assert "Kept 2 rows with no label among the samples (rows 61, 64)" in told
+    assert "such as #N/A, for a label (row 63)" in told
     assert "Skipped 1 row with no text (row 62)" in told
-    assert len(study.samples) == 30
+    assert Counter(sample.labels.get("team") for sample in study.samples) == dict.fromkeys(TEAMS, 10) | {None: 2}
 
 
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
         (tickets(), {"labels": ["tem"]}, "no column 'tem'; did you mean 'team'"),
-        (tickets(), {"labels": []}, "--label; known: text, team"),
+        (tickets(), {"labels": []}, r"--label\n.*known: text, team"),
         (tickets(), {"labels": ["text"]}, "too many different values"),
         (tickets(), {"state": ["text", "TEAM"]}, "is the label column"),
         (tickets(), {"id": "team"}, "cannot be the id"),
@@ -152,6 +155,7 @@ def test_git_would_commit_the_study_and_none_of_the_rows(tmp_path):
         start(tmp_path, tickets(), private=True)
     (tmp_path / ".gitignore").write_text("in.jsonl\n")
     assert start(tmp_path, tickets(), private=True)[0].spec.sources["samples"].private
+    assert all(file.stat().st_mode & 0o077 == 0 for file in (tmp_path / "new/split").glob("*.jsonl"))
     listed = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard", "new"], cwd=tmp_path)
     assert listed.split() == [b"new/study.toml"]
 
@@ -172,7 +176,7 @@ def test_texts_that_differ_only_in_punctuation_stay_on_one_side(tmp_path):
 
 def test_a_label_that_one_row_has_is_pointed_out(tmp_path):
     _, told = start(tmp_path, [*tickets(), {"text": "One more", "team": "biling"}])
-    assert "in one row only, so perhaps a slip: 'biling'" in told
+    assert "In one row only, so perhaps a slip: 'biling'" in told
 
 
 def test_a_source_added_later_needs_no_more_columns_than_the_first_file_had(tmp_path):
@@ -182,3 +186,58 @@ def test_a_source_added_later_needs_no_more_columns_than_the_first_file_had(tmp_
         file.write('[sources.real]\npath = "../real.csv"\nrole = "anchor"\n')
     assert load_study(tmp_path / "new").samples.counts["real"] == 1
     assert "Ids are the rows' positions" in told
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "options"),
+    [
+        (lambda n: ["a, b", "b|c", "c", "a;c"][n % 4], "tags", "abc"),
+        (lambda n: [["a", "b"], [], ["c"]][n % 3], "tags", "abc"),
+        (lambda n: {"a": n % 2 == 0, "b": n % 3 == 0}, "tags", "ab"),
+        (lambda n: [["a"], '"b"', "['c']"][n % 3], "choice", "abc"),
+        (lambda n: ["Pay, late", "Pay, twice", "Box, lost"][n % 3], "choice", ["Box, lost", "Pay, late", "Pay, twice"]),
+        (lambda n: n % 25, "choice", sorted(map(str, range(25)))),
+        (lambda n: [200, 404, 500][n % 3], "choice", ["200", "404", "500"]),
+        (lambda n: f"${n * 7}.50", "number", ""),
+        (lambda n: n * n, "number", ""),
+        (lambda n: f"{n % 28 + 1}/02/2026", "date", ""),
+        (lambda n: n % 2 == 0, "noul", ["true", "false"]),
+    ],
+)
+def test_the_cells_show_the_kind_of_question(tmp_path, cell, kind, options):
+    study, _ = start(tmp_path, tickets(team=cell))
+    question = study.spec.questions["team"]
+    assert (question.type, list(getattr(question, "criteria", ()))) == (kind, list(options))
+    assert all("team" in sample.labels for sample in study.samples)
+
+
+def test_a_file_with_no_header_is_read_by_position(tmp_path):
+    (tmp_path / "in.tsv").write_text("".join(f"{row['text']}\t{row['team']}\n" for row in tickets()), "utf-8")
+    create_from_file(tmp_path / "new", InitOptions(tmp_path / "in.tsv", ["2"]))
+    study = load_study(tmp_path / "new")
+    assert len(study.samples) + len(study.examples["linear"]) == 60
+    assert list(study.spec.questions["label"].criteria) == TEAMS
+
+
+@pytest.mark.parametrize("labels", [[], ["annotations"], ["label"]])
+def test_the_path_of_a_nested_label_is_suggested_and_works(tmp_path, labels):
+    def annotations(team):
+        return [{"completed_by": 1, "result": [{"type": "choices", "value": {"choices": [team]}}]}]
+
+    rows = [{"data": {"text": row["text"]}, "annotations": annotations(row["team"])} for row in tickets()]
+    with pytest.raises(InputError, match=r"--label annotations\.0\.result\.0\.value\.choices$") as error:
+        start(tmp_path, rows, labels)
+    study, _ = start(tmp_path, rows, [str(error.value).split()[-1]])
+    assert (study.spec.samples.state, list(study.spec.questions["label"].criteria)) == (["data.text"], TEAMS)
+
+
+@pytest.mark.parametrize("label", ["team", "messages.-1.content"])
+def test_a_last_turn_that_is_the_label_is_not_copied(tmp_path, label):
+    def row(text, team):
+        turns = [{"role": "user", "content": text}, {"role": "assistant", "content": team}]
+        return {"messages": turns} | ({"team": team} if label == "team" else {})
+
+    study, told = start(tmp_path, [row(**ticket) for ticket in tickets()], [label])
+    assert "The last turn of messages is the answer" in told
+    assert "assistant" not in (tmp_path / "new/split/samples.jsonl").read_text("utf-8")
+    assert {label for sample in study.samples for label in sample.labels.values()} == set(TEAMS)

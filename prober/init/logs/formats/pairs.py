@@ -1,0 +1,30 @@
+"""A request's body beside its response's, as OpenAI's or Anthropic's API has them."""
+
+from prober.init.logs.messages import body_usage
+from prober.init.logs.records import Details, Format, Outline, Record, Skip, fields, is_set, opened
+from prober.targets.replies.usage import amount
+
+
+def _recognises(record: Record) -> bool:
+    request = fields(record.get("request"))
+    return "response" in record and not request.keys().isdisjoint(("messages", "input", "prompt"))
+
+
+def _outline(record: Record) -> Outline | Skip:
+    request, response = opened(record["request"]), opened(record.get("response"))
+    if is_set(record.get("error")):
+        return Skip.FAILED
+    if not response:
+        return Skip.NO_REPLY
+    if is_set(response.get("error")):
+        return Skip.FAILED
+    time = response.get("created") or response.get("created_at") or record.get("timestamp")
+    return response.get("id"), time, response.get("model") or request.get("model"), request, response
+
+
+def _details(record: Record) -> Details:
+    milliseconds = amount(record.get("latency_ms"))
+    return Details(body_usage(record["response"]), milliseconds / 1e3 if milliseconds else None)
+
+
+FORMAT = Format("pairs", _recognises, _outline, _details)
