@@ -10,7 +10,7 @@ from prober.files.text import refusal
 from prober.guard.context.documents import Document
 from prober.guard.context.snapshot import PHRASE_DIGEST_CHARS, ContextSnapshot
 from prober.guard.leaks.claims import Strength
-from prober.guard.leaks.nearness import SEEN, answers_of, is_free
+from prober.guard.leaks.nearness import SEEN, answers_of, is_free, text_of
 from prober.guard.leaks.quotations import LINES_AFTER
 from prober.guard.leaks.search import Leak, Search
 from prober.records import Label, Sample, Value
@@ -69,7 +69,9 @@ class StoredLeaks:
             for count, row in enumerate(read_lines(self._folder.states_path), 1):  # noqa: B007
                 key = row["source"], row["sample"]
                 right = self._free_answers.get(self._positions.get(key, -1), {}) if self._free else {}
-                labels: dict[str, Label] = {name: [*map(str, values)] for name, values in right.items()}
+                labels: dict[str, Label] = {
+                    name: [text_of(self._questions[name], value) for value in right[name]] for name in right
+                }
                 yield Sample(*key, dict(row["state"]), labels)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise refusal(self._folder.states_path, say("guard.damaged_states")) from None

@@ -12,6 +12,7 @@ from prober.guard.history.archive import Archive
 from prober.guard.history.past_runs import COLUMNS
 from prober.guard.history.saved_scans import SavedScan
 from prober.guard.history.scan import scan
+from prober.guard.leaks import sentences
 from prober.guard.selftest.history import self_test
 from prober.report import scan as display
 from prober.study.bundled import corpus_path
@@ -263,3 +264,15 @@ def test_a_verdict_that_stays_void_for_another_reason_shows_both_and_who_lacked_
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "niche-1" in line)
     assert "void (leak) -> void: asymmetric conditions" in line
     assert "seal-notes.md and outside-a did not" in line
+
+
+def test_the_self_test_fails_for_a_guard_that_knows_no_word_forms(tmp_path, monkeypatch):
+    archive = Archive.read([write_jsonl(tmp_path / "runs.jsonl", [row("a", [], answer="Тверь")])])
+    assert self_test(archive).passed
+
+    monkeypatch.setattr(sentences, "_inflected", str.__eq__)
+    monkeypatch.setattr(sentences, "_resembles", lambda *_: False)
+
+    assert [case.case for case in self_test(archive).cases if case.kind == "planted" and not case.flagged] == [
+        "leak, inflected"
+    ]

@@ -1,9 +1,11 @@
 import json
+import random
 
 import pytest
 
 from prober.guard.context.documents import Document
 from prober.guard.context.prompts import wording_of
+from prober.guard.leaks.claims import Strength
 from prober.guard.leaks.nearness import answers_of
 from prober.guard.leaks.search import Search
 from prober.records import Sample
@@ -166,3 +168,46 @@ def test_a_training_example_that_shares_one_turn_of_a_dialogue_is_another_sample
     examples = [turn("Your invoice was sent on Monday", "It never came")]
 
     assert Search(TEAM, samples).in_examples(examples, "file") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "sample"),
+    [
+        ("Example: I was billed twice this month -> billing", "twice"),
+        ("We was charged twice this month -> billing", "twice"),
+        ("'I was charged twice this week' -> billing", "twice"),
+        ("I was charged twice again this month -> billing", "twice"),
+        ("billing: I was charged this month", "twice"),
+        ("软件一打开就闪退了 -> tech_support", "crash"),
+    ],
+)
+def test_a_sample_with_a_word_changed_is_a_near_copy(text, sample):
+    assert right(Search(TEAM, SAMPLES).in_documents([Document("notes", text)], own=True), SAMPLES) == {
+        sample: Strength.NEAR
+    }
+
+
+def test_an_example_copies_only_the_nearest_of_the_samples_that_follow_one_pattern():
+    samples = [
+        Sample("s", str(n), {"text": f"my order {n} has not come to the door yet"}, {"team": "other"})
+        for n in range(50)
+    ]
+
+    assert leaked("my order 7 has not come to the door yet -> other", samples) == {"7"}
+    assert leaked("my parcel 7 has not come to the door yet -> other", samples) == {"7"}
+    assert leaked("my order 99 has not come to the door yet -> other", samples) == set()
+
+
+@pytest.mark.parametrize(("pasted", "expected"), [(1, Strength.CHANCE), (12, Strength.NEAR)])
+def test_near_copies_among_training_examples_count_when_there_are_more_than_the_samples_have_of_each_other(
+    pasted, expected
+):
+    rng = random.Random(0)
+    texts = [" ".join("".join(rng.choices("abcdefgh", k=5)) for _ in range(8)) for _ in range(120)]
+    samples = [Sample("s", str(n), {"text": text}, {"team": "other"}) for n, text in enumerate(texts[:60])]
+    taught = [text[:-5] + "other" for text in texts[:pasted]] + texts[60:]
+    examples = [Sample("e", text, {"text": text}, {"team": "other"}) for text in taught]
+
+    found = right(Search(TEAM, samples).in_examples(examples, "file"), samples)
+
+    assert found == dict.fromkeys(map(str, range(pasted)), expected)

@@ -92,8 +92,9 @@ class _Recorder:
         launch = launch_of(self._study, target, cwd)
         if not target.traits.replayed:
             wording = ContextSnapshot.read(questions_path(self._folder))
-            wording.prompts = []  # a run's questions do not change once they have been asked
-            self._store(wording, questions_path(self._folder), wording_of(self._questions), [])
+            asked = wording_of(self._questions)
+            if wording.searched != self._digest(asked):  # they cannot have changed since they were answered
+                self._store(ContextSnapshot(), questions_path(self._folder), asked, [])
 
         path = snapshot_path(self._folder, name)
         answered = target.traits.replayed or next(self._trials(name), None) is not None

@@ -19,6 +19,7 @@ from prober.words import stem
 MAX_CHARS = 2000  # of an answer or a question
 SENTENCES_TRIED = 30
 LONG_WORD = 9
+NAME_PAIRS = 6  # a Chinese answer up to this long may be a name
 PAIR_WEIGHT = 1.5  # about a third of the pairs of Chinese characters straddle two words, and match nowhere
 
 _FUNCTION = regex.compile("|".join(FUNCTION_CHARACTERS))
@@ -54,7 +55,7 @@ class Topic:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [term for term in self.all_terms if term.key not in self._shared]
+        return [term for term in self.all_terms if term.key not in self._shared and len(term.key) > 1]
 
     def has(self, term: Term) -> bool:
         if term.key in self.keys or term.kind != "word":
@@ -84,6 +85,8 @@ class Claim:
         terms = terms_of(text := tidy(answer[:MAX_CHARS]))
         self._polar = bool(terms) and terms[0].key in YES_NO and (len(terms) == 1 or terms[1].kind == "mark")
         self._terms = list(_content(terms, topic)) or list(_content(terms))
+        if len(self._terms) > 2:  # in a sentence, "one" and "first" count nothing
+            self._terms = [t for t in self._terms if t.key != "=1" or t.measure or text[t.start].isdigit()]
         self._bare = not self._terms
         self._terms = self._terms or [term for term in terms if term.kind != "mark"]
         self._entities = _entities(self._terms, text)
@@ -118,8 +121,8 @@ class Claim:
     def _asked(self, sentences: Sentences) -> list[tuple[Term, Found]]:
         """Without the question, the answer's other words say what its figure or name is about."""
         if self._topic:
-            own = {term.key for term in self._terms}
-            terms = [term for term in self._topic.terms if term.key not in own]
+            own = {key for term in self._terms for key in (term.key, term.measure) if key}
+            terms = [term for term in self._topic.terms if term.key not in own and term.measure not in own]
         else:
             inside = {index for entity in self._entities for index in entity}
             terms = [term for index, term in enumerate(self._terms) if inside and index not in inside]
@@ -133,6 +136,7 @@ class Claim:
         share = sum(map(_weight, tied)) / len(asked) if asked else 0
         hits = sum(0.75 if term.kind == "characters" else 1 for term in tied)
         on_topic = share >= 1 or (share >= 0.5 and hits >= 2)
+        related = share >= 0.4 or (share >= 0.2 and hits >= 2) or not self._topic
         if self._polar and self._topic and on_topic and share >= 0.6:
             return Strength.NEAR  # a note that settles the question need not say yes or no
         same = [written or number in each.same for each in found]
@@ -143,21 +147,34 @@ class Claim:
             return Strength.COMMON if written and not self._topic else None
         if all(same[index] for index in core):
             rarity = max(self._rarity(core, named), self._rarity(range(len(found)), named) if all(same) else 0)
-            if rarity >= 4 or on_topic or (rarity >= 2 and (share >= 0.25 or not self._topic)):
+            if rarity >= 4 or on_topic or (rarity >= 2 and related):
                 return Strength.SURE
             if rarity >= 2:
                 return Strength.UNTIED
             return Strength.CHANCE if not rarity and self._elsewhere(asked) else Strength.COMMON
-        if any(self._partly(entity, number, alike, named, sentences) for entity in self._entities):
-            return Strength.NEAR if tied or not self._topic else Strength.COMMON
-        if self._entities:  # another figure or another name is another answer
-            return None
         covered = sum(_weight(term) for term, there in zip(self._terms, alike, strict=True) if there) / len(found)
-        # A Chinese name keeps its start when it is shortened.
-        most = covered >= 0.6 and (self._terms[0].kind != "characters" or alike[0] or len(found) > 3)
-        if (most and (tied or not self._topic)) or (covered and on_topic):
+        proper = any(term.capital and number in each.proper for term, each in zip(self._terms, found, strict=True))
+        partly = any(self._partly(entity, number, alike, named, sentences) for entity in self._entities)
+        # Another figure or another name is another answer, unless much else is the same.
+        if self._entities and not partly and (sum(alike) < 3 or covered < 0.6):
+            return None
+        # A short Chinese answer that starts otherwise is another name: 南京大学 is not 北京大学.
+        name = len(alike) <= NAME_PAIRS and self._terms[0].kind == "characters"
+        if partly or proper or self._shortened(alike) or (covered >= 0.6 and not name):
+            return Strength.NEAR if related else Strength.COMMON
+        if covered and on_topic and not name:
             return Strength.NEAR
-        return Strength.COMMON if most or (covered >= 0.3 and tied) else None
+        return Strength.COMMON if self._topic and covered >= (0.3 if tied else 0.5) else None
+
+    def _shortened(self, alike: list[bool]) -> bool:
+        """A Chinese name comes last in its sentence. It is cut to its start, or loses its last character."""
+        first = len(alike) - 1
+        while first and self._terms[first - 1].key[-1] == self._terms[first].key[0]:
+            first -= 1
+        name = alike[first:]
+        if self._terms[-1].kind != "characters" or first > NAME_PAIRS:
+            return False
+        return all(name[: 1 + (len(name) > NAME_PAIRS)]) or (name[-2:] == [True, False])
 
     def _rarity(self, indices: Collection[int], named: list[bool]) -> float:
         """Under 2, any text may have these terms. From 4, no text has them by chance."""
@@ -234,10 +251,8 @@ def _entities(terms: list[Term], text: str) -> list[list[int]]:
     entities: list[list[int]] = []
     for index, term in enumerate(terms):
         # Any word has a capital at the start of a sentence.
-        opening = (
-            text[: term.start].rstrip(" \"'*")[-1:] in ("", ".", "!", "?")
-            and not text[term.start + 1 : term.end].isupper()
-        )
+        written = text[term.start : term.end]
+        opening = text[: term.start].rstrip(" \"'*")[-1:] in ("", ".", "!", "?") and written[1:] == written[1:].lower()
         following = terms[index + 1] if index + 1 < len(terms) else None
         led = following is not None and following.capital and following.start - term.end <= 2
         if term.kind in _VALUES or (term.kind == "word" and (foreign or (term.capital and (led or not opening)))):

@@ -11,6 +11,7 @@ from prober.guard.context.documents import Document
 from prober.guard.leaks.matching import find_all, needle
 from prober.records import Label, Scalar, Value
 from prober.study.questions import Choice, Date, Noul, Number, Question, Score, Tags, Text
+from prober.study.values import TAG_SEPARATOR, answer_key
 
 # In folded characters: about fifty words, or 150 Chinese characters.
 NEAR = 300
@@ -32,6 +33,10 @@ def answers_of(question: Question, label: Label | None) -> list[Value]:
     if label is None:
         return []
     return [*label] if isinstance(label, list) and is_free(question) else [label]
+
+
+def text_of(question: Question, answer: Value) -> str:
+    return answer if isinstance(answer, str) else answer_key(question, answer).replace(TAG_SEPARATOR, ", ")
 
 
 class Span(NamedTuple):

@@ -7,10 +7,9 @@ from prober.guard.leaks.claims import Strength, find_answer
 from prober.guard.leaks.copies import Copy
 from prober.guard.leaks.identity import DISTINCTIVE_LENGTH, fields_of, length_of, texts_of
 from prober.guard.leaks.matching import Places
-from prober.guard.leaks.nearness import NEAR, Answers, Span, answers_of, is_free
+from prober.guard.leaks.nearness import NEAR, Answers, Span, answers_of, is_free, text_of
 from prober.records import Sample, Value
 from prober.study.questions import Questions
-from prober.study.values import answer_key
 
 # A text shorter than this may be a few words of someone else's sentence, so it has to stand apart.
 SENTENCE_LENGTH = 40
@@ -69,7 +68,7 @@ class Quotations:
         beside = Document("", "\n".join(lines) if sum(map(len, lines)) < span.end - span.start + 4 * NEAR else "")
         state = Document("", "\n".join(texts_of(sample.state)))
         for answer in answers_of(question, sample.labels.get(name)):
-            text = answer if isinstance(answer, str) else answer_key(question, answer)
+            text = text_of(question, answer)
             if self._answers[name].has(text, span):
                 yield answer, Strength.SURE
             elif not any(find_answer(text, None, [state])):

@@ -18,7 +18,7 @@ from prober.guard.leaks.identity import (
     texts_of,
 )
 from prober.guard.leaks.matching import Places, find_all, needle, sift
-from prober.guard.leaks.nearness import SEEN, answers_of, is_free
+from prober.guard.leaks.nearness import SEEN, answers_of, is_free, text_of
 from prober.guard.leaks.quotations import Quotations
 from prober.records import Sample, Value
 from prober.study.questions import Question, Questions, Tags
@@ -139,8 +139,7 @@ class Search:
     ) -> Leak:
         if answer is None:
             return Leak(sample.source, sample.id, name, where, line, None, SEEN, strength)
-        key = answer_key(self._questions[name], answer)
-        shown = answer if isinstance(answer, str) else key.replace(TAG_SEPARATOR, ", ")
+        shown, key = text_of(self._questions[name], answer), answer_key(self._questions[name], answer)
         return Leak(sample.source, sample.id, name, where, line, shown, key, strength)
 
     def _free_answers(self, batch: list[Sample], documents: Sequence[Document]) -> Iterator[Leak]:
@@ -148,8 +147,7 @@ class Search:
             topic = Topic(" ".join(texts_of(sample.state)), self.identity.shared_terms)
             for name, question in self._free.items():
                 for answer in answers_of(question, sample.labels.get(name)):
-                    text = answer if isinstance(answer, str) else answer_key(question, answer)
-                    for document, (strength, line) in find_answer(text, topic, documents):
+                    for document, (strength, line) in find_answer(text_of(question, answer), topic, documents):
                         yield self._leak(sample, name, document.path, line, answer, strength)
 
     def _by_anchor(self, batch: list[Sample], folded: str) -> dict[str, list[Sample]]:

@@ -1,5 +1,6 @@
 """A document as sentences, and which of them have a term in any of its forms."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Set
 from itertools import groupby
@@ -26,6 +27,7 @@ _LATIN = str.maketrans(
     | {"ж": "zh", "х": "kh", "ц": "ts", "ч": "kh", "ш": "sh", "щ": "sh", "ю": "iu", "я": "ia", "x": "ks"}
     | {"ь": "", "ъ": ""}
 )
+_ACCENT = regex.compile("[\u0300-\u036f]")
 _FLEETING = regex.compile(r"[еоь](?=[^аеиоуыэюя]$)")
 
 
@@ -35,6 +37,7 @@ class Found(NamedTuple):
     same: Set[int] = NOWHERE  # itself, inflected or in another notation
     alike: Set[int] = NOWHERE  # those, and where it is shortened, misspelt or in another alphabet
     named: Set[int] = NOWHERE  # of `alike`, where it has a capital; for a figure, where it has the same unit
+    proper: Set[int] = NOWHERE  # of `named`, where the capital is not that of a sentence's start
 
 
 class Sentences:
@@ -43,14 +46,19 @@ class Sentences:
         self.headings: list[int] = []  # the sentence that each stands under, or its own number
         self._index: dict[str, set[int]] = defaultdict(set)
         self._capitals: dict[str, set[int]] = defaultdict(set)
+        self._proper: dict[str, set[int]] = defaultdict(set)
         self._spellings: dict[str, dict[str, str]] = defaultdict(dict)  # by first letter: each word, in Latin letters
         self._found: dict[str, Found] = {}
-        heading = None
+        heading, lead = None, ""
         for number, line in enumerate(text.split("\n"), 1):
             line = _NUMBERING.sub("", tidy(line)).strip()
+            # What a colon or a question introduces ends with its paragraph.
+            if not line and not lead.startswith("#") and heading != len(self.lines) - 1:
+                heading = None
             for sentence in filter(None, _SENTENCE_END.split(line)):
                 own = len(self.lines)
-                heading = own if sentence.startswith("#") or sentence.endswith((":", "?")) else heading
+                if sentence.startswith("#") or sentence.endswith((":", "?")):
+                    heading, lead = own, sentence
                 self.lines.append(number)
                 self.headings.append(own if heading is None else heading)
                 self._add(own, terms_of(sentence))
@@ -63,12 +71,14 @@ class Sentences:
             elif term.kind == "figure":
                 keys += [term.measure] if term.measure else [f"{key} alone" for key in keys]
             elif term.kind == "word" and term.key not in self._index:
-                latin = term.key.translate(_LATIN)
+                latin = _in_latin(term.key)
                 self._spellings[latin[:1]][term.key] = latin
             for key in keys:
                 self._index[key].add(sentence)
             if term.capital:
                 self._capitals[term.key].add(sentence)
+                if term is not terms[0]:
+                    self._proper[term.key].add(sentence)
         for capital, run in groupby(terms, lambda term: term.capital and term.kind == "word"):
             if capital and len(initials := "".join(term.key[0] for term in run)) > 1:
                 self._index[f"initials {initials}"].add(sentence)
@@ -93,8 +103,8 @@ class Sentences:
         return Found(same, alike)
 
     def _find_word(self, word: str) -> Found:
-        same, alike, named = set[int](), set(self.having(f"initials {word}")), set[int]()
-        latin = word.translate(_LATIN)
+        same, alike, named, proper = set[int](), set(self.having(f"initials {word}")), set[int](), set[int]()
+        latin = _in_latin(word)
         similar = process.extract(
             latin, self._spellings.get(latin[:1], {}), scorer=fuzz.ratio, score_cutoff=60, limit=30
         )
@@ -104,12 +114,19 @@ class Sentences:
             if inflected or _resembles(word, other, latin, other_latin):
                 alike |= self._index[other]
                 named |= self._capitals.get(other, NOWHERE)
-        return Found(same, alike, named) if alike else Found()
+                proper |= self._proper.get(other, NOWHERE)
+        return Found(same, alike, named, proper) if alike else Found()
 
 
 def pairs_of(characters: str) -> list[str]:
     """Without spaces there are no words to go by, so each two neighbours stand for one."""
     return [characters[start : start + 2] for start in range(max(1, len(characters) - 1))]
+
+
+def _in_latin(word: str) -> str:
+    """Roughly as it sounds, so that Кафка is kafka and Zürich is zurikh."""
+    latin = word.translate(_LATIN)
+    return latin if latin.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", latin)) or word
 
 
 def _inflected(one: str, other: str) -> bool:
