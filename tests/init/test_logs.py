@@ -77,6 +77,21 @@ def test_each_field_is_a_question_of_its_kind_or_is_named_as_left_out(tmp_path):
     assert "local" not in started.study.spec.targets and "set up a hosted model" in started.told
 
 
+@pytest.mark.parametrize(
+    "shape", ["Team: {}\n**Urgent:** {}\nWhy: it says so\nhere", "<team>{}</team><urgent>{}</urgent>"]
+)
+def test_no_labelled_line_or_tag_of_a_reply_is_lost(tmp_path, shape):
+    started = replying(tmp_path, lambda n: shape.format(TEAMS[n % 3], ["no", "yes"][n % 2]))
+    assert list(started.questions) == ["team", "urgent"]
+    assert all(value == TEAMS[n % 3] for n, value in started.values("team").items())
+    assert all(value == n % 2 for n, value in started.values("urgent").items())
+
+
+def test_an_answer_that_is_then_explained_is_no_free_form_text(tmp_path):
+    started = replying(tmp_path, lambda n: f"{TEAMS[n % 3]}\n\nThe customer who wrote message {n} clearly means this.")
+    assert all(value == TEAMS[n % 3] for n, value in started.values().items())
+
+
 def test_the_tool_that_was_called_can_be_the_answer(tmp_path):
     started = replying(tmp_path, lambda n: tool_call(TEAMS[n % 3], {}))
     assert all(value == TEAMS[n % 3] for n, value in started.values("tool").items())

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -11,7 +11,14 @@ from typing import Any
 import orjson
 
 from prober.files.rows import ABSENT, find
-from prober.init.infer_questions import MAX_OPTIONS, Cell, NoQuestionError, infer_question, read_cell
+from prober.init.infer_questions import (
+    MAX_OPTIONS,
+    Cell,
+    NoQuestionError,
+    commonest_spellings,
+    infer_question,
+    read_cell,
+)
 from prober.init.logs.messages import Said
 from prober.records import Value
 from prober.study.cells import CellError, spelling
@@ -19,10 +26,16 @@ from prober.study.questions import Choice, Date, Question, Tags
 from prober.targets.base import Failure
 from prober.targets.replies.payload import payload
 from prober.targets.replies.reader import read_answers
+from prober.targets.replies.reasoning import without_reasoning
+from prober.targets.replies.text import read_text
+from prober.targets.replies.values import undecorated
+from prober.text import normalise
 
 MAX_FIELDS = 100
 _read_text_cell = lru_cache(maxsize=4096)(read_cell)
 _JOINERS = re.compile(r"[\s_-]+")
+_NAMED_PART = re.compile(r"(?m)^[-*# \t]*([^\W\d][\w ]{0,29}?)[* ]*[:：][* ]*(\S.*)$|<(\w{1,30})>([^<]+)</\3>")
+_OPENING = re.compile(r"[\n.,:;(—–。，：]| - ")
 _CERTAINTY = re.compile(r"confidence|probabilit|certainty|置信度", re.IGNORECASE)
 _EXPLANATION = re.compile(r"reason|explanation|rationale|justification|thought|理由", re.IGNORECASE)
 
@@ -39,7 +52,7 @@ class Field:
 
 def reply_fields(replies: Sequence[Said]) -> list[Field]:
     """Each field of replies that are objects, or else the whole reply. Where the tool varies, its name is one too."""
-    payloads = list(map(cache(payload), (said.text for said in replies)))
+    payloads = _payloads([said.text for said in replies])
     objects = [given for given in payloads if isinstance(given, dict)]
     tools = [said.tool for said in replies]
     named = [Field("tool", list(tools))] if len(set(tools) - {None}) > 1 else []
@@ -56,6 +69,20 @@ def reply_fields(replies: Sequence[Said]) -> list[Field]:
     return named + [Field(path, [cell(given, path) for given in payloads]) for path in usual]
 
 
+def _payloads(texts: Sequence[str]) -> list[Any]:
+    """Lines such as "Priority: high", or tags, are an object's fields where nearly every reply has them."""
+    read = {text: payload(text) for text in set(texts)}
+    named = {text: _named_parts(text) if isinstance(given, str) else {} for text, given in read.items()}
+    names = Counter(name for text in texts for name in named[text])
+    usual = [name for name, count in names.items() if count > 0.9 * len(texts)]
+    return [{name: named[text][name] for name in usual if name in named[text]} or read[text] for text in texts]
+
+
+def _named_parts(text: str) -> dict[str, str]:
+    parts = _NAMED_PART.finditer(without_reasoning(text))
+    return {(part[1] or part[3]).lower(): undecorated(part[2] or part[4]) for part in parts}
+
+
 def _paths(given: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in given.items():
         if isinstance(value, dict) and prefix.count(".") < 4:
@@ -64,7 +91,9 @@ def _paths(given: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield prefix + key
 
 
-def question_of(name: str, own: Field, ranks: Sequence[int], labels: Counter[Cell], ordered: bool) -> Question:
+def question_of(
+    name: str, own: Field, ranks: Sequence[int], prompt: str, labels: Counter[Cell], ordered: bool
+) -> Question:
     """Raises NoQuestionError. Fills in the field's counts and merged spellings."""
     if _CERTAINTY.search(own.path):
         raise NoQuestionError("certainty")
@@ -83,7 +112,7 @@ def question_of(name: str, own: Field, ranks: Sequence[int], labels: Counter[Cel
         if isinstance(question, Tags) and len(question.criteria) <= max(20, counts.total() / 2):
             own.counts = counts
             return question
-    own.counts, own.merged = _options(Counter({cell: n for cell, n in counts.items() if isinstance(cell, str)}))
+    own.counts, own.merged = _options(Counter({cell: n for cell, n in counts.items() if isinstance(cell, str)}), prompt)
     recurring = sum(count for count in own.counts.values() if count > 1 or len(seen) <= 20)
     if recurring <= len(seen) / 2:
         raise NoQuestionError("free_form")
@@ -101,31 +130,53 @@ def _is_sentence(text: str) -> bool:
     return len(text.split()) > 6 or len(text.encode()) > 80 or "\n" in text
 
 
-def _options(counts: Counter[str]) -> tuple[Counter[Cell], dict[str, str]]:
+def _options(counts: Counter[str], prompt: str) -> tuple[Counter[Cell], dict[str, str]]:
     """The options' counts, and the other spellings of each. A sentence is an option only where that is usual."""
     sentences_are_usual = sum(count for text, count in counts.items() if _is_sentence(text)) > counts.total() / 2
     options: Counter[Cell] = Counter()
     merged: dict[str, str] = {}
-    by_key: dict[str, str] = {}
+    by_key = {_key(name): name for name in _named_first(counts, prompt)} if sentences_are_usual else {}
+    sentences_are_usual = sentences_are_usual and not by_key
     for text in sorted(counts, key=lambda text: (-counts[text], len(text), text.swapcase())):
         if len(by_key) > MAX_OPTIONS:
             raise NoQuestionError("free_form")
-        key = spelling(text)
-        key = _JOINERS.sub("", key) if key[:1].isalpha() and key[-1:].isalpha() else key
-        inside = {option: "" for known, option in by_key.items() if known in key}
+        key, joined = _key(text), _JOINERS.sub("", spelling(text))
+        inside = {option: "" for known, option in by_key.items() if known in joined}
         if option := by_key.get(key) or (inside and _read(Choice(criteria=dict(inside)), text)):
-            merged[text] = str(option)
+            merged |= {} if text == option else {text: str(option)}
             options[str(option)] += counts[text]
         elif not _is_sentence(text) or (sentences_are_usual and counts[text] > 1):
             by_key[key], options[text] = text, counts[text]
     return options, merged
 
 
+def _key(text: str) -> str:
+    """Words may be joined by a space, a dash or an underscore; -1 and 1 stay apart."""
+    key = spelling(text)
+    return _JOINERS.sub("", key) if key[:1].isalpha() and key[-1:].isalpha() else key
+
+
+def _named_first(counts: Counter[str], prompt: str) -> Iterable[str]:
+    """The options of replies that give an answer and then explain it. The prompt must offer them."""
+    openings: Counter[str] = Counter()
+    for text, count in counts.items():
+        openings[undecorated(_OPENING.split(text, 1)[0])] += count
+    prompt = normalise(prompt)
+    offered = Counter(
+        {
+            name: count
+            for name, count in openings.most_common(MAX_OPTIONS)
+            if name and not _is_sentence(name) and re.search(rf"(?a)(?<!\w){re.escape(normalise(name))}(?!\w)", prompt)
+        }
+    )
+    return commonest_spellings(offered).values() if offered.total() > 0.8 * counts.total() else ()
+
+
 def _read(question: Question, cell: Any) -> Value | None:
+    asked = {"answer": question}
     try:
-        return read_answers({"answer": question}, cell if isinstance(cell, str) else {"answer": cell})["answer"][
-            "value"
-        ]
+        answers = read_text(asked, cell) if isinstance(cell, str) else read_answers(asked, {"answer": cell})
+        return answers["answer"]["value"]
     except Failure:
         return None
 

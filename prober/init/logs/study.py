@@ -16,7 +16,7 @@ from prober.files.rows import column_key
 from prober.files.text import refusal, replace_file
 from prober.init.infer_questions import Cell, NoQuestionError, described, few, read_cell, safe_name
 from prober.init.logs.answers import Field, condition, enriched, question_of, reply_fields, values_of
-from prober.init.logs.messages import reply_said
+from prober.init.logs.messages import UnusableError, reply_said
 from prober.init.logs.records import MISSHAPEN, Record
 from prober.init.logs.traffic import Call, Traffic
 from prober.init.split import EXAMPLES, SAMPLES, make_split_folder, repeats, split_traffic, text_rank, write_rows
@@ -112,14 +112,15 @@ def _own_labels(traffic: Traffic) -> tuple[list[str], list[str]]:
     """The label columns that are more than the incumbent's own answers, and what to tell of the others."""
     options, labels, told = traffic.options, [], list[str]()
     for column in options.labels:
-        same = column_key(column) in map(column_key, options.answers)
-        with suppress(*MISSHAPEN):
-            pairs = ((reply_said(call.row.get(column)), call.replies.values()) for call in traffic.calls)
-            same = same or (not options.answers and all(own in replies for own, replies in pairs))
-        if same:
+        is_copy = False
+        with suppress(UnusableError, *MISSHAPEN):
+            is_copy = all(reply_said(call.row.get(column)) in call.replies.values() for call in traffic.calls)
+        if column_key(column) in map(column_key, options.answers) or (is_copy and not options.answers):
             told.append(say("init.log.label_is_answer", column=column))
-        else:
-            labels.append(column)
+            continue
+        labels.append(column)
+        if is_copy:
+            told.append(say("init.log.label_equals_answer", column=column))
     return labels, told
 
 
@@ -128,9 +129,10 @@ def _answers(traffic: Traffic, ranks: Sequence[int], labels: Sequence[str]) -> A
     found = [(column, own) for column in calls[0].replies for own in reply_fields([c.replies[column] for c in calls])]
     usable: list[tuple[str, Field]] = []
     refused: list[str] = []
+    prompt = traffic.template.fixed_text if traffic.template else ""
     for column, own in found:
         try:
-            question_of("", own, ranks, Counter(), ordered=False)
+            question_of("", own, ranks, prompt, Counter(), ordered=False)
             usable.append((column, own))
         except NoQuestionError as error:
             what = say("init.log.field", path=own.path) if own.path else say("init.log.reply")
@@ -140,12 +142,11 @@ def _answers(traffic: Traffic, ranks: Sequence[int], labels: Sequence[str]) -> A
         raise InputError(*(Problem(options.file, "", cause) for cause in causes))
     answers.told += (say("init.log.left_out", why=why) for why in refused)
     taken = [*traffic.state.columns, *filter(None, (options.stratum, options.cluster)), "id", "sample"]
-    prompt = traffic.template.fixed_text if traffic.template else ""
     for (column, own), label in zip(usable, _paired(traffic, usable, labels), strict=True):
         name = safe_name(label or own.path or column, "answer", [*taken, *answers.questions])
         ordered = any(column_key(named) in map(column_key, options.ordered) for named in (label or column, column))
         try:
-            question = question_of(name, own, ranks, _label_counts(traffic, label), ordered)
+            question = question_of(name, own, ranks, prompt, _label_counts(traffic, label), ordered)
         except NoQuestionError as error:
             raise refusal(options.file, say(f"init.no_question.{error.why}", column=label or column)) from None
         question = enriched(question, own.path, prompt, traffic.settings)

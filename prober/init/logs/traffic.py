@@ -69,7 +69,9 @@ class Traffic:
 
 def read_traffic(options: InitOptions) -> Traffic | None:
     """None for a table that has no answers."""
-    if not options.answers and not options.state and (log := open_log(options)):
+    if not options.answers and not (options.state and options.labels) and (log := open_log(options)):
+        if options.state:
+            raise refusal(options.file, say("init.log.state_is_found"))
         return _from_log(log, options)
     if options.more_files:
         raise refusal(options.more_files[0], say("init.one_table"))
@@ -96,6 +98,7 @@ def _from_log(log: Log, options: InitOptions) -> Traffic:
             # Either the logger saw the list after the reply was added to it, or the request began the reply.
             said = said if (start := turns.pop()[1]) == said.text else replace(said, text=start + said.text)
         call.turns, call.replies = turns, {REPLY: said}
+        call.id = call.row.get(options.id) if options.id else call.id
         asked = call.details.parameters | fields(request)
         settings = {key: opened(asked[key]) for key in _SETTINGS if asked.get(key) not in (None, "")}
         call.details = Details(call.details.usage, call.details.latency_s)
