@@ -8,7 +8,7 @@ from typing import Any
 from prober.files.rows import read_structure
 from prober.records import Label
 from prober.study.cells import CellError, read_value
-from prober.study.questions import Choice, Question, Questions, Tags
+from prober.study.questions import Choice, Question, Questions, Tags, Text
 from prober.study.states import as_message, leaves, plain_text
 from prober.study.values import is_right
 
@@ -33,9 +33,10 @@ def without_last_reply(value: Any) -> Any:
 
 
 def gives_an_answer(reply: Any, questions: Questions, labels: Mapping[str, Label]) -> bool:
-    """Any option counts, so that labels which come later change no state. Other types must equal the label."""
+    """Any option counts, so that labels which come later change no state. Other types must fit the label, if any."""
     return any(
-        isinstance(question, Choice | Tags) or is_right(question, labels.get(name), value)
+        isinstance(question, Choice | Tags)
+        or (is_right(question, labels[name], value) if name in labels else not isinstance(question, Text))
         for part in _parts(reply)
         for name, question in questions.items()
         if (value := _read(question, part)) not in (None, [])

@@ -34,8 +34,7 @@ def spec_faults(spec: StudySpec) -> Iterator[Fault]:
                 f"targets.{name}.replaces",
                 say("study.check.no_target", name=target.replaces, hint=suggest(target.replaces, others)),
             )
-    if (pooled := spec.gates.pooled_question) is not None and pooled not in spec.label_columns:
-        yield "gates.pooled_question", f"no labelled question {pooled!r}; {suggest(pooled, spec.label_columns)}"
+    yield from spec.gates.faults(spec.questions)
     if all(source.role != "test" for source in spec.sources.values()):
         yield "sources", say("study.check.no_test_source")
 

@@ -12,7 +12,6 @@ from prober.files.tables import MAX_PROBLEMS
 from prober.files.text import refusal
 from prober.files.toml import read_toml, validate
 from prober.records import Sample
-from prober.study.cards import card_path as card_path
 from prober.study.cards import read_card
 from prober.study.checks import spec_faults
 from prober.study.corrections import read_corrections

@@ -114,6 +114,11 @@ def test_a_conversation_is_sent_without_the_answer_that_ends_it(desk, form, labe
     assert "last reply is not sent" in study.notices[0]
 
 
+def test_an_unlabelled_conversation_is_sent_without_the_yes_or_no_that_ends_it(desk):
+    rows = [{"text": chat(f"Q{n}", reply)} for n, reply in enumerate(["Yes.", "no"])]
+    assert [len(sample.state["text"]) for sample in desk.samples(rows, questions={"urgent": URGENT})] == [1, 1]
+
+
 def test_a_reply_that_is_to_be_judged_is_sent(desk):
     replies = [("Yes", True), ("Yes", False), ("Go away", False), ("No", True)]
     rows = [{"text": chat(f"Q{n}", reply), "urgent": label} for n, (reply, label) in enumerate(replies)]
