@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from prober.audit.agreement import Agreement, agreement
-from prober.audit.cells import read_cells
-from prober.audit.doses import Curve, Ladder, curve
-from prober.audit.evidence import ENOUGH_TEXTS
-from prober.audit.findings import RuleFinding, decide, undecided
-from prober.audit.marks import Runs, read_runs
-from prober.audit.naming import Namer
+from prober.audit.experiments.agreement import Agreement, agreement
+from prober.audit.experiments.cells import read_cells
+from prober.audit.experiments.doses import Curve, Ladder, curve
+from prober.audit.experiments.evidence import ENOUGH_TEXTS
+from prober.audit.experiments.findings import RuleFinding, decide, undecided
+from prober.audit.experiments.marks import Runs, read_runs
+from prober.audit.experiments.naming import Namer
+from prober.audit.experiments.provenance import Provenance, provenance
+from prober.audit.experiments.repeatability import Repeatability, repeatability
+from prober.audit.experiments.rewrites import Rewrites, rewrites
 from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, review_stage, rewrite_stage
-from prober.audit.provenance import Provenance, provenance
-from prober.audit.repeatability import Repeatability, repeatability
-from prober.audit.rewrites import Rewrites, rewrites
-from prober.audit.scan import Coverage
+from prober.audit.rules.scan import Coverage
 from prober.audit.spec import Experiments, Scale
 from prober.scorer.metrics.results import Estimate
 from prober.scorer.stats import estimate

@@ -10,10 +10,10 @@ from pathlib import Path
 import orjson
 
 from prober.audit.plan import Draft, Plan, Planting, Repeated
-from prober.audit.planting import pad, plant
-from prober.audit.prose import Prose
-from prober.audit.rules import Rules, listed, load_rules
-from prober.audit.scan import NO_WORDS, find_blind_spots, mostly_fenced, reading
+from prober.audit.rules.file import Rules, listed, load_rules
+from prober.audit.rules.planting import pad, plant
+from prober.audit.rules.prose import Prose
+from prober.audit.rules.scan import NO_WORDS, find_blind_spots, mostly_fenced, reading
 from prober.audit.spec import AuditSpec
 from prober.audit.texts import read_texts
 from prober.errors import InputError, Problem

@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from prober.audit.rules import Rules
-from prober.audit.scan import Coverage
+from prober.audit.rules.file import Rules
+from prober.audit.rules.scan import Coverage
 from prober.audit.spec import Experiments, Scale
 from prober.files.text import refusal, replace_file
 from prober.store.folder import RunFolder

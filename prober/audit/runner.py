@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from prober.audit.cells import read_cells
+from prober.audit.experiments.cells import read_cells
 from prober.audit.load import Audit
 from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, PlannedTarget, review_stage, rewrite_stage
 from prober.audit.studies import gives_remarks, review_study, rewrite_state, rewrite_study

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from prober.audit.patterns import Source
+from prober.audit.rules.patterns import Source
 from prober.files.toml import RelativePath, Table
 from prober.study.targets import TargetSpec
 from prober.text import suggest

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from prober.audit.cells import RewriteCell
+from prober.audit.experiments.cells import RewriteCell
 from prober.audit.load import Audit
 from prober.audit.plan import MARK, REMARKS, REWRITTEN, SOURCE
 from prober.audit.texts import text_rows

@@ -50,8 +50,8 @@ def rules(
       prober audit rules rules.toml post.md --scope fenced --require-clean
     """
     from prober.audit.report.listing import scan_lines
-    from prober.audit.rules import load_rules
-    from prober.audit.scan import scan
+    from prober.audit.rules.file import load_rules
+    from prober.audit.rules.scan import scan
     from prober.audit.texts import read_texts
 
     found = scan(load_rules(rules_file, scope), read_texts(files))
@@ -78,8 +78,8 @@ def blind_spots(
       prober audit blind-spots rules.toml published/
     """
     from prober.audit.report.listing import coverage_lines
-    from prober.audit.rules import load_rules
-    from prober.audit.scan import find_blind_spots
+    from prober.audit.rules.file import load_rules
+    from prober.audit.rules.scan import find_blind_spots
     from prober.audit.texts import read_texts
     from prober.files.text import refusal
 

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from prober.audit.doses import Ladder, curve
-from prober.audit.evidence import chance_of_excess, chance_of_split, correlation, mean_of
-from prober.audit.findings import decide
-from prober.audit.marks import Review, Runs
-from prober.audit.naming import Namer
-from prober.audit.rules import Rule
+from prober.audit.experiments.doses import Ladder, curve
+from prober.audit.experiments.evidence import chance_of_excess, chance_of_split, correlation, mean_of
+from prober.audit.experiments.findings import decide
+from prober.audit.experiments.marks import Review, Runs
+from prober.audit.experiments.naming import Namer
+from prober.audit.rules.file import Rule
 from prober.audit.spec import Scale
 from prober.records import Rate
 

@@ -6,11 +6,11 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prober.audit.naming import Namer
-from prober.audit.planting import pad, plant
-from prober.audit.prose import Prose
-from prober.audit.rules import Rules, load_rules
-from prober.audit.scan import find_blind_spots, scan
+from prober.audit.experiments.naming import Namer
+from prober.audit.rules.file import Rules, load_rules
+from prober.audit.rules.planting import pad, plant
+from prober.audit.rules.prose import Prose
+from prober.audit.rules.scan import find_blind_spots, scan
 from prober.errors import ProberError
 
 PIECES = [*r"ab ()[]{}|*+?.^$\-,:<>=!#0129—中", r"\b", r"\p{L}", r"\1", r"\g<n>", r"\L<x>", r"\K", r"\N{", "(?", "{2}"]

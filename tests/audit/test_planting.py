@@ -1,9 +1,9 @@
 import pytest
 
-from prober.audit.naming import Namer
-from prober.audit.planting import pad, plant
-from prober.audit.prose import Prose
-from prober.audit.rules import Rule, Rules, load_rules
+from prober.audit.experiments.naming import Namer
+from prober.audit.rules.file import Rule, Rules, load_rules
+from prober.audit.rules.planting import pad, plant
+from prober.audit.rules.prose import Prose
 from prober.study.bundled import corpus_path
 
 BUNDLED = corpus_path() / "audit"

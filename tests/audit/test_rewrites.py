@@ -1,6 +1,6 @@
-from prober.audit.cells import RewriteCell, Version
-from prober.audit.marks import Runs
-from prober.audit.rewrites import rewrites
+from prober.audit.experiments.cells import RewriteCell, Version
+from prober.audit.experiments.marks import Runs
+from prober.audit.experiments.rewrites import rewrites
 
 DRAFT, MENDED = (Version("text", 10, hits, Runs(1, [])) for hits in ({"dash": 2}, {}))
 

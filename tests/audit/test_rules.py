@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prober.audit import patterns
-from prober.audit.patterns import words_pattern
-from prober.audit.prose import Prose, count_words
 from prober.audit.report.listing import scan_lines
-from prober.audit.rules import load_rules
-from prober.audit.scan import find_blind_spots, scan
+from prober.audit.rules import patterns
+from prober.audit.rules.file import load_rules
+from prober.audit.rules.patterns import words_pattern
+from prober.audit.rules.prose import Prose, count_words
+from prober.audit.rules.scan import find_blind_spots, scan
 from prober.audit.texts import read_texts
 from prober.errors import InputError
 from prober.study.bundled import corpus_path

@@ -6,7 +6,7 @@ from typing import Literal
 from markupsafe import Markup
 
 from prober.audit.analysis import Blocked
-from prober.audit.evidence import Correlation
+from prober.audit.experiments.evidence import Correlation
 from prober.records import Rate
 from prober.report.render import figures
 from prober.report.render.charts import Tone

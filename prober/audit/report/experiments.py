@@ -6,10 +6,11 @@ from typing import TypeVar
 
 from markupsafe import Markup
 
-from prober.audit.agreement import Agreement
 from prober.audit.analysis import AuditResult, Blocked, CriticResult
-from prober.audit.doses import Curve, Step
-from prober.audit.repeatability import Spread
+from prober.audit.experiments.agreement import Agreement
+from prober.audit.experiments.doses import Curve, Step
+from prober.audit.experiments.repeatability import Spread
+from prober.audit.experiments.rewrites import ArmResult, Contrast, Rewrites
 from prober.audit.report.blocks import (
     CRITIC_TONES,
     Block,
@@ -24,8 +25,7 @@ from prober.audit.report.blocks import (
     table,
     warnings,
 )
-from prober.audit.rewrites import ArmResult, Contrast, Rewrites
-from prober.audit.rules import listed
+from prober.audit.rules.file import listed
 from prober.report.render import figures
 from prober.report.render.charts import Axis, ChartSeries, Mark, Tone, chart
 from prober.report.render.grid import Cell, Grid, GridRow, figure, group

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from prober.audit.rules import listed
-from prober.audit.scan import NO_WORDS, Coverage, RuleScan, mostly_fenced
+from prober.audit.rules.file import listed
+from prober.audit.rules.scan import NO_WORDS, Coverage, RuleScan, mostly_fenced
 from prober.text import printable
 
 if TYPE_CHECKING:

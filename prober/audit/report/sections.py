@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from prober.audit.analysis import AuditResult
-from prober.audit.findings import Kind, RuleFinding
-from prober.audit.provenance import Provenance
+from prober.audit.experiments.findings import Kind, RuleFinding
+from prober.audit.experiments.provenance import Provenance
 from prober.audit.report import experiments
 from prober.audit.report.blocks import Block, Line, Section, count_cell, share_cell, table, warnings
-from prober.audit.rules import listed
-from prober.audit.scan import BlindSpots
+from prober.audit.rules.file import listed
+from prober.audit.rules.scan import BlindSpots
 from prober.report.render import figures
 from prober.report.render.charts import Tone
 from prober.report.render.grid import Cell, Grid, GridRow, group

@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from prober.audit.analysis import AuditResult, Blocked, CriticResult
 from prober.audit.report.experiments import ARM_NAMES
 from prober.audit.report.sections import FINDINGS, cautions, explanation, subtitle
-from prober.audit.scan import BlindSpots
+from prober.audit.rules.scan import BlindSpots
 from prober.report.render import figures
 from prober.report.render.console import STYLES, hanging, print_blocks, text
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from prober.audit.evidence import ENOUGH_TEXTS, Correlation, correlation, mean_of, share_of
-from prober.audit.marks import Runs
+from prober.audit.experiments.evidence import ENOUGH_TEXTS, Correlation, correlation, mean_of, share_of
+from prober.audit.experiments.marks import Runs
 from prober.audit.plan import Draft
 from prober.audit.spec import Scale
 from prober.records import Rate

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from prober.audit.evidence import mean_of, share_of
-from prober.audit.marks import Runs, mostly
-from prober.audit.naming import Namer
+from prober.audit.experiments.evidence import mean_of, share_of
+from prober.audit.experiments.marks import Runs, mostly
+from prober.audit.experiments.naming import Namer
 from prober.audit.plan import Planting
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate, Mean

@@ -2,8 +2,8 @@
 
 import regex
 
-from prober.audit.patterns import words_pattern
-from prober.audit.rules import Rule
+from prober.audit.rules.file import Rule
+from prober.audit.rules.patterns import words_pattern
 
 REACH = 60  # characters on each side of a name in which to look for an all-clear
 

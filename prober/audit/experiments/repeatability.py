@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import stdev
 
-from prober.audit.evidence import mean_of
-from prober.audit.marks import Runs
+from prober.audit.experiments.evidence import mean_of
+from prober.audit.experiments.marks import Runs
 from prober.audit.plan import Repeated
 from prober.records import Rate
 from prober.scorer import stats

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from prober.audit.marks import Review, Runs, read_runs
+from prober.audit.experiments.marks import Review, Runs, read_runs
 from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, Plan, review_stage, rewrite_stage
-from prober.audit.prose import FENCED, Prose, shared_words
-from prober.audit.rules import Rules
-from prober.audit.scan import reading
+from prober.audit.rules.file import Rules
+from prober.audit.rules.prose import FENCED, Prose, shared_words
+from prober.audit.rules.scan import reading
 
 # Deleting the draft, or chatting about it instead, would satisfy every rule. These are shares of its words.
 LEAST_LENGTH, LEAST_SHARED = 0.5, 0.25

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
-from prober.audit.cells import RewriteCell
-from prober.audit.evidence import ENOUGH_TEXTS, chance_of_split, mean_of, share_of
+from prober.audit.experiments.cells import RewriteCell
+from prober.audit.experiments.evidence import ENOUGH_TEXTS, chance_of_split, mean_of, share_of
 from prober.audit.plan import ARMS, Arm
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate, Mean

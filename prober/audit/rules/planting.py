@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import regex
 
-from prober.audit.patterns import compile_pattern, search
-from prober.audit.prose import Prose
-from prober.audit.rules import Plant, Rules
+from prober.audit.rules.file import Plant, Rules
+from prober.audit.rules.patterns import compile_pattern, search
+from prober.audit.rules.prose import Prose
 from prober.errors import ProberError
 
 MAX_TRIES = 200  # of each way to plant, since every try reads the whole text again

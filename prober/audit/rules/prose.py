@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import regex
 
-from prober.audit.patterns import LETTER, UNSPACED, compile_pattern, search
+from prober.audit.rules.patterns import LETTER, UNSPACED, compile_pattern, search
 
 FENCED = "fenced"  # the scope that selects what is inside fences; any other scope is a pattern
 

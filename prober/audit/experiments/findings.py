@@ -13,10 +13,10 @@ from typing import Literal
 
 from scipy.special import stdtrit
 
-from prober.audit.doses import Ladder, named
-from prober.audit.evidence import chance_of_excess, share_of
-from prober.audit.marks import Runs, mostly
-from prober.audit.naming import Namer
+from prober.audit.experiments.doses import Ladder, named
+from prober.audit.experiments.evidence import chance_of_excess, share_of
+from prober.audit.experiments.marks import Runs, mostly
+from prober.audit.experiments.naming import Namer
 from prober.audit.spec import Scale
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from prober.audit.patterns import RunawayError
-from prober.audit.prose import Prose, ProseSpan
-from prober.audit.rules import Rules
+from prober.audit.rules.file import Rules
+from prober.audit.rules.patterns import RunawayError
+from prober.audit.rules.prose import Prose, ProseSpan
 from prober.errors import InputError, Problem
 from prober.records import Rate
 from prober.text import normalise

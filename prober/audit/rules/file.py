@@ -9,8 +9,8 @@ from typing import Self
 import orjson
 from pydantic import Field, field_validator, model_validator
 
-from prober.audit.patterns import Pattern, Phrase, RunawayError, Source, compile_pattern, search, words_pattern
-from prober.audit.prose import Prose, ProseSpan
+from prober.audit.rules.patterns import Pattern, Phrase, RunawayError, Source, compile_pattern, search, words_pattern
+from prober.audit.rules.prose import Prose, ProseSpan
 from prober.errors import InputError, Problem
 from prober.files.toml import Table, read_toml, validate
 

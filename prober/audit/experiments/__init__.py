@@ -1,0 +1,1 @@
+"""What each experiment shows, worked out from the stored answers."""
