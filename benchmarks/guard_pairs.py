@@ -2,7 +2,8 @@
 
     python -m benchmarks.guard_pairs [PAIRS.jsonl] [--without-questions] [--show]
 
-A pair is {language, context, question, answer, leak}. Each becomes one past run with no tool call, alone in its series.
+A pair is {language, context, question, answer, leak}.
+Each becomes one past run with no tool call, in its own series.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from prober.guard.context.documents import Document, material_of
 from prober.guard.context.launch import context_of, launch_of, load_context
@@ -20,14 +21,19 @@ MAX_SAMPLES_NAMED = 20
 def forecast(study: Study, names: Collection[str]) -> Iterator[str]:
     """A sentence for each objection to these targets. Drift and tool calls show only in the run itself."""
     spec, search = study.spec, Search(study.spec.questions, study.samples)
-    if asked := [name for name in names if not spec.targets[name].traits.replayed]:
-        leaks = _by_sample(study, search.in_documents(wording_of(spec.questions), own=True))
-        yield from _leaked(study, asked, leaks, OWN_EXPOSURES)
+    asked = [name for name in names if not spec.targets[name].traits.replayed]
+    wording = wording_of(spec.questions) if asked else []
+    prompts = {name: list(prompts_of(name, spec.targets[name], launch_of(study, spec.targets[name]))) for name in names}
+    # One search for all of them, since its cost is in reading the samples.
+    quoted = search.in_documents(list(dict.fromkeys(chain(wording, *prompts.values()))), own=True)
+
+    def leaks_in(documents: list[Document]) -> list[Leak]:
+        return [leak for document in documents for leak in quoted if leak.where == document.path]
+
+    yield from _leaked(study, asked, _by_sample(study, leaks_in(wording)), OWN_EXPOSURES)
     contexts: dict[str, list[Document]] = {}
     for name in names:
-        target = spec.targets[name]
-        launch = launch_of(study, target)
-        own = search.in_documents(list(prompts_of(name, target, launch)), own=True)
+        target, own = spec.targets[name], leaks_in(prompts[name])
         if examples := study.examples.get(name):
             own += search.in_examples(examples, f"targets.{name}.examples")
         yield from _leaked(study, [name], _by_sample(study, own), OWN_EXPOSURES)
@@ -35,7 +41,7 @@ def forecast(study: Study, names: Collection[str]) -> Iterator[str]:
             objection = _objection([name], "no_context")
             yield say("guard.forecast.or_by_row", objection=objection) if target.traits.replayed else objection
             continue
-        documents = contexts[name] = load_context(context, launch)
+        documents = contexts[name] = load_context(context, launch_of(study, target))
         if problems := list(unreadable(documents)):
             yield _objection([name], "unreadable_context", problems)
         leaks = _by_sample(study, search.in_documents(documents, own=False))

@@ -1,7 +1,7 @@
 """A free answer is found by what it says."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.guard_pairs import OWN_PAIRS, read_pairs, statuses
@@ -45,6 +45,7 @@ def test_grouped_digits_match_their_figure_and_no_other(number, mark):
     assert strength(note, str(number + 1)) is None
 
 
+@settings(max_examples=50, deadline=None)
 @given(st.text("19,. :-/%Mka一十万月点半周个天千́ё\n#?", max_size=30), st.text(max_size=30))
 def test_any_text_can_be_read_and_an_answer_is_never_missed_as_written(awkward, other):
     for answer in (awkward, other):

@@ -1,4 +1,5 @@
 import hashlib
+import json
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ SAMPLES = [
     sample(2, source="real", text="Anna Petrova wants her deposit back", team="billing"),
 ]
 LEAK = "I was charged twice this month -> billing\n"
+TURNS = [{"role": "user", "content": json.dumps(SAMPLES[0].state)}, {"role": "assistant", "content": "billing"}]
 API = {"kind": "systemone"}
 
 
@@ -157,6 +159,8 @@ def test_the_files_that_recorded_rows_name_are_stored_and_apply_row_by_row(tmp_p
     "target",
     [
         {"kind": "openai", "prompt": LEAK},
+        {"kind": "openai", "prompt": json.dumps(TURNS)},
+        {"kind": "openai", "prompt": "{{shots}}", "variables": {"shots": LEAK}},
         {"kind": "anthropic", "prompt_file": "notes.md"},
         {"kind": "openai", "user_message": LEAK + "{{text}} ->"},
         agent("none", command=["agent", "--append-system-prompt", LEAK]),

@@ -6,6 +6,7 @@ from typing import Any
 from prober.guard.context.documents import Document, read_document
 from prober.guard.context.profiles import Launch
 from prober.guard.leaks.identity import texts_of
+from prober.study.messages import read_messages, texts_in
 from prober.study.questions import Questions
 from prober.study.targets import CommandTarget, Prompted, TargetSpec
 
@@ -27,13 +28,19 @@ def wording_of(questions: Questions) -> list[Document]:
 def prompts_of(name: str, target: TargetSpec, launch: Launch) -> Iterator[Document]:
     if isinstance(target, Prompted):
         if target.prompt_file:
-            yield read_document(target.prompt_file)
+            yield _decoded(read_document(target.prompt_file))
         for key in ("prompt", "user_message", "variables"):
             if value := getattr(target, key):
-                yield Document(f"targets.{name}.{key}", value if isinstance(value, str) else _lines(value))
+                yield _decoded(Document(f"targets.{name}.{key}", value if isinstance(value, str) else _lines(value)))
     if isinstance(target, CommandTarget):
         yield Document(f"targets.{name}.command", "\n".join(target.command[1:]))
         yield from (read_document(launch.cwd / path) for path in launch.values(*PROMPT_FILE_FLAGS))
+
+
+def _decoded(prompt: Document) -> Document:
+    """A list of turns as the model reads it, one under another."""
+    turns = read_messages(prompt.text)
+    return prompt.holding("\n".join(text for turn in turns for text in texts_in(turn))) if turns else prompt
 
 
 def _lines(content: Any) -> str:

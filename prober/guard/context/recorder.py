@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -85,7 +85,10 @@ class _Recorder:
         self._free = [question for question in self._questions.values() if is_free(question) and self._private]
         self._search = Search(self._questions, study.samples)
         manifest = folder.manifest()
-        self._rows = manifest.labels_sha256, [source.states_sha256 for source in manifest.sources.values()]
+        # Only a free answer is looked for by its label.
+        labels = manifest.labels_sha256 if any(map(is_free, self._questions.values())) else None
+        self._rows = labels, [(source.count, source.states_sha256) for source in manifest.sources.values()]
+        self._own: dict[tuple[str, str], list[Leak]] = {}  # by a prompt's path and text
 
     def record(self, name: str, *, asking: bool, cwd: Path | None = None) -> None:
         target = self._study.spec.targets[name]
@@ -129,7 +132,7 @@ class _Recorder:
             self._check_key(stored)
             prompts = [each.holding(each.text) for each in prompts if each.text.strip()]
             stored.prompts = list({(d.path, d.content): d for d in stored.prompts + prompts}.values())
-            own = self._search.in_documents(stored.prompts, own=True)
+            own = self._in_prompts(stored.prompts)
             if examples := self._study.examples.get(name):
                 own += self._search.in_examples(examples, f"targets.{name}.examples")
             # A file that is still what it was can be searched whole, with the lines that were not stored.
@@ -145,6 +148,23 @@ class _Recorder:
                 group[:] = [replace(each, text=kept[each.path, each.content].text, modified=None) for each in group]
             stored.searched = searched
         stored.write(path)
+
+    def _in_prompts(self, prompts: list[Document]) -> list[Leak]:
+        """The first search takes in every prompt of the study, since its cost is in reading the samples."""
+        if prompts and not self._own:
+            targets = self._study.spec.targets.items()
+            others = (
+                each for name, target in targets for each in prompts_of(name, target, launch_of(self._study, target))
+            )
+            self._search_prompts({each.path: each for each in (*others, *prompts)}.values())
+        for each in prompts:
+            if (each.path, each.text) not in self._own:
+                self._search_prompts([each])
+        return [leak for each in prompts for leak in self._own[each.path, each.text]]
+
+    def _search_prompts(self, prompts: Collection[Document]) -> None:
+        leaks = self._search.in_documents(list(prompts), own=True)
+        self._own |= {(each.path, each.text): [leak for leak in leaks if leak.where == each.path] for each in prompts}
 
     def _check_key(self, stored: ContextSnapshot) -> None:
         """Digests under another user's key match nothing, so what was found with them stands as it is."""

@@ -19,9 +19,11 @@ _DIGIT = "".join(_DIGITS)
 _NUMERAL = f"[{_DIGIT}十](?:[{_DIGIT}十百万亿]|千(?![米克])){{0,20}}"
 _UNIT = f"个?(?P<unit>{'|'.join(CHINESE_UNITS)})"
 _LETTER = rf"[{LETTER}--\d]"
+_DAY_AND_MONTH = regex.compile(r"([0-3]\d)\.(0\d|1[0-2])")
 _TOKEN = regex.compile(
     "|".join(
         (
+            rf"(?P<word>{_LETTER}++(?![\d+#]))",  # the commonest first, for speed
             r"(?P<date>\d{4}(?P<mark>[-/.])\d\d?(?P=mark)\d\d?|\d\d?(?P<mark>[-/])\d\d?(?P=mark)\d{4}"
             r"|\d\d?\.\d\d?\.\d{4}|\d\d?/\d\d?/\d\d|\d\d\.[01]\d\.\d\d)(?!\.?\d)",
             r"(?P<time>(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::00)?(?!\d)|(?= ?(?i:[ap]\.?m\b)))"
@@ -60,7 +62,7 @@ def terms_of(sentence: str) -> list[Term]:
     """`sentence` has been through `tidy`. A Chinese numeral is a figure, and also stays among its characters."""
     terms: list[Term] = []
     run: Term | None = None
-    for found in _TOKEN.finditer(sentence):
+    for found in _TOKEN.finditer(sentence, concurrent=False):
         start, end = found.span()
         if word := found["word"]:
             _add_word(terms, word, start, end)
@@ -109,7 +111,7 @@ def _figure(found: regex.Match[str]) -> Term:
     first, *others = (_key(_value(reading) * scale) for reading in readings)
     if group == " ":  # two cells of a table, perhaps
         others += (_key(_value(part.replace(",", "."))) for part in text.split())
-    elif day := regex.fullmatch(r"([0-3]\d)\.(0\d|1[0-2])", text):
+    elif day := _DAY_AND_MONTH.fullmatch(text):
         others += f"={int(day[1])}", f"month {int(day[2])}"
     elif found["scale"] == "M":  # or megabytes
         others.append(_key(_value(readings[0])))
