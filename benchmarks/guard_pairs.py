@@ -51,7 +51,8 @@ def main() -> None:
         if options.show and status == ("clear" if pair["leak"] else "void"):
             print(status, json.dumps(pair, ensure_ascii=False))
     print(
-        "| Language | Leaks flagged | of them void | Honest runs voided | Honest runs unchecked |\n|---|---|---|---|---|"
+        "| Language | Leaks flagged | of them void | Honest runs voided | Honest runs unchecked |"
+        "\n|---|---|---|---|---|"
     )
     for language, by_leak in counts.items():
         leaks, honest = by_leak[True], by_leak[False]

@@ -199,15 +199,15 @@ def test_an_example_copies_only_the_nearest_of_the_samples_that_follow_one_patte
 
 
 @pytest.mark.parametrize(("pasted", "expected"), [(1, Strength.CHANCE), (12, Strength.NEAR)])
-def test_near_copies_among_training_examples_count_when_there_are_more_than_the_samples_have_of_each_other(
-    pasted, expected
-):
+def test_near_copies_count_when_they_are_commoner_than_among_the_samples(pasted, expected):
     rng = random.Random(0)
     texts = [" ".join("".join(rng.choices("abcdefgh", k=5)) for _ in range(8)) for _ in range(120)]
+    texts[59] = texts[58][:-5] + "again"
     samples = [Sample("s", str(n), {"text": text}, {"team": "other"}) for n, text in enumerate(texts[:60])]
     taught = [text[:-5] + "other" for text in texts[:pasted]] + texts[60:]
     examples = [Sample("e", text, {"text": text}, {"team": "other"}) for text in taught]
 
-    found = right(Search(TEAM, samples).in_examples(examples, "file"), samples)
+    search, prompt = Search(TEAM, samples), Document("prompt", "".join(f"{text} -> other\n" for text in taught))
 
-    assert found == dict.fromkeys(map(str, range(pasted)), expected)
+    for leaks in (search.in_examples(examples, "file"), search.in_documents([prompt], own=True)):
+        assert right(leaks, samples) == dict.fromkeys(map(str, range(pasted)), expected)

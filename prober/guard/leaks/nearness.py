@@ -63,6 +63,11 @@ class Answers:
         spellings = [wanted for wanted, option in self._spellings.items() if option in meant] or [needle(str(answer))]
         return any(wanted in field for wanted in spellings for field in fields)
 
+    def count(self) -> int:
+        """About how many examples the document answers. Where all the options are named, once is their definition."""
+        options, named = set(self._spellings.values()), {option for _, _, option in self._mentions}
+        return len(self._mentions) - len(named) * (named == options)
+
     def has(self, answer: str, span: Span) -> bool:
         return bool(self._around(needle(answer), span))
 

@@ -34,6 +34,9 @@ class Quotations:
         self._lines = {document.line_at(copy.start) for copy in self._copies}
         self._text = document.text.split("\n") if self._copies else []
 
+    def examples(self) -> int:
+        return max((answers.count() for answers in self._answers.values()), default=0)
+
     def answered(self, owners: Mapping[str, list[Sample]]) -> Iterator[Answered]:
         for copy in self._copies:
             samples = owners[copy.wanted]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from math import sqrt
 from typing import NamedTuple
@@ -27,6 +28,9 @@ from prober.study.values import TAG_SEPARATOR, answer_key
 MIN_BATCH = 200
 CHARS_PER_SAMPLE = 50
 PLACES_TRIED = 200
+MAX_COMPARED = 10_000
+# Honest examples may be this many times as near to the samples as those are to each other.
+MARGIN = 2
 
 
 class Leak(NamedTuple):
@@ -59,12 +63,10 @@ class Search:
         """`samples` is read once for each search."""
         self._questions, self._samples = questions, samples
         self._free = {name: question for name, question in questions.items() if is_free(question)}
-        self._identity: Identity | None = None
 
-    @property
+    @cached_property
     def identity(self) -> Identity:
-        self._identity = self._identity or Identity(self._samples)
-        return self._identity
+        return Identity(self._samples)
 
     def in_documents(self, documents: Sequence[Document], *, own: bool) -> list[Leak]:
         """A free answer is a leak by itself, except in the target's `own` prompts, where it needs its sample too."""
@@ -95,7 +97,11 @@ class Search:
         for document, exact, near in zip(documents, places, copies, strict=True):
             taken = ((place, place + len(wanted)) for wanted, starts in exact.items() for place in starts)
             quotations = Quotations(self._questions, document, exact, nearest(near, taken))
-            for sample, name, line, answer, strength in quotations.answered(owners):
+            answered = list(quotations.answered(owners))
+            lines = {line for _, _, line, _, strength in answered if strength == Strength.NEAR}
+            natural = bool(lines) and self._by_chance(len(lines), quotations.examples())
+            for sample, name, line, answer, strength in answered:
+                strength = Strength.CHANCE if natural and strength == Strength.NEAR else strength
                 leaks.append(self._leak(sample, name, document.path, line, answer, strength))
         return list(dict.fromkeys(leaks))
 
@@ -115,15 +121,23 @@ class Search:
             elif not is_stock_phrase(sample):
                 twins = [example for example in known[wanted] if fields_of(example) == fields_of(sample)]
                 leaks += self._taught(sample, twins, where, Strength.SURE)
-        # Real traffic repeats itself, and how often the samples resemble each other shows how much.
         near = _near_copies(list(others), list(known))
-        alike = len({wanted for wanted, _ in _near_copies(list(others), list(others), elsewhere=True)}) if near else 0
-        expected = (alike + 0.5) * len(known) / max(1, len(others))
-        natural = len({wanted for wanted, _ in near}) <= 2 * expected + 3 * sqrt(expected)
+        natural = bool(near) and self._by_chance(len({key for _, key in near}), len(known))
         for wanted, key in near:
             for sample in others[wanted]:
                 leaks += self._taught(sample, known[key], where, Strength.CHANCE if natural else Strength.NEAR)
         return list(dict.fromkeys(leaks))
+
+    def _by_chance(self, copies: int, examples: int) -> bool:
+        """Real traffic repeats itself, so some honest examples are near a sample too."""
+        expected = self._resemblance * examples
+        return copies <= min(examples / 2, MARGIN * expected + 2 * sqrt(expected))
+
+    @cached_property
+    def _resemblance(self) -> float:
+        """The share of the samples that are near copies of other samples."""
+        keys = list(dict.fromkeys(map(self._key, islice(self._samples, MAX_COMPARED))))
+        return len({line for _, line in _near_copies(keys, keys, elsewhere=True)}) / len(keys)
 
     def _key(self, sample: Sample) -> str:
         return "".join(needle(self.identity.anchor(sample.state.get(name))) for name in self.identity.columns)
