@@ -38,6 +38,18 @@ def test_a_chat_model_answers_every_sample(tmp_path, llama_url):
     assert scored.input_tokens == sum(trial["input_tokens"] for trial in trials) > 0
 
 
+def test_logprobs_give_each_answer_a_confidence_that_the_schemas_mask_does_not_crush(tmp_path, llama_url):
+    target = {"kind": "openai", "base_url": llama_url, "confidence": "logprobs", "temperature": 0, "concurrency": 1}
+    answers = [answer for trial in probe(tmp_path, target, samples=6) for answer in trial["answers"].values()]
+
+    known = [answer for answer in answers if answer["confidence"] is not None]
+    print(f"{len(known)} of {len(answers)} answers have a confidence:", *known, sep="\n")
+    assert len(known) >= len(answers) / 2
+    for answer in known:
+        assert answer["confidence"] == answer["probabilities"][str(answer["value"]).lower()] > 0.1
+        assert sum(answer["probabilities"].values()) <= 1 + 1e-9
+
+
 def test_a_server_with_one_slot_is_not_queued_into_timeouts(tmp_path):
     with llama_server(tmp_path, "--parallel", "1") as url:
         target = {"kind": "openai", "base_url": url}
@@ -48,6 +60,8 @@ def test_a_server_with_one_slot_is_not_queued_into_timeouts(tmp_path):
 
     for name, trials in runs.items():  # shown by ARGS=-rP
         print(f"{name}: P50 {median(trial['latency_ms'] for trial in trials):.0f} ms over {len(trials)} samples")
+    alone, by_default = (median(trial["latency_ms"] for trial in trials) for trials in runs.values())
+    assert by_default < 3 * alone  # the model's latency, and not its queue's
 
 
 @pytest.fixture(scope="module")

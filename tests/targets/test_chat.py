@@ -132,6 +132,9 @@ async def test_prompt_and_schema_offer_only_the_samples_options(serve):
     [
         ("openai", openai_reply(GOOD[:20], "length"), Fault.INVALID, "cut_off"),
         ("openai", openai_reply(None, refusal="I cannot"), Fault.SAMPLE, "refusal"),
+        ("openai", openai_reply("", "content_filter: PROHIBITED_CONTENT"), Fault.SAMPLE, "refusal"),
+        ("openai", openai_reply("", "sensitive"), Fault.SAMPLE, "refusal"),
+        ("openai", openai_reply("", "length", reasoning_content=GOOD), Fault.INVALID, "cut_off"),
         ("openai", openai_reply("", "content_filter"), Fault.SAMPLE, "refusal"),
         ("openai", openai_reply(GOOD, "insufficient_system_resource"), Fault.TRANSIENT, "incomplete_reply"),
         ("openai", openai_reply(""), Fault.INVALID, "no_answer"),

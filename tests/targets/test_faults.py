@@ -36,6 +36,28 @@ def error(message="", **fields):
         (400, error("x/y is not a valid model ID", code=400), SAMPLE, "unknown_model"),
         (400, [error("API key not valid.")], ACCOUNT, "bad_key"),
         (400, error("[{'msg': 'bad', 'input': 'my credit card model was not found'}]"), SAMPLE, "http_400"),
+        (400, error("Invalid input near 'room temperature'"), SAMPLE, "http_400"),
+        (400, error("Bad text: 'my insufficient balance, invalid api key'"), SAMPLE, "bad_key"),
+        (400, error("Overdue", code="Arrearage"), ACCOUNT, "no_credit"),
+        (400, error("Inappropriate", code="data_inspection_failed"), SAMPLE, "refusal"),
+        (400, error("Range of input length should be [1, 30720]"), SAMPLE, "too_long"),
+        (400, error("parameter.enable_thinking must be set to false"), SAMPLE, "bad_setting"),
+        (400, error("模型不存在", code="1211"), ACCOUNT, "unknown_model"),
+        (400, [error("API key expired. Please renew the API key.")], ACCOUNT, "bad_key"),
+        (400, error("Could not finish the message because max_tokens was reached"), Fault.INVALID, "cut_off"),
+        (400, error("Held", details={"error_code": "organization_on_hold"}), ACCOUNT, "account_held"),
+        (
+            400,
+            error("Provider returned error", metadata={"raw": json.dumps(error("prompt is too long"))}),
+            SAMPLE,
+            "too_long",
+        ),
+        (400, error("This model does not support response format", param="response_format"), ACCOUNT, "bad_setting"),
+        (400, error("Failed to generate JSON", code="json_validate_failed"), Fault.INVALID, "no_answer"),
+        (403, {"error": "Content violates usage guidelines"}, SAMPLE, "refusal"),
+        (429, error("余额不足", code="1113"), ACCOUNT, "no_credit"),
+        (429, error("See error-code#token-limit", code="insufficient_quota"), THROTTLED, "http_429"),
+        (429, [error(details=[{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}])], ACCOUNT, "daily_limit"),
         (401, b"Authentication Fails", ACCOUNT, "bad_key"),
         (402, jev("billing_error"), ACCOUNT, "no_credit"),
         (403, jev("authentication_error"), ACCOUNT, "bad_key"),
@@ -77,6 +99,7 @@ def test_the_body_decides_what_a_failure_means(status, body, fault, reason):
     ("response", "fault", "wait_s"),
     [
         (Respond(429, b"", {"Retry-After": "1.5"}), THROTTLED, 1.5),
+        (Respond(429, [error("Slow", details=[{"retryDelay": "37s"}])]), THROTTLED, 37),
         (Respond(402, error("In-flight budget"), {"Retry-After": "2"}), THROTTLED, 2),
         (Respond(200, error("Upstream is busy", code=429)), THROTTLED, None),
         (Respond(200, error("No credit", code=402)), ACCOUNT, None),
@@ -87,6 +110,22 @@ def test_the_body_decides_what_a_failure_means(status, body, fault, reason):
 async def test_hints_and_errors_inside_a_200_reach_the_engine(serve, response, fault, wait_s):
     failure = await failure_of(study_of(remote("openai", serve(lambda _: response))))
     assert (failure.fault, failure.retry_after_s) == (fault, wait_s)
+
+
+@pytest.mark.parametrize("status", [400, 403, 422, 429])
+@pytest.mark.parametrize(
+    "sample",
+    [
+        "your credit balance is too low",
+        "insufficient_quota",
+        "unknown model",
+        "invalid api key",
+        "error 1010",
+        "max_tokens",
+    ],
+)
+def test_words_that_may_be_the_samples_never_stop_a_target(status, sample):
+    assert classify(status, json.dumps(error(f"Cannot take {sample!r}")).encode(), ()).fault is not ACCOUNT
 
 
 def test_a_422_is_described_without_the_input_that_it_echoes():

@@ -236,3 +236,53 @@ def test_a_mistake_that_shows_in_every_row_is_said_once(recorded):
 async def test_a_confidence_beside_the_only_answer_is_kept(recorded):
     reply = await reply_of(recorded([ROW | {"confidence": 0.9}]))
     assert reply.answers == {"intent": {"value": "stop", "confidence": 0.9}}
+
+
+@pytest.mark.parametrize("status", ["succeeded", "Completed", "200 OK", "200.0", "STATUS_CODE_OK", "成功"])
+@pytest.mark.parametrize("error", ["null", "None", "NaN", "{}", "false"])
+async def test_success_has_many_spellings_and_null_is_no_error(recorded, status, error):
+    columns = {"answers": {"intent": "said"}, "status": "state", "error": "error"}
+    study = recorded(
+        f"id,said,state,error\ns1,stop,{status},{error}\ns2,stop,incomplete,\ns3,stop,ok,boom\n", columns=columns
+    )
+    assert values(await reply_of(study)) == {"intent": "stop"}
+    assert [(await failure_of(study, sample)).reason for sample in ("s2", "s3")] == ["recorded_unavailable"] * 2
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        {"intent": "stop", "warmth": 2},
+        '{"intent": "stop", "warmth": 2}',
+        "{'intent': 'Stop', 'warmth': 'warm'}",
+        "Intent: answer</think>Intent: stop\nWarmth: 2",
+    ],
+)
+async def test_a_cell_may_hold_the_whole_reply(recorded, cell):
+    questions = {name: QUESTIONS[name] for name in ("intent", "warmth")}
+    flat = recorded([{"id": "s1", "said": cell}], questions, columns={"answers": dict.fromkeys(questions, "said")})
+    assert values(await reply_of(flat)) == {"intent": "stop", "warmth": 2}
+    assert values(await reply_of(recorded([ROW | {"answers": cell}], questions))) == {"intent": "stop", "warmth": 2}
+
+
+async def test_a_pattern_reads_a_cell(recorded):
+    study = recorded("id,said\ns1,send to stop now\n", columns={"answers": {"intent": "said"}}, pattern=r"to (\w+)")
+    assert values(await reply_of(study)) == {"intent": "stop"}
+
+
+@pytest.mark.parametrize(("own", "logged"), [("7", "7.0"), ("7.0", "7"), ("7.0", "7.0")])
+async def test_the_id_7_point_0_is_7(recorded, own, logged):
+    study = recorded(f"id,said\n{logged},stop\n", samples=[Sample("main", own, STATE)], columns=LOGGED["columns"])
+    assert values(await reply_of(study, own)) == {"intent": "stop"}
+
+
+async def test_an_odd_confidence_keeps_its_answer_and_is_announced(recorded):
+    study = recorded(
+        "id,said,c\ns1,stop,85\ns2,stop,high\ns3,stop,\n",
+        columns={"answers": {"intent": {"value": "said", "confidence": "c"}}},
+    )
+    assert [(await reply_of(study, sample)).answers["intent"].get("confidence") for sample in ("s1", "s2")] == [
+        0.85,
+        None,
+    ]
+    assert "has 1 confidence that cannot be read" in prepare(study, "t").notices[0]

@@ -50,11 +50,14 @@ def read_reply(questions: Questions, given: object, fields: Mapping[str, str] | 
 
 def with_certainty(answers: Any, around: Mapping[str, Any]) -> Any:
     """The answers, with a confidence that stands outside them. Dropped, it would switch gates off."""
-    return {key: around[key] for key in CERTAINTY if key in around} | answers if isinstance(answers, dict) else answers
+    beside = {key: found for key in CERTAINTY if (found := find(around, key)) is not ABSENT}
+    return beside | answers if beside and isinstance(answers, dict) else answers
 
 
 def unwrapped(questions: Questions, given: Any, fields: Mapping[str, str] | None = None) -> Any:
     """The answers inside a one-item list, a tool call or {"result": ...}. Other keys are not guessed at."""
+    if not fields and len(questions) > 1 and isinstance(given, dict) and (only := only_graded(questions)):
+        return _with_remarks(questions, only, given)
     while not fields:
         if isinstance(given, list) and len(given) == 1 and isinstance(given[0], dict):
             given = given[0]
@@ -71,6 +74,27 @@ def unwrapped(questions: Questions, given: Any, fields: Mapping[str, str] | None
         else:
             break
     return given
+
+
+def only_graded(questions: Questions) -> str | None:
+    """The one question that needs an answer, where any others are remarks: text that is not graded."""
+    graded = [name for name, q in questions.items() if not isinstance(q, Text) or q.label is not False]
+    return graded[0] if len(graded) == 1 else None
+
+
+def _with_remarks(questions: Questions, only: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Remarks may go under any name, or be left out."""
+    found = unwrapped({only: questions[only]}, given)
+    if (value := find(found, only)) is ABSENT:
+        return given
+    parts = (
+        part for held in given.values() if held is not value for part in (held if isinstance(held, list) else [held])
+    )
+    rest = "\n".join(part for part in parts if isinstance(part, str))
+    remarks = {name: (find(found, name), find(given, name)) for name in questions if name != only}
+    return {**found} | {
+        name: next((one for one in held if one not in (ABSENT, None)), rest) for name, held in remarks.items()
+    }
 
 
 def _holds(key: str, kind: str | None) -> bool:

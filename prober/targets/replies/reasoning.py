@@ -17,12 +17,13 @@ _OPENING = re.compile(r"<\|channel\|?>|analysis(?=[A-Z])|Thinking\.\.\.\n")
 _CLOSING = re.compile(
     r"<\|channel\|>final(?:[^<]|<\|constrain\|>){0,40}<\|message\|>|assistantfinal|<channel\|>|\.\.\.done thinking\."
 )
+_FENCED = re.compile(rf"(?ims)^```{_NAME}\s*$.*?(?:^```\s*$|\Z)")
 _SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<end_of_turn>")
 
 
 def without_reasoning(text: str, names: Collection[str] = ()) -> str:
     """A tag that bears one of `names` holds an answer, even if it is called <reason>."""
-    *before, text = _CLOSING.split(text.strip())
+    *before, text = _CLOSING.split(_FENCED.sub("", text).strip())
     if not before and _OPENING.match(text):
         return ""
     kept: list[str] = []

@@ -12,14 +12,15 @@ from prober.targets.base import Failure
 from prober.targets.replies.nearly_json import exact_json, objects_in
 from prober.targets.replies.payload import unfenced
 from prober.targets.replies.probabilities import no_answer, unusable
-from prober.targets.replies.reader import read_answers, unwrapped, wants_plain_text
+from prober.targets.replies.reader import only_graded, read_answers, unwrapped, wants_plain_text
 from prober.targets.replies.reasoning import without_reasoning
 from prober.targets.replies.statements import ANSWER, CONFIDENCE, FINAL, HEADING, Statement, statements_in
 from prober.targets.replies.values import before_explanation, undecorated, value_of
 from prober.text import normalise
 from prober.wording import say
 
-_CONFIDENCE_LINE = re.compile(r"(?i)[\s,(*]{0,6}confidence[*:=： ]{1,6}[\w.%/]{1,12}\)?")
+_CONFIDENCE_LINE = re.compile(r"(?i)[\s,(*]{0,6}(?:confidence|置信度)[*:=： ]{1,6}([\w.%/]{1,12})\)?")
+_DISOWNED = re.compile(r"(?i)(?:\b(?:not|perhaps|maybe|e\.g\.)|n't|不是)[ `]*\Z")
 _LAST_LINE = re.compile(r"(?:[.!。！][ \r]*\n|[^:：\s][ \r]*\n\r?\n)\s*+(.{1,200})\Z")
 
 
@@ -37,9 +38,7 @@ class TextReader:
         self._pattern = re.compile(pattern) if pattern else None
         self._paths = {name: self._fields.get(name, name) for name in questions}
         self._plain = wants_plain_text(questions) and not fields and not pattern
-        # Remarks that are not graded need no label: they are the text around the one answer.
-        graded = [name for name, q in questions.items() if not isinstance(q, Text) or q.label is not False]
-        self._only = graded[0] if len(graded) == 1 else None
+        self._only = only_graded(questions)
 
     def read(self, text: str, *, cut: bool = False) -> dict[str, Answer]:
         """`cut`: the text stopped at the output limit, so only an answer that opens it and is whole counts."""
@@ -81,8 +80,19 @@ class TextReader:
             yield [self._given({self._only: text}, text)]
         statements = statements_in(text, tuple(self._paths.values()))
         yield self._stated(statements, text, FINAL)
-        yield self._objects(text)
-        yield self._stated(statements, text, ANSWER, *([self._paths[self._only]] if self._only else []))
+        stated = self._stated(statements, text, ANSWER, *([self._paths[self._only]] if self._only else []))
+        last = _LAST_LINE.search(text[-300:])
+        if objects := self._objects(text):
+            yield [
+                *stated,
+                *(
+                    [self._given({self._only: last[1]}, text)]
+                    if last and self._only and not self._is_text(self._only)
+                    else []
+                ),
+                *objects,
+            ]
+        yield stated
         yield self._by_name(statements, text)
         yield self._stated(statements, text, HEADING)
         if self._only:
@@ -100,7 +110,11 @@ class TextReader:
 
     def _objects(self, text: str) -> list[Any]:
         """Without those that answer nothing: a line of a log, or the sample repeated."""
-        found = (unwrapped(self._questions, found, self._fields) for _, found in objects_in(text))
+        found = (
+            unwrapped(self._questions, found, self._fields)
+            for start, found in objects_in(text)
+            if not _DISOWNED.search(text, max(0, start - 20), start)
+        )
         wanted = (*self._paths.values(), *(["value"] if len(self._paths) == 1 else []))
         return [one for one in found if any(find(one, path) is not ABSENT for path in wanted)]
 
@@ -142,7 +156,10 @@ class TextReader:
     def _given(self, values: dict[str, str], text: str, statements: list[Statement] | None = None) -> dict[str, Any]:
         """Values found in prose, as the object that the model could have written."""
         labelled = {said.label: said for said in statements or ()}
-        given: dict[str, Any] = {"confidence": labelled[CONFIDENCE].value} if CONFIDENCE in labelled else {}
+        figures = _CONFIDENCE_LINE.findall(text) or [
+            said.value for said in statements or () if said.label == CONFIDENCE
+        ]
+        given: dict[str, Any] = {"confidence": figures[-1]} if figures else {}
         for name, question in self._questions.items():
             path = self._paths[name]
             if isinstance(question, Text) and question.label is False:
@@ -167,7 +184,7 @@ class TextReader:
         if cut:
             raise no_answer(name, text)
         if self._only:
-            statements = statements_in(text, (name,))
+            statements = [said for said in statements_in(text, (name,)) if f"[[{said.value}]]" not in text]
             places = (
                 self._stated(statements, text, FINAL),
                 self._objects(text),
