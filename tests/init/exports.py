@@ -105,7 +105,7 @@ def langfuse_blob(n):
         "usage_details": {"input": 36 + n, "input_cached_tokens": 64, "output": 2},
         "start_time": iso(n).replace("T", " "),
         "end_time": iso(n, 0.25).replace("T", " "),
-        "latency": 250,
+        "latency": 0.25,
     }
 
 

@@ -263,7 +263,13 @@ def test_a_log_is_private_unless_its_text_is_asked_for(tmp_path):
 
 def test_any_table_is_a_log_once_its_answers_are_named(tmp_path):
     rows = [
-        {"id": f"c{n}", "body": text(n), "said": f'{{"team": "{TEAMS[n % 3]}"}}', "latency_ms": 250, "model": "big-1"}
+        {
+            "id": f"c{n}",
+            "body": text(n),
+            "said": f'{{"team": "{TEAMS[n % 3]}"}}',
+            "latency_ms": "250,0",
+            "model": "big-1",
+        }
         for n in range(30)
     ]
     started = Started(tmp_path, save(tmp_path / "log.csv", rows), answers=["3"])

@@ -5,9 +5,9 @@ from typing import Any
 
 import orjson
 
-from prober.init.logs.records import Record, Skip, fields, opened, tokens
+from prober.init.logs.records import Record, Skip, fields, figure, opened, tokens
 from prober.records import Usage
-from prober.targets.replies.usage import amount, anthropic_usage, openai_usage
+from prober.targets.replies.usage import anthropic_usage, openai_usage
 
 Turn = tuple[str, str]  # a role and its text
 _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant"}
@@ -135,12 +135,15 @@ def _from_tool_call(call: Record) -> Said:
 def body_usage(body: Any) -> Usage:
     """The usage in a response of OpenAI's two APIs or of Anthropic's."""
     usage = fields(fields(body).get("usage"))
-    usage = usage | {key: tokens(value) for key, value in usage.items() if isinstance(value, str)}
+    cost, usage = figure(usage.get("cost")) or None, _counts(usage)
     if usage.get("prompt_tokens") is not None:
         read = openai_usage(usage, "prompt_tokens", "completion_tokens")
     elif usage.get("input_tokens_details"):
         read = openai_usage(usage, "input_tokens", "output_tokens")
     else:
         read = anthropic_usage(usage)
-    cost = amount(fields(fields(body).get("usage")).get("cost")) or None
     return replace(read if read.input_tokens else Usage(), cost=cost)
+
+
+def _counts(usage: Record) -> Record:
+    return {key: _counts(value) if isinstance(value, dict) else tokens(value) for key, value in usage.items()}

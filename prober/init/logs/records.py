@@ -10,6 +10,7 @@ import orjson
 
 from prober.files.rows import read_structure
 from prober.records import Usage
+from prober.study.figures import number_readings
 from prober.targets.replies.usage import amount, count
 
 Record = dict[str, Any]
@@ -89,15 +90,26 @@ def is_set(cell: Any) -> bool:
     return any(cell.values()) if type(cell) is dict else True
 
 
+def figure(cell: Any) -> float | None:
+    """A measure, also as a spreadsheet saves it. An ambiguous one, such as 1,250, is unknown."""
+    if (plain := amount(cell)) is not None or type(cell) is not str:
+        return plain
+    readings = set(number_readings(cell).values())
+    return amount(readings.pop()) if len(readings) == 1 else None
+
+
 def tokens(cell: Any) -> int | None:
-    return count(amount(cell) if type(cell) is str else cell)
+    if type(cell) is not str:
+        return count(cell)
+    # Of the two readings of 1,250, only one is whole.
+    return count(amount(cell) if cell.isdecimal() else next(filter(count, number_readings(cell).values()), None))
 
 
 def logged_usage(inward: Any, outward: Any, cost: Any, cached: Any = None, written: Any = None) -> Usage:
     """Loggers write 0 for a count or a price that they did not know."""
-    if not tokens(inward):
-        return Usage(cost=amount(cost) or None)
-    return Usage(tokens(inward), tokens(outward), tokens(cached), tokens(written), cost=amount(cost) or None)
+    if not (inward := tokens(inward)):
+        return Usage(cost=figure(cost) or None)
+    return Usage(inward, tokens(outward), tokens(cached), tokens(written), cost=figure(cost) or None)
 
 
 def moment(cell: Any) -> float | None:

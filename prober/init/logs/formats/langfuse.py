@@ -2,8 +2,18 @@
 
 from typing import Any
 
-from prober.init.logs.records import Details, Format, Outline, Record, Skip, between, fields, logged_usage, tokens
-from prober.targets.replies.usage import amount
+from prober.init.logs.records import (
+    Details,
+    Format,
+    Outline,
+    Record,
+    Skip,
+    between,
+    fields,
+    figure,
+    logged_usage,
+    tokens,
+)
 
 
 def _recognises(record: Record) -> bool:
@@ -36,7 +46,7 @@ def _details(record: Record) -> Details:
     cost = cost or first("total_cost", "totalCost", "calculatedTotalCost")
     usage = logged_usage(inward, outward, cost, cached or None, written or None)
     # The two times leave no doubt about the unit.
-    latency = between(first("startTime", "start_time"), first("endTime", "end_time")) or amount(record.get("latency"))
+    latency = between(first("startTime", "start_time"), first("endTime", "end_time")) or figure(record.get("latency"))
     return Details(usage, latency or None, fields(first("modelParameters", "model_parameters")))
 
 

@@ -1,8 +1,7 @@
 """A request's body beside its response's, as OpenAI's or Anthropic's API has them."""
 
 from prober.init.logs.messages import body_usage
-from prober.init.logs.records import Details, Format, Outline, Record, Skip, fields, is_set, opened
-from prober.targets.replies.usage import amount
+from prober.init.logs.records import Details, Format, Outline, Record, Skip, fields, figure, is_set, opened
 
 
 def _recognises(record: Record) -> bool:
@@ -23,7 +22,7 @@ def _outline(record: Record) -> Outline | Skip:
 
 
 def _details(record: Record) -> Details:
-    milliseconds = amount(record.get("latency_ms"))
+    milliseconds = figure(record.get("latency_ms"))
     return Details(body_usage(record["response"]), milliseconds / 1e3 if milliseconds else None)
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from prober.files.rows import Row, column_key
-from prober.init.logs.records import Details, Format, Outline, Record, Skip, is_set, logged_usage, moment
+from prober.init.logs.records import Details, Format, Outline, Record, Skip, figure, is_set, logged_usage, moment
 from prober.init.options import InitOptions
-from prober.targets.replies.usage import amount
 
 _MEASURES = {
     "input_tokens": ("input tokens", "prompt tokens"),
@@ -48,7 +47,7 @@ def of(head: Sequence[Row], options: InitOptions) -> tuple[Format, list[str]]:
 
     def details(record: Record) -> Details:
         cells = {fact: record.get(column) for fact, column in columns.items()}
-        seconds = amount(cells.get("latency_s")) or (amount(cells.get("latency_ms")) or 0) / 1e3
+        seconds = figure(cells.get("latency_s")) or (figure(cells.get("latency_ms")) or 0) / 1e3
         return Details(logged_usage(*map(cells.get, ("input_tokens", "output_tokens", "cost"))), seconds or None)
 
     return Format("table", lambda _: True, outline, details), list(columns.values())
