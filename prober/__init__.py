@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from prober.api import load_study, probe, probe_blocking, score, trials, write_report
     from prober.errors import InputError, ProberError
+    from prober.routing import Router, load_plan
     from prober.run.options import RunResult
     from prober.scorer.results import RunScore
     from prober.study.study import Study
@@ -14,9 +15,11 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "ProberError",
+    "Router",
     "RunResult",
     "RunScore",
     "Study",
+    "load_plan",
     "load_study",
     "probe",
     "probe_blocking",
@@ -24,7 +27,13 @@ __all__ = [
     "trials",
     "write_report",
 ]
-_HOMES = {"InputError": "errors", "ProberError": "errors", "RunScore": "scorer.results"}
+_HOMES = {
+    "InputError": "errors",
+    "ProberError": "errors",
+    "Router": "routing",
+    "RunScore": "scorer.results",
+    "load_plan": "routing",
+}
 
 if not TYPE_CHECKING:
 

@@ -38,7 +38,7 @@ def row_digest(*parts: Any) -> bytes:
 
 
 def request_digest(state: Mapping[str, Any], options: Mapping[str, list[str]]) -> bytes:
-    """Of the part of a request that comes from the sample."""
+    """Of the part of a request that comes from the sample, as `SampleDigests.request` gives it."""
     return row_digest(state, options)
 
 
@@ -57,12 +57,12 @@ class SampleDigests:
         self._requests, self.texts = bytearray(), array("q")  # a text's hash holds within this process only
         labels: dict[str, bytearray] = defaultdict(bytearray)
         states: dict[str, bytearray] = defaultdict(bytearray)
-        for s in samples.in_file_order():
-            judged = orjson.dumps((s.id, s.labels, s.stratum, s.cluster), option=orjson.OPT_SORT_KEYS)
-            labels[s.source] += sha256(judged).digest()[:ROW_BYTES]
-            states[s.source] += row_digest(s.id, s.state, s.options)
-            self._requests += request_digest(s.state, s.options)
-            self.texts.append(hash(state_key(s.state)))
+        for source, sample, state, labelled, options, stratum, cluster, _ in samples.fields():
+            judged = orjson.dumps((sample, labelled, stratum, cluster), option=orjson.OPT_SORT_KEYS)
+            labels[source] += sha256(judged).digest()[:ROW_BYTES]
+            states[source] += row_digest(sample, state, options)
+            self._requests += row_digest(state, options)
+            self.texts.append(hash(state_key(state)))
         self.sources = {name: Digests(_of_packed(labels[name]), _of_packed(states[name])) for name in labels}
 
     def request(self, row: int) -> bytes:

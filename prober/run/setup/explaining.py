@@ -1,7 +1,9 @@
 """What the user is told before anything is sent: which answers are reused, which are asked for, and why."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from prober.errors import InputError
 from prober.run.setup.earlier import EarlierRun
 from prober.run.setup.planning import RunPlan
 from prober.run.setup.resume import ANSWERED
@@ -57,9 +59,9 @@ def _why(plan: RunPlan, name: str) -> str:
         return say("reuse.why.unseen_code")
     if not all(_can_read(same[0], source, plan) for source in same[0].manifest.sources):
         return say("reuse.why.other_key")
-    known = sum(row is not None for row in same[0].rows.values())
-    if new := len(plan.study.samples) - known:
-        return say("reuse.why.new_samples", count=new)
+    with suppress(InputError, OSError):  # the plan has a notice about a damaged folder
+        if new := len(plan.study.samples) - sum(row is not None for row in same[0].rows.values()):
+            return say("reuse.why.new_samples", count=new)
     return say("reuse.why.not_asked")
 
 

@@ -117,7 +117,7 @@ class HistoryBuilder:
             earlier = () if parent.same_samples else earlier
         for run in earlier:
             wordings = {stored for stored in run.manifest.targets if self._rewords(name, record, run, stored)}
-            with suppress(InputError, KeyError, TypeError):  # a damaged folder tells what it can
+            with suppress(InputError, OSError, KeyError, TypeError):  # a damaged folder tells what it can
                 for trial in run.folder.trials() if wordings else ():
                     if trial["target"] in wordings and trial["status"] == "ok" and trial["finished_at"] < record.since:
                         rows.add(run.seen_rows[trial["source"], trial["sample"]])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from sys import intern
 
 from prober.files.text import refusal
 from prober.store.folder import RunFolder, read_lines
@@ -26,7 +27,7 @@ class SampleMatcher:
 
     @cached_property
     def names(self) -> list[Name]:
-        return [(sample.source, sample.id) for sample in self._study.samples.in_file_order()]
+        return [(intern(fields[0]), fields[1]) for fields in self._study.samples.fields()]
 
     @cached_property
     def rows(self) -> dict[Name, int]:

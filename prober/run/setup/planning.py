@@ -84,8 +84,10 @@ class _Planner:
         if folder:
             _finish_update(folder)
         if not options.stage:
-            runs = (self._read(*run) for run in runs_of(self._study, options.results))
-            self._earlier = [run for run in runs if self._is_readable(run)]
+            self._earlier = [self._read(*run) for run in runs_of(self._study, options.results)]
+            # The newest is needed in any case. Older ones are read only if they may have what it lacks.
+            while self._earlier and not self._is_readable(self._earlier[0]):
+                del self._earlier[0]
         if out and folder and folder.exists():
             return self._in_named_folder(folder)
         if out or options.fresh:
@@ -122,7 +124,7 @@ class _Planner:
     def _parent(self) -> EarlierRun | None:
         """The folder whose order and history a new one carries on."""
         runs = sorted(self._earlier, key=lambda run: run.study_file != self._study.path)
-        related = (run for run in runs if run.shares_a_question)
+        related = (run for run in runs if run.shares_a_question and self._is_readable(run))
         return next((run for run in related if any(row is not None for row in run.seen_rows.values())), None)
 
     def _begin(self, parent: EarlierRun | None) -> tuple[EarlierRun | None, Study, ReusedTrials]:
@@ -181,7 +183,7 @@ class _Planner:
 
     def _may_resume(self, run: EarlierRun) -> bool:
         made_by_default = not run.manifest.named and os.access(run.folder.path, os.W_OK)
-        return made_by_default and run.same_samples and not any(run.conflicts())
+        return made_by_default and self._is_readable(run) and run.same_samples and not any(run.conflicts())
 
     def _copy(self, trials: ReusedTrials, last: EarlierRun | None) -> None:
         """Fill in from the other folders what `last`, the one that the run carries on, lacks."""
@@ -220,7 +222,7 @@ class _Planner:
         builder = ManifestBuilder(study, options, self._targets, trials, self._earlier)
         manifest = builder.build(folder, resumed)
         history = History() if options.stage else HistoryBuilder(study, manifest, parent).build(self._earlier)
-        notices = [*self._notices, *trials.notices, *builder.notices]
+        notices = list(dict.fromkeys([*self._notices, *trials.notices, *builder.notices]))
         return RunPlan(
             study,
             options,

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import orjson
 
 from prober.files.text import replace_file
 from prober.guard.context.recorder import carry_evidence
-from prober.records import Sample, Trial
+from prober.records import Trial
 from prober.run.setup.earlier import EarlierRun
 from prober.run.setup.planning import RunPlan
 from prober.store.folder import RunFolder, read_lines
@@ -38,11 +38,11 @@ def write_plan(plan: RunPlan) -> bool:
             replace_file(path, lines, private=private)
 
         if rewritten:
-            labels, states, digests = _sample_lines(plan.study)
-            write(draft.labels_path, labels)
-            write(draft.states_path, states)
-            if manifest.key_id:
-                write(draft.digests_path, digests)
+            hidden = {name for name, source in manifest.sources.items() if source.private}
+            write(draft.labels_path, _label_lines(plan.study, hidden))
+            write(draft.states_path, _state_lines(plan.study, hidden))
+            if hidden:
+                write(draft.digests_path, _digest_lines(plan.study, hidden))
             write(draft.trials_path, _trial_lines(plan, superseded=False))
             if set_aside := list(_trial_lines(plan, superseded=True)):
                 write(draft.superseded_path, set_aside)
@@ -62,28 +62,40 @@ def _holds_private_data(study: Study) -> bool:
     )
 
 
-def _sample_lines(study: Study) -> tuple[Iterator[bytes], Iterator[bytes], Iterator[bytes]]:
-    private = {name for name, source in study.spec.sources.items() if source.private}
+def _label_lines(study: Study, private: set[str]) -> Iterator[bytes]:
     key = digest_key() if private else b""
+    for source, sample, _, labels, _, stratum, cluster, tags in study.samples.fields(study.samples.rows):
+        row = {
+            "source": source,
+            "sample": sample,
+            "labels": labels,
+            "stratum": stratum,
+            "cluster": cluster,
+            "tags": tags,
+        }
+        if source in private:
+            hidden = cluster and keyed(cluster.encode(), key)[:8].hex()
+            row |= {"labels": hide_labels(study.spec.questions, labels), "cluster": hidden, "tags": []}
+        yield orjson.dumps(row, option=LINE)
 
-    def line(sample: Sample, **fields: Any) -> bytes:
-        return orjson.dumps({"source": sample.source, "sample": sample.id, **fields}, option=LINE)
 
-    def labels(s: Sample) -> bytes:
-        if s.source not in private:
-            return line(s, labels=s.labels, stratum=s.stratum, cluster=s.cluster, tags=s.tags)
-        cluster = s.cluster and keyed(s.cluster.encode(), key)[:8].hex()
-        return line(s, labels=hide_labels(study.spec.questions, s.labels), stratum=s.stratum, cluster=cluster, tags=[])
+def _state_lines(study: Study, private: set[str]) -> Iterator[bytes]:
+    for source, sample, state, _, options, *_ in study.samples.fields(
+        _rows(study, study.spec.sources.keys() - private)
+    ):
+        yield orjson.dumps({"source": source, "sample": sample, "state": state, "options": options}, option=LINE)
 
-    return (
-        map(labels, study.samples),
-        (line(s, state=s.state, options=s.options) for s in study.samples if s.source not in private),
-        (
-            line(s, digest=keyed(request_digest(s.state, s.options), key).hex())
-            for s in study.samples
-            if s.source in private
-        ),
-    )
+
+def _digest_lines(study: Study, private: set[str]) -> Iterator[bytes]:
+    key = digest_key()
+    for source, sample, state, _, options, *_ in study.samples.fields(_rows(study, private)):
+        digest = keyed(request_digest(state, options), key).hex()
+        yield orjson.dumps({"source": source, "sample": sample, "digest": digest}, option=LINE)
+
+
+def _rows(study: Study, sources: set[str]) -> Iterator[int]:
+    wanted = bytes(source in sources for source in study.samples.sources())
+    return filter(wanted.__getitem__, study.samples.rows)
 
 
 def _trial_lines(plan: RunPlan, *, superseded: bool) -> Iterator[bytes]:
