@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from prober.cli.help import described
+from prober.cli.score import Requirement, not_reached
 from prober.errors import StoppedError
 from prober.text import printable
 from prober.wording import say
@@ -12,7 +13,6 @@ from prober.wording import say
 if TYPE_CHECKING:
     from prober.scorer.results import RunScore
 
-Required = Literal["adopt", "reject", "insufficient_data", "plan"]
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help=say("running.help.study"))]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help=say("running.help.out"))]
 Fresh = Annotated[bool, typer.Option("--fresh", help=say("running.help.fresh"))]
@@ -40,7 +40,7 @@ def run(
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
     max_seconds: MaxSeconds = None,
-    require: Annotated[Required | None, typer.Option(help=say("running.help.require"))] = None,
+    require: Annotated[Requirement | None, typer.Option(help=say("running.help.require"))] = None,
 ) -> None:
     from prober.run.options import RunOptions
     from prober.run.signals import exit_at_once, on_stop_signals
@@ -65,18 +65,22 @@ def run(
         from prober.study.load import load_study
 
         result = run_blocking(load_study(study), options)
-        unmet: list[str] = []
+        score = None
         if result.exit_status != 130 and all(stop.cause != "disk" for stop in result.stops.values()):
             score = _summarise(result.folder)
-            unmet = list(_unmet(score, require, result.folder)) if require and not result.exit_status else []
-        for line in unmet:
-            typer.echo(printable(line, 1000), err=True)
         if result.exit_status:
             typer.echo()
             for name, stop in result.stops.items():
                 typer.echo(printable(say("running.stopped", name=name, why=stop.message), 1000))
             typer.echo(printable(say("running.kept_fresh" if fresh else "running.kept", folder=result.folder), 1000))
-    raise typer.Exit(result.exit_status or int(bool(unmet)))
+            raise typer.Exit(result.exit_status)
+    if require and score:
+        stale = list(_not_measured(score, require, result.folder))
+        for line in stale:
+            typer.echo(printable(line, 1000), err=True)
+        if not score.reaches(require):
+            raise not_reached(require)
+        raise typer.Exit(int(bool(stale)))
 
 
 def _summarise(folder: Path) -> "RunScore":
@@ -94,12 +98,10 @@ def _summarise(folder: Path) -> "RunScore":
     return score
 
 
-def _unmet(score: "RunScore", require: Required, folder: Path) -> Iterator[str]:
+def _not_measured(score: "RunScore", require: Requirement, folder: Path) -> Iterator[str]:
     """Old answers say nothing of a model that may have changed since, so they meet no requirement of a run."""
     from prober.study.targets import TRAITS
 
-    if not score.reaches(require):
-        yield say("running.no_plan") if require == "plan" else say("running.not_reached", decision=require)
     for name, record in score.record.targets.items():
         reused = record.reused if record.replaces and TRAITS[record.kind].live else None
         if reused and reused.count >= score.targets[name].answered:

@@ -1,5 +1,6 @@
 """What prober keeps for a user outside every project: a secret for digests, and where each study was run."""
 
+import errno
 import os
 import secrets
 from contextlib import suppress
@@ -15,7 +16,10 @@ KEY_BYTES = 32
 
 
 def state_folder() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "prober"
+    try:
+        return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "prober"
+    except RuntimeError:  # a user with no home folder, as in some containers
+        raise FileNotFoundError(errno.ENOENT, say("store.no_home")) from None
 
 
 def keyed(content: bytes, key: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """An answer is paid for once, and an old answer never passes for a new measurement."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -20,7 +21,9 @@ from prober.store import writer
 from prober.store.folder import RunFolder
 from prober.store.history import answer_dates
 from prober.store.search import find_run
-from prober.study.load import load_study
+from prober.study.freezing import freeze_study
+from prober.study.load import load_study, read_study
+from prober.run.engine import run_study
 from tests.support.commands import prober, read_jsonl, write_jsonl
 from tests.support.runs import reply, topic_of
 from tests.support.server import Respond
@@ -440,3 +443,22 @@ def test_whatever_the_edits_each_row_has_the_newest_answer_to_its_request_and_no
                 assert number not in single or trial["input_tokens"] // 10 == bought[trial["model"], number]
 
     holds()
+
+
+async def test_two_calls_with_a_function_can_run_side_by_side(desk):
+    study = load_study(desk.write(), {"mine": {"kind": "function", "function": lambda _: "login"}})
+    first, second = await asyncio.gather(*(run_study(study, RunOptions()) for _ in range(2)))
+    assert first.folder != second.folder and hits(first, "mine") == hits(second, "mine") == 4
+
+
+def test_a_freeze_that_came_after_the_answers_stays_on_the_record(desk):
+    desk.run()
+    freeze_study(read_study(desk.path))
+    for row in desk.rows[:2]:
+        row["text"] = "edited"
+        assert "frozen after some of these answers" in manifest(desk.run()).deviations[-1]
+
+
+def test_a_blocked_target_that_is_not_selected_is_not_run(desk):
+    desk.add("c", replaces="a", api_key_env="DESK_KEY", optional=True)
+    assert score_run(desk.run(targets=("a", "b")).folder).targets["c"].status == "not_run"

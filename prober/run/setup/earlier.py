@@ -164,8 +164,13 @@ class EarlierRun:
     @cached_property
     def same_samples(self) -> bool:
         """Whether its samples, labels and conditions are the study's."""
+        same_sources = self.unchanged_sources == self.manifest.sources.keys() == self._matcher.sources.keys()
+        return same_sources and not self._conditions_changed
+
+    @cached_property
+    def unchanged_sources(self) -> set[str]:
         before, now = self.manifest.sources, self._matcher.sources
-        return before.keys() == now.keys() and all(before[n].has(now[n]) for n in now) and not self._conditions_changed
+        return {name for name in before.keys() & now.keys() if before[name].has(now[name])}
 
     @cached_property
     def _conditions_changed(self) -> bool:
@@ -174,14 +179,17 @@ class EarlierRun:
 
     def can_read(self, source: str, *, now_private: bool) -> bool:
         """Answers that were stored as digests are of use only beside digests made with the same key."""
-        return source not in self._private or not self._hides_answers or (now_private and self._same_key)
+        return source not in self._private or not self._hides_answers or (now_private and self._digests_hold)
 
     @cached_property
     def _hides_answers(self) -> bool:
         return any(map(is_hidden, self._questions.values()))
 
     @cached_property
-    def _same_key(self) -> bool:
+    def _digests_hold(self) -> bool:
+        tested = (self._questions[name] for question in self._questions.values() for name in question.only_if)
+        if self._conditions_changed and any(map(is_hidden, tested)):  # a new condition cannot be tested on a digest
+            return False
         return self.manifest.format < FORMAT or has_our_key(self.manifest)
 
     def value_now(self, source: str, question: str, value: Value, *, now_private: bool = False) -> Value:

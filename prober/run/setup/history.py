@@ -61,7 +61,8 @@ class HistoryBuilder:
             requests = (
                 b"gone" if row is None else self._digests.request(row) for row in rows if row is None or tested[row]
             )
-            look.rows_digest = unordered_digest(requests)[:16]
+            # The order counts too, since a sequential test could be run on one order after another.
+            look.rows_digest = digest((unordered_digest(requests), manifest.study.seed))
         return look
 
     def _test_rows(self) -> bytes:
@@ -94,10 +95,13 @@ class HistoryBuilder:
             return
         spec, firsts = self._study.spec, {(c.position, c.question): c.first for c in before.label_changes}
         questions = [n for n, q in parent.manifest.study.questions.items() if _same_answers(q, spec.questions.get(n))]
+        changed, unchanged = {at for at, _ in firsts}, parent.unchanged_sources
         for at, (place, row) in enumerate(zip(places, read_lines(parent.folder.labels_path), strict=False)):
-            if place is None:
+            if place is None or (row["source"] in unchanged and at not in changed):
                 continue
             sample = self._study.samples[place]
+            if sample.labels == row["labels"] and at not in changed:
+                continue
             private = spec.sources[sample.source].private
             labels = hide_labels(spec.questions, sample.labels) if private else sample.labels
             for name in questions:

@@ -58,9 +58,6 @@ def open_run(study: Study, options: RunOptions) -> Iterator[OpenRun]:
 
 def _open(plan: RunPlan, stack: ExitStack) -> OpenRun:
     study, options, folder, prepared = plan.study, plan.options, plan.folder, plan.prepared
-    warnings = notices_of(study, prepared)
-    if len(study.samples) <= MAX_FORECAST_SAMPLES and any(spec.replaces for spec in study.spec.targets.values()):
-        warnings += forecast(study, plan.ready)
     try:
         stack.enter_context(claimed(folder))
         _refuse_if_overtaken(plan)
@@ -83,6 +80,9 @@ def _open(plan: RunPlan, stack: ExitStack) -> OpenRun:
     stack.callback(reserve.release)
     if options.out is None or (options.link_latest and options.results.is_dir()):
         _link_latest(options.results, folder)
+    warnings = notices_of(study, prepared)
+    if len(study.samples) <= MAX_FORECAST_SAMPLES and any(spec.replaces for spec in study.spec.targets.values()):
+        warnings += forecast(study, plan.ready)
     cut = dict(fit_open_files(study, plan.ready))
     warnings += [say("reuse.open_files", name=name, concurrency=spec.concurrency) for name, spec in cut.items()]
     notices = [*explain(plan), *plan.notices, *_left_pending(plan), *warnings]

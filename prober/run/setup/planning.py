@@ -114,7 +114,7 @@ class _Planner:
             folder = RunFolder(path)
             _finish_update(folder)
             if not folder.exists() and not folder.trials_path.exists():
-                return folder
+                return None if self._options.fresh else folder
             try:
                 folder.manifest()
             except InputError as error:
@@ -183,7 +183,10 @@ class _Planner:
 
     def _may_resume(self, run: EarlierRun) -> bool:
         made_by_default = not run.manifest.named and os.access(run.folder.path, os.W_OK)
-        return made_by_default and self._is_readable(run) and run.same_samples and not any(run.conflicts())
+        planned = (name for name in run.names if run.manifest.targets[run.names[name]].passes)
+        if not made_by_default or not all(map(run.can_vouch_for, planned)):
+            return False
+        return self._is_readable(run) and run.same_samples and not any(run.conflicts())
 
     def _copy(self, trials: ReusedTrials, last: EarlierRun | None) -> None:
         """Fill in from the other folders what `last`, the one that the run carries on, lacks."""

@@ -53,7 +53,7 @@ class ManifestBuilder:
             manifest.targets = {
                 resumed.renamed.get(name, name): record
                 for name, record in manifest.targets.items()
-                if name in self._trials.stored_targets
+                if name in self._trials.stored_targets or (resumed.names.get(name) == name and not self._selected(name))
             }
         else:
             manifest = Manifest(study=settings, sources={}, labels_sha256="", frozen=study.frozen, created=self._now)
@@ -77,6 +77,9 @@ class ManifestBuilder:
             record.reused = None if TRAITS[record.kind].replayed else self._trials.finished[name].reused(record.passes)
         return manifest
 
+    def _selected(self, name: str) -> bool:
+        return not self._options.targets or name in self._options.targets
+
     def _first_with_answers(self) -> EarlierRun | None:
         """The newest folder from which a candidate's answers come."""
         candidates = [n for n, spec in self._study.spec.targets.items() if spec.replaces and not spec.traits.replayed]
@@ -86,8 +89,8 @@ class ManifestBuilder:
         """Answers are judged by what was declared before they were seen, also when they move to another folder."""
         spec, gates = self._study.spec, stored.study.gates
         if self._study.frozen and not resumed:
-            if not stored.frozen:
-                manifest.deviations.append(say("reuse.frozen_late"))
+            if (late := say("reuse.frozen_late")) in stored.deviations or not stored.frozen:
+                manifest.deviations.append(late)
             return
         if gates.pooled_question and gates.pooled_question not in spec.label_columns:
             return
@@ -105,7 +108,7 @@ class ManifestBuilder:
         return correction.model_copy(update=hidden | {"reason": "(private)"})
 
     def _target(self, name: str, stored: TargetRecord | None) -> TargetRecord:
-        """`stored` is its record in this folder, if it has trials there."""
+        """`stored` is its record in this folder, if that still counts."""
         spec, target, origins = self._study.spec.targets[name], self._targets.get(name), self._trials.origins[name]
         record = stored or TargetRecord(kind=spec.kind)
         record.replaces, record.declared_change = spec.replaces, spec.declared_change
@@ -115,14 +118,14 @@ class ManifestBuilder:
             self.notices.append(say("reuse.price_stays", name=name))
         if target is None:
             return record
-        selected = not self._options.targets or name in self._options.targets
+        selected = self._selected(name)
         sources = [run.manifest.targets[run.names[name]] for run in origins]
         record.latency_notes = sorted({note for source in sources for note in source.latency_notes})
         if target.blocked and sources:
             # Without its variables, less is known of it than the folder knows.
             record.model, record.endpoint, record.identity = sources[0].model, sources[0].endpoint, sources[0].identity
             self.notices += [say("reuse.not_probed", name=name, why=target.blocked)] * selected
-        else:
+        elif selected or not target.blocked:
             record.model, record.endpoint, record.identity = target.model, target.endpoint, target.identity
             record.blocked = target.blocked
         asked = passes_of(self._study, self._options) if selected and not target.blocked else []
