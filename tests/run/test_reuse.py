@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prober.errors import InputError
+from prober.run.engine import run_study
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions
 from prober.scorer.score import score_run
@@ -23,7 +24,6 @@ from prober.store.history import answer_dates
 from prober.store.search import find_run
 from prober.study.freezing import freeze_study
 from prober.study.load import load_study, read_study
-from prober.run.engine import run_study
 from tests.support.commands import prober, read_jsonl, write_jsonl
 from tests.support.runs import reply, topic_of
 from tests.support.server import Respond

@@ -25,9 +25,11 @@ class HistoryBuilder:
         self._study, self._manifest, self._parent = study, manifest, parent
         self._digests, self._positions = digests_of(study.samples), study.samples.positions
 
-    def build(self, earlier: Sequence[EarlierRun]) -> History:
+    def build(self, earlier: Sequence[EarlierRun], resumed: EarlierRun | None) -> History:
         look = self._look(self._manifest, self._study.samples.rows)
-        history = History(look=look, copies=list(self._copies()))
+        # Resuming never moves a figure, and format 1 counted every copy.
+        copies = resumed.history.copies if resumed and resumed.same_samples else list(self._copies())
+        history = History(look=look, copies=copies)
         if parent := self._parent:
             answered = _answering_targets(parent)
             history.earlier_looks = self._earlier_looks(parent, answered, look)

@@ -224,7 +224,7 @@ class _Planner:
         trials.other_context = {name for _, name in self._stale}
         builder = ManifestBuilder(study, options, self._targets, trials, self._earlier)
         manifest = builder.build(folder, resumed)
-        history = History() if options.stage else HistoryBuilder(study, manifest, parent).build(self._earlier)
+        history = History() if options.stage else HistoryBuilder(study, manifest, parent).build(self._earlier, resumed)
         notices = list(dict.fromkeys([*self._notices, *trials.notices, *builder.notices]))
         return RunPlan(
             study,
