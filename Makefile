@@ -1,17 +1,19 @@
 STUDY  ?= corpus/intent/study.toml
 AUDIT  ?= corpus/audit/audit.toml
 HISTORY ?= corpus/history
+LOG    := corpus/log/calls.jsonl.gz
+DIR    = studies/$(firstword $(subst ., ,$(notdir $(LOG))))
 PYTHON ?= python3
 BIN    := .venv/bin
 READY  := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install probe selfconsistency check status tail report guard audit \
+.PHONY: help install probe selfconsistency from-log label check status tail report guard audit \
 	test test-browser test-install test-live fuzz lint bench lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
-	@echo "Pass your own study with STUDY=path/to/study.toml, and options with ARGS='--limit 50'."
+	@echo "Pass your own study with STUDY=path/to/study.toml or your log with LOG=calls.jsonl, and options with ARGS='--limit 50'."
 
 install: $(READY) ## Create .venv from the locked dependencies
 
@@ -31,6 +33,13 @@ probe: $(READY) ## Run the study, or resume it, and print the verdicts
 
 selfconsistency: $(READY) ## Ask every sample a second time, and compare the answers
 	@$(BIN)/prober run "$(STUDY)" --repeats 2 $(ARGS)
+
+from-log: $(READY) ## Start from a production log with no labels, and reach a plan; by default a bundled, invented log
+	@test -e "$(DIR)/study.toml" || $(BIN)/prober init "$(DIR)" --from "$(LOG)" $(if $(filter corpus/%,$(LOG)),--show-text) $(ARGS)
+	@$(BIN)/prober run "$(DIR)/study.toml"
+
+label: $(READY) ## After from-log, label the rows that decide, in your browser
+	@$(BIN)/prober label "$(if $(filter file,$(origin STUDY)),$(DIR)/study.toml,$(STUDY))" $(ARGS)
 
 check: $(READY) ## Validate the study and estimate its cost; nothing is sent
 	@$(BIN)/prober check "$(STUDY)" $(ARGS)
@@ -53,7 +62,7 @@ audit: $(READY) ## Audit a model used as a judge
 test: $(READY) ## Run the tests, on loopback and with no key
 	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
 
-test-browser: $(READY) ## Test the report in Chromium, found on PATH or in CHROMIUM
+test-browser: $(READY) ## Test the report and the labelling page in Chromium, found on PATH or in CHROMIUM
 	$(BIN)/pytest -q -m browser $(ARGS)
 
 test-install: $(READY) ## Install from a wheel and from git, with pip and with uv

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,3 +38,14 @@ def serve():
     yield start
     for server in servers:
         server.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    assert found, "put chromium on PATH, or set CHROMIUM"
+    quiet = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=quiet.split())

@@ -18,6 +18,7 @@ from prober.cli import (
     freeze,
     guard,
     init,
+    label,
     report,
     run,
     schema,
@@ -25,8 +26,10 @@ from prober.cli import (
     serve,
     status,
 )
+from prober.cli.help import described
 from prober.errors import ProberError
 from prober.text import printable
+from prober.wording import say
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,31 +46,18 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
+@described("cli.root")
 def _root(
-    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help=say("cli.version")),
 ) -> None:
-    """Can a cheaper model replace the one you use, on your data, and can you trust the measurement?
-
-    \b
-    Examples:
-      prober init demo && prober run demo/study.toml
-      prober init mine --from tickets.xlsx --label category
-      prober report results/latest
-
-    \b
-    Exit status:
-      0    done, whatever the verdict
-      1    a required verdict or check was not reached
-      2    bad input; nothing was sent
-      3    stopped early; the same command resumes
-      130  interrupted; the same command resumes
-    """
+    pass
 
 
 for command in (
     init.init,
     check.check,
     run.run,
+    label.label,
     status.status,
     score.score,
     report.report,
@@ -83,7 +73,7 @@ for name, group, example in (
     ("corpus", corpus.app, "prober corpus build build.toml"),
     ("audit", audit.app, "prober audit init style && prober audit run style/audit.toml"),
 ):
-    app.add_typer(group, name=name, short_help=group.info.help, epilog=f"\b\nExample:\n  {example}")
+    app.add_typer(group, name=name, short_help=group.info.help, epilog=say("cli.example", command=example))
 
 # Left alone, a list of commands cuts each summary off at the line's end.
 for entry in (*app.registered_commands, *corpus.app.registered_commands, *audit.app.registered_commands):
@@ -98,11 +88,11 @@ def main() -> None:
         app(prog_name="prober")
     except ProberError as error:
         for line in str(error).split("\n"):
-            typer.echo(f"error: {printable(line, 2000)}", err=True)
+            typer.echo(say("cli.error", message=printable(line, 2000)), err=True)
         sys.exit(error.exit_status)
     except OSError as error:
         file = f"{printable(os.fsdecode(error.filename))}: " if error.filename else ""
-        typer.echo(f"error: {file}{error.strerror or error}", err=True)
+        typer.echo(say("cli.error", message=f"{file}{error.strerror or error}"), err=True)
         sys.exit(2)
 
 
@@ -113,4 +103,4 @@ def _check_names() -> None:
             name.encode()
         except UnicodeEncodeError:
             encoding = sys.getfilesystemencoding()
-            raise ProberError(f"{name}: this name is not valid {encoding}; rename it, or change the locale") from None
+            raise ProberError(say("cli.bad_name", name=name, encoding=encoding)) from None
