@@ -10,7 +10,7 @@ import prober
 from prober.wording import Words, catalogue, say
 
 PACKAGE = Path(prober.__file__).parent
-AREAS = sorted({path.stem for path in (PACKAGE / "wording").glob("*/*.toml")} - {"report"})
+AREAS = sorted({path.stem for path in (PACKAGE / "wording").glob("*/*.toml")})
 
 
 def blanks(language, area):

@@ -8,11 +8,12 @@ from prober.files.text import replace_file
 from prober.report.render.page import render_html, render_markdown
 from prober.report.sections import confusions, notices
 from prober.report.sections.metrics import MetricTables
+from prober.report.sections.plan import plan_views
 from prober.report.sections.plots import Plots
 from prober.report.sections.provenance import RecordTables, as_text
+from prober.report.sections.review import ReviewView
 from prober.report.sections.verdicts import verdict_views
 from prober.report.thresholds import thresholds
-from prober.scorer.metrics.results import OTHER_CAUSE
 from prober.scorer.results import RunScore
 from prober.scorer.score import score_run
 from prober.wording import Language, Words, own_language
@@ -64,11 +65,12 @@ def _parts(score: RunScore, words: Words) -> dict[str, object]:
     return {
         "score": score,
         "words": words,
+        "plans": plan_views(score, words),
+        "review": ReviewView(score, score.review, words),
         "verdicts": verdict_views(score, words),
         "metrics": MetricTables(score, words),
         "record": RecordTables(score, words),
         "notices": notices,
         "confusions": confusions,
         "as_text": as_text,
-        "other_cause": OTHER_CAUSE,
     }

@@ -1,23 +1,12 @@
-import os
-import shutil
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import reports
 from tests.support.reports import SHAPES, outputs, pair
 
 pytestmark = pytest.mark.browser
-
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    assert found, "put chromium on PATH, or set CHROMIUM"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=QUIET.split())
 
 
 @pytest.fixture
@@ -42,33 +31,67 @@ def open_report(browser):
     assert trouble == []
 
 
-def test_the_filter_narrows_the_errors_by_text_cause_and_stratum(tmp_path, open_report):
-    page = open_report(pair(tmp_path, wrong=30, study={"report": {"causes": {"Colloquial": ["slang"]}}}))
-    shown, count = page.locator("[data-item]:visible"), page.locator("output")
-    expect(shown).to_have_count(10)
+def test_the_first_screen_has_the_plan_its_saving_and_its_risk_beside_today(tmp_path, open_report):
+    page = open_report(reports.priced(tmp_path), viewport={"width": 1280, "height": 720})
+    expect(page.locator(".headline")).to_have_text(re.compile("Replace old with new"))
+    points = page.locator(".points dd")
+    expect(points.nth(0)).to_contain_text("1,800")
+    expect(points.nth(1)).to_contain_text("3")
+    expect(page.get_by_role("row", name="USD a month")).to_have_text(re.compile(r"200\s*2,000"))
+    for part in (*points.all(), page.locator(".today")):
+        expect(part).to_be_in_viewport(ratio=1)
+    assert not re.search(r"bound|interval|θ|Tango|Holm|\bpp\b", page.locator(".plan").inner_text())
+
+
+def test_the_worst_label_leads_to_its_errors_and_back_undoes_each_filter(tmp_path, open_report):
+    page = open_report(reports.many_labels(tmp_path))
+    shown, count = page.locator("#rows .quote"), page.locator("output")
+    expect(count).to_have_text("330 / 330")
+    worst = page.locator("#labels tbody a").first
+    expect(worst).to_have_text("label_7")
+    worst.click()
+    expect(count).to_have_text("30 / 330")
+    expect(shown.first).to_be_in_viewport()
     page.get_by_role("button", name="Show more").click()
+    assert {int(text.split()[1]) % 77 for text in shown.all_inner_texts()} == {7}
     expect(shown).to_have_count(30)
 
-    page.get_by_label("Any cause").select_option(label="Colloquial")
-    expect(count).to_have_text("15")
-    page.get_by_label("Any stratum").select_option(label="x")
-    expect(shown.locator(".quote")).to_have_text([f"message {n}" for n in (3, 9, 15, 21, 27)])
-    page.get_by_role("searchbox").fill("MAIN/S21")
-    expect(shown.locator(".quote")).to_have_text(["message 21"])
-    page.get_by_role("searchbox").fill("no such text")
-    expect(count).to_have_text("0")
+    page.get_by_label("Confidence", exact=True).select_option("0.9-1")
+    expect(count).to_have_text("15 / 330")
+    page.get_by_role("searchbox").press_sequentially("MESSAGE 161")
+    expect(shown).to_have_text(["message 161"])
+    page.reload()
+    expect(shown).to_have_text(["message 161"])
+    for earlier in (15, 30, 330):
+        page.go_back()
+        expect(count).to_have_text(f"{earlier} / 330")
+
+    page.get_by_label("Model", exact=True).select_option(label="Only old is wrong")
+    expect(count).to_have_text("148 / 330")
+    page.get_by_role("searchbox").fill("label_1")
+    expect(count).to_have_text("0 / 330")
 
 
 def test_a_sample_with_a_script_tag_is_shown_and_not_run(tmp_path, open_report):
     page = open_report(reports.hostile(tmp_path))
     page.get_by_role("searchbox").fill("<script>")
-    expect(page.locator("[data-item]:visible .quote").first).to_contain_text("<script>window.ran=1</script>")
-    assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 1, 0]
+    expect(page.locator("#rows .quote").first).to_contain_text("<script>window.ran=1</script>")
+    assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 2, 0]
 
 
-def test_without_scripts_every_error_is_still_listed(tmp_path, open_report):
-    page = open_report(pair(tmp_path, wrong=30), java_script_enabled=False)
-    assert page.locator("[data-item]:visible").count() == 30
+def test_a_charts_values_can_be_read_exactly(tmp_path, open_report):
+    page = open_report(pair(tmp_path, wrong=30))
+    chart = page.locator("#cascade figure").first
+    chart.get_by_text("Values").click()
+    expect(chart.get_by_role("row", name="0.55")).to_contain_text("90.0%")
+
+
+def test_a_wide_table_keeps_its_first_column_on_a_phone(tmp_path, open_report):
+    page = open_report(reports.many_labels(tmp_path), viewport={"width": 360, "height": 740})
+    box, first = page.locator("#labels .scroll").first, page.locator("#labels tbody th").first
+    before = first.bounding_box()["x"]
+    assert box.evaluate("box => { box.scrollLeft = 999; return box.scrollLeft; }") > 0
+    assert first.bounding_box()["x"] == before
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

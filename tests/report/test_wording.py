@@ -1,41 +1,19 @@
 import re
 from pathlib import Path
-from string import Formatter
 from typing import get_args, get_type_hints
 
 import pytest
 
 import prober.report
-from prober.guard.findings import Basis, Code
+from prober.guard.findings import Basis
 from prober.records import Decision
 from prober.scorer.metrics.results import AnchorStatus, Progress
-from prober.scorer.verdict.results import GateKind, NoThreshold
-from prober.scorer.wording import ENGLISH
 from prober.store.manifest import Stop
 from prober.study.spec import Role
 from prober.study.targets import TargetSpec
 from prober.wording import Words, catalogue
 
-EN, ZH = catalogue("en", "report"), catalogue("zh", "report")
-
-
-def blanks(phrases):
-    return {key: {name for _, name, _, _ in Formatter().parse(text) if name} for key, text in phrases.items()}
-
-
-def test_both_languages_have_the_same_phrases_with_the_same_blanks():
-    shared = {key: text for key, text in ZH.items() if not key.startswith(("statements.", "finding."))}
-    assert blanks(shared) == blanks(EN)
-
-
-def test_every_statement_of_the_scorer_has_chinese_that_needs_no_other_values():
-    chinese, english = blanks(Words("zh", "report").section("statements")), blanks(ENGLISH)
-    assert chinese.keys() == english.keys()
-    assert [key for key in chinese if chinese[key] - english[key]] == []
-
-
-def test_every_finding_of_the_guard_has_chinese():
-    assert set(Words("zh", "report").section("finding")) == set(get_args(Code))
+EN = catalogue("en", "report")
 
 
 @pytest.mark.parametrize(
@@ -43,8 +21,6 @@ def test_every_finding_of_the_guard_has_chinese():
     [
         ("decision", get_args(Decision)),
         ("status", get_args(Progress)),
-        ("no_threshold", get_args(NoThreshold)),
-        ("gates", get_args(GateKind)),
         ("anchor", get_args(AnchorStatus)),
         ("basis", get_args(Basis)),
         ("role", get_args(Role)),

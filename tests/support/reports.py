@@ -42,6 +42,27 @@ def pair(path, size=300, *, wrong=0, finished=1.0, confidence=0.9, fields=None, 
     return write_folder(path, samples, trials, **folder)
 
 
+def priced(path):
+    samples = [sample(n, topic="a") for n in range(1000)]
+    costs = {"new": 0.0002, "old": 0.002}
+    trials = [trial(name, s, fields={"cost": cost}) for name, cost in costs.items() for s in samples]
+    return write_folder(path, samples, trials, study={"monthly_volume": 1_000_000})
+
+
+def many_labels(path):
+    """Of each label's 40 samples, each side misses two, but the candidate misses 30 of label_7 and the incumbent none."""
+    names = [f"label_{n}" for n in range(77)]
+    samples = [sample(n, topic=names[n % 77]) for n in range(77 * 40)]
+    trials = []
+    for n, each in enumerate(samples):
+        turn, label = divmod(n, 77)
+        wrong = {"new": turn < (30 if label == 7 else 2), "old": turn in (38, 39) and label not in (7, 8, 9)}
+        for name in PAIR:
+            trials.append(trial(name, each, topic=answer(names[label - wrong[name]], 0.6 if turn % 2 else 0.95)))
+    questions = {"topic": {"type": "choice", "criteria": dict.fromkeys(names, "")}}
+    return write_folder(path, samples, trials, questions=questions)
+
+
 def blocked(path):
     targets = {"new": {"replaces": "old", "kind": "local", "endpoint": None}, "old": {}}
     targets |= {"hosted": {"replaces": "chat", "blocked": "HOSTED_API_KEY is not set", "passes": []}}
@@ -135,6 +156,7 @@ SHAPES = {
         build.__name__: build
         for build in (blocked, no_incumbent, no_candidate, empty, outage, unlabelled, stopped_early, drifted)
     },
+    "priced": priced,
     "corrected": corrected,
     "hostile": hostile,
 }

@@ -8,7 +8,8 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from prober.report.render.figures import round_percent
+from prober.report.render.figures import percent, round_percent
+from prober.wording import Language, Words
 
 Tone = Literal["first", "second", "third", "good", "bad", "warn", "muted"]
 Point = tuple[float, float]
@@ -24,6 +25,7 @@ class Axis:
     format: Callable[[float], str] = "{:,.6g}".format
     ticks: Sequence[float] = ()
     whole: bool = False  # of counts, so no tick falls between two integers
+    exact: Callable[[float], str] = "{:,.6g}".format  # for the table of values
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class ChartSeries:
     style: Literal["line", "dashed", "dots", "line+dots", "bars"] = "line"
     whiskers: Sequence[Point] = ()  # each point's (low, high)
     notes: Sequence[str] = ()  # each dot's or bar's tooltip
+    labels: Sequence[str] = ()  # written beside each dot
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Mark:
 
 
 def share_axis(label: str = "", low: float | None = 0, high: float | None = 1) -> Axis:
-    return Axis(label, low, high, round_percent)
+    return Axis(label, low, high, round_percent, exact=percent)
 
 
 class ChartScale:
@@ -75,8 +78,16 @@ def _round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
 
 
-def chart(title: str, series: Sequence[ChartSeries], x: Axis, y: Axis, marks: Sequence[Mark] = ()) -> Markup:
-    """Lines, dots with whiskers and bars on one pair of axes, with a legend."""
+def chart(
+    title: str,
+    series: Sequence[ChartSeries],
+    x: Axis,
+    y: Axis,
+    marks: Sequence[Mark] = (),
+    *,
+    language: Language = "en",
+) -> Markup:
+    """Lines, dots with whiskers and bars on one pair of axes, with a legend and a table of the values."""
     across = ChartScale(x, [*(p[0] for s in series for p in s.points), *(m.x for m in marks if m.x is not None)])
     heights = [p[1] for s in series for p in s.points] + [end for s in series for w in s.whiskers for end in w]
     up = ChartScale(y, [*heights, *(m.y for m in marks if m.y is not None)])
@@ -92,8 +103,26 @@ def chart(title: str, series: Sequence[ChartSeries], x: Axis, y: Axis, marks: Se
         _tag("div", *legend, class_="legend"),
         _tag("div", _tag("svg", *shapes, role="img", aria_label=title), class_="plot"),
         _tag("div", x.label, class_="x-label"),
+        _tag(
+            "details", _tag("summary", Words(language, "report")("plot.values")), _values(series, x, y), class_="screen"
+        ),
         class_="chart",
     )
+
+
+def _values(series: Sequence[ChartSeries], x: Axis, y: Axis) -> Markup:
+    """A column for each line, and a list for the points that have notes of their own."""
+    notes = [_tag("li", f"{s.name}: {note}" if s.whiskers else note) for s in series for note in s.notes]
+    columns: dict[str, dict[float, float]] = {}
+    for one in (one for one in series if not one.notes):
+        columns.setdefault(one.name or y.label, {}).update(one.points)
+    rows = [
+        _tag("tr", _tag("th", x.exact(at)), *(_tag("td", y.exact(c[at]) if at in c else "") for c in columns.values()))
+        for at in sorted({at for column in columns.values() for at in column})
+    ]
+    head = _tag("thead", _tag("tr", *(_tag("th", name) for name in (x.label, *columns))))
+    parts = [_tag("ul", *notes)] * bool(notes) + [_tag("table", head, _tag("tbody", *rows))] * bool(rows)
+    return _tag("div", *parts, class_="values")
 
 
 def interval(
@@ -159,6 +188,8 @@ def _series(series: ChartSeries, across: ChartScale, up: ChartScale) -> Iterator
     if "dots" in series.style or len(placed) == 1:
         for (x, y), note in zip(placed, notes, strict=True):
             yield _tag("circle", note, cx=f"{x}%", cy=f"{y}%", r=4, class_=f"dot {series.tone}")
+    for (x, y), label in zip(placed, series.labels, strict=False):
+        yield _text(label[:30], x, y, "end" if x > 70 else "start", dx=-8 if x > 70 else 8, dy=4, class_="marked")
 
 
 def _mark(mark: Mark, across: ChartScale, up: ChartScale) -> Iterator[Markup]:

@@ -1,11 +1,10 @@
-"""How figures are written, the same in every output and language."""
+"""Every way in which a report writes a figure: those of the scorer's sentences, and counts, rates and times."""
 
-import math
-from fractions import Fraction
 from typing import Protocol
 
-UNKNOWN = "–"
-Figure = float | Fraction | None
+from prober.wording.figures import UNKNOWN, Figure, duration, money, percent, points, round_percent
+
+__all__ = ["UNKNOWN", "duration", "money", "percent", "points", "round_percent"]
 
 
 class Counted(Protocol):
@@ -24,27 +23,6 @@ def decimal(value: Figure, places: int = 3) -> str:
     return UNKNOWN if value is None else f"{float(value):z,.{places}f}".replace("-", "−")
 
 
-def percent(share: Figure) -> str:
-    """One error in a million is not 0.0%, and all but one is not 100.0%."""
-    if share is None:
-        return UNKNOWN
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 else f"{float(share):z.1%}"
-
-
-def round_percent(share: float) -> str:
-    """A limit or a tick, as somebody would type it: 3%, 2.5%."""
-    return f"{100 * share:z.6g}%".replace("-", "−")
-
-
-def points(difference: Figure, places: int = 1) -> str:
-    """A difference of two shares, in percentage points and with its sign."""
-    if difference is None:
-        return UNKNOWN
-    return f"{100 * float(difference):{'+' if difference else ''}z.{places}f}".replace("-", "−")
-
-
 def share(rate: Counted | None) -> str:
     return percent(rate.hits / rate.total) if rate and rate.total else UNKNOWN
 
@@ -57,17 +35,7 @@ def rate(rate: Counted | None) -> str:
     return f"{share(rate)} ({counts(rate)})" if rate and rate.total else UNKNOWN
 
 
-def duration(milliseconds: float | None) -> str:
-    if milliseconds is None:
-        return UNKNOWN
-    if milliseconds >= 10_000:
-        return f"{milliseconds / 1000:,.1f} s"
-    return f"{milliseconds:,.{1 if 0 < milliseconds < 10 else 0}f} ms"
-
-
-def money(amount: float | None, currency: str = "") -> str:
-    """Three significant digits, since a call can cost a few millionths."""
-    if amount is None:
-        return UNKNOWN
-    places = max(2, 2 - math.floor(math.log10(abs(amount)))) if amount else 0
-    return f"{amount:,.{places}f} {currency}".rstrip()
+def period(first: str, last: str | None = None) -> str:
+    """From one ISO time in UTC to another, to the minute."""
+    start, end = (stamp[:16].replace("T", " ") for stamp in (first, last or first))
+    return f"{start} UTC" if start == end else f"{start} – {end.removeprefix(start[:11])} UTC"

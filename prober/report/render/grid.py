@@ -20,6 +20,7 @@ class Cell:
     tone: Tone | None = None
     style: Literal["text", "figure", "badge", "code"] = "text"
     plot: Markup | None = None  # HTML only
+    link: str = ""  # HTML only, to a place in the same page
 
     def __str__(self) -> str:
         if not self.basis:
@@ -37,6 +38,9 @@ class GridRow:
 class Grid:
     head: Sequence[Cell]
     rows: Sequence[GridRow]
+
+    def part(self, start: int, end: int) -> "Grid":
+        return Grid(self.head, self.rows[start:end])
 
     def is_figure(self, column: int) -> bool:
         return any(len(row.cells) > column and row.cells[column].style == "figure" for row in self.rows)

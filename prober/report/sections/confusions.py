@@ -47,7 +47,7 @@ def matrix(question: Question, confusion: Confusion) -> Matrix | None:
 def mix_ups(confusion: Confusion, words: Words) -> Grid:
     errors = [cell for cell in confusion.cells if cell.label != cell.answer]
     rows = [
-        GridRow([Cell(cell.label), Cell(cell.answer or words("no_answer")), figure(figures.count(cell.count))])
+        GridRow([Cell(cell.label), Cell(cell.answer or words("rows.no_answer")), figure(figures.count(cell.count))])
         for cell in errors
     ]
     return Grid(heads(words, "label", "answer", "record.samples"), shortened(rows, MIX_UPS_SHOWN, words))

@@ -25,6 +25,7 @@ from prober.wording import Words
 
 _EVIDENCE_TONES: dict[str, Tone] = {"confirmed": "good", "refuted": "bad", "inconclusive": "muted", "invalid": "warn"}
 _ANCHOR_TONES: dict[str, Tone] = {"gap": "bad", "outage": "warn", "representative": "good"}
+_RATE_GATES = ("confident_errors", "low_confidence_recall")
 GATES_IN_VIEW = 16
 LABELS_IN_VIEW = 8
 
@@ -40,7 +41,10 @@ class GateTables:
         gates = self.verdict.gates
         if len(gates) <= GATES_IN_VIEW:
             return gates, []
-        ranked = sorted(gates, key=lambda g: (g.kind == "accuracy", g.evidence != "refuted", g.passed is not False))
+        ranked = sorted(
+            gates,
+            key=lambda g: (g.kind != "pooled", g.evidence != "refuted", g.passed is not False, g.stratum is not None),
+        )
         return ranked[:GATES_IN_VIEW], ranked[GATES_IN_VIEW:]
 
     def table(self, gates: list[Gate], limit: int, plots: bool = False) -> Grid:
@@ -52,10 +56,10 @@ class GateTables:
         rows = [
             GridRow(
                 [
-                    self._name(gate),
+                    Cell(words.text(gate.name)),
                     *(self._counted(gate, side) for side in ("candidate", "incumbent")),
-                    difference_cell(gate.paired, words, _places(gate)) if gate.paired else figure(""),
-                    self._rule(gate),
+                    self._difference(gate),
+                    Cell(words.text(gate.rule)),
                     *([Cell("", plot=self._plot(gate))] if plots else []),
                     self._result(gate),
                     self._evidence(gate),
@@ -65,14 +69,16 @@ class GateTables:
         ]
         return Grid(head, shortened(rows, limit, words))
 
-    def _name(self, gate: Gate) -> Cell:
-        return Cell(self.words.text(gate.name))
-
-    def _rule(self, gate: Gate) -> Cell:
-        if gate.kind not in ("pooled", "accuracy"):
-            return figure(f"{'≤' if gate.at_most else '≥'} {figures.round_percent(gate.threshold)}")
-        limit = self.words("points", points=_whole_points(gate.threshold))
-        return figure(f"> {limit}", self.words("gates.lower_bound")) if gate.kind == "pooled" else figure(f"≥ {limit}")
+    def _difference(self, gate: Gate) -> Cell:
+        """With the interval that the gate was judged by."""
+        if gate.kind in _RATE_GATES:
+            return figure("")
+        points = "" if gate.figure is None else self.words("points", points=figures.points(gate.figure, gate.decimals))
+        bounds = "" if gate.low is None or gate.high is None else point_bounds(gate.low, gate.high, gate.decimals)
+        tally = self.words("won_lost", wins=gate.paired.wins, losses=gate.paired.losses) if gate.paired else ""
+        return figure(
+            points, bounds, self.words("gates.unlabelled", count=gate.unlabelled) if gate.unlabelled else tally
+        )
 
     def _result(self, gate: Gate) -> Cell:
         if gate.passed is None:
@@ -85,7 +91,7 @@ class GateTables:
             return Cell("")
         p_value = ""
         if gate.p_holm is not None and gate.passed is False:
-            p_value = "Holm p < 0.001" if gate.p_holm < 0.001 else f"Holm p = {gate.p_holm:.3f}"
+            p_value = self.words("gates.p_small" if gate.p_holm < 0.001 else "gates.p", p=gate.p_holm)
         needed = self.words("gates.needs", samples=gate.samples_needed) if gate.samples_needed else ""
         return Cell(self.words(f"evidence.{gate.evidence}"), p_value, needed, _EVIDENCE_TONES[gate.evidence])
 
@@ -95,11 +101,13 @@ class GateTables:
             return figure("")
         # A paired gate is judged by the interval of its difference, so the two rates' own would mislead.
         cell = rate_cell(rate, self.words)
-        return replace(cell, note="") if gate.paired else replace(cell, text=f"{rate.share:.{_places(gate)}%}")
+        return replace(cell, note="") if gate.paired else replace(cell, text=f"{rate.share:.{gate.decimals}%}")
 
     @cached_property
     def _difference_scale(self) -> charts.ChartScale:
-        ends = [end for g in self.verdict.gates if g.paired for end in (g.paired.low, g.paired.high)]
+        ends = [
+            end for g in self.verdict.gates if g.kind not in _RATE_GATES for end in (g.low, g.high) if end is not None
+        ]
         axis, margin = charts.Axis(format=_whole_points), self.score.gates.accuracy_margin
         # Far from the limit, the labels of 0 and the limit would overlap.
         near = max(map(abs, ends), default=0) < 5 * margin
@@ -109,8 +117,8 @@ class GateTables:
         if gate.figure is None:
             return None
         bounds = None if gate.low is None or gate.high is None else (gate.low, gate.high)
-        if gate.paired:
-            scale, label = self._difference_scale, str(difference_cell(gate.paired, self.words))
+        if gate.kind not in _RATE_GATES:
+            scale, label = self._difference_scale, str(self._difference(gate))
         else:
             known = [0, gate.figure, *(bounds or ()), min(1, 1.5 * gate.threshold)]
             scale = charts.interval_scale(charts.share_axis(low=None, high=None), known, [gate.threshold])
@@ -125,6 +133,35 @@ class GateTables:
         tally = self.words("won_lost", wins=stop.wins, losses=stop.losses)
         saved = figures.rate(stop.saved)
         return self.words("gates.early_stop", pairs=stop.pairs, tally=tally, wealth=stop.wealth, saved=saved)
+
+    def agreement_table(self) -> Grid:
+        """Where labels are missing, this is what can be said in place of accuracy."""
+        words, found = self.words, {name: each for name, each in self.verdict.agreement.items() if each}
+        if (
+            not any(each.unknown for each in found.values())
+            and self.score.targets[self.verdict.candidate].record_accuracy
+        ):
+            return Grid([], [])
+        counts = ("wins", "losses", "ties", "unknown")
+        rows = [
+            GridRow(
+                [
+                    Cell(name),
+                    rate_cell(each.same, words),
+                    *(figure(figures.count(getattr(each, key))) for key in counts),
+                ]
+            )
+            for name, each in found.items()
+        ]
+        names = {"candidate": self.verdict.candidate, "incumbent": self.verdict.incumbent}
+        return Grid(
+            [Cell(words("question")), *(Cell(words(f"agreement.{key}", **names)) for key in ("same", *counts))], rows
+        )
+
+    def tuning_table(self) -> Grid:
+        tuning = self.verdict.tuning.items()
+        rows = [GridRow([Cell(name), difference_cell(paired, self.words)]) for name, paired in tuning if paired]
+        return Grid(heads(self.words, "question", "gates.tuning"), rows)
 
     def anchor_table(self) -> Grid:
         words, rows = self.words, []
@@ -142,10 +179,6 @@ class GateTables:
             own = [GridRow([Cell(g.label), rate_cell(g.test, words), rate_cell(g.anchor, words)]) for g in gaps]
             rows += group(check.target, own)
         return Grid(heads(words, "label", "anchor.test", "anchor.anchor"), rows)
-
-
-def _places(gate: Gate) -> int:
-    return gate.decimals
 
 
 def _whole_points(difference: float) -> str:

@@ -30,14 +30,19 @@ class MetricTables:
     def questions(self) -> list[str]:
         return [name for name, question in self.score.questions.items() if question.label is not False]
 
+    @property
+    def labelled(self) -> bool:
+        return any(target.record_accuracy for target in self.targets.values())
+
     def overall(self) -> Grid:
         return self._table(self.targets)
 
-    def brief(self, limit: int) -> Grid:
-        """What a terminal and a pull request have room for."""
+    def brief(self, limit: int, *, errors: bool = False) -> Grid:
+        """What a terminal has room for. A pull request also gets the kinds of error."""
         columns = self.targets
+        accuracy = self._accuracy(columns) + (self._kinds_of_error(columns) if errors else [])
         rows = [
-            *group(self.words("metrics.accuracy"), shortened(self._accuracy(columns), 3 * limit, self.words)),
+            *group(self.words("metrics.accuracy"), shortened(accuracy, 3 * limit, self.words)),
             *self.by_part(limit).rows,
             *group(self.words("metrics.confidence"), self._confidence(columns)),
             *group(self.words("metrics.reliability"), self._reliability(columns)),

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from prober.records import Rate
+from prober.report.render import figures
 from prober.report.render.charts import Tone
 from prober.scorer.results import RunScore
+from prober.study.targets import TRAITS
 from prober.wording import Words
 
 
@@ -15,13 +18,14 @@ class Notice:
 
 
 def alerts(score: RunScore, words: Words) -> Iterator[Notice]:
-    """What goes above everything else, an unfinished run first."""
+    """What goes above everything else, old answers first."""
+    yield from _reused(score, words)
     for name, target in score.targets.items():
         if target.status == "unfinished":
             parts = target.sources.values()
             pending, planned = sum(part.pending for part in parts), sum(part.planned for part in parts)
             stop = score.record.targets[name].stop
-            cause = words(f"stop.{stop.cause}", message=stop.message.rstrip(".")) if stop else ""
+            cause = words(f"stop.{stop.cause}", message=words.text(stop.message).rstrip(".。")) if stop else ""
             yield Notice(
                 words.sentences(words("notice.unfinished", name=name, pending=pending, planned=planned), cause)
             )
@@ -31,6 +35,39 @@ def alerts(score: RunScore, words: Words) -> Iterator[Notice]:
         yield Notice(words("notice.pilot", names=words.list(pilots)))
     if score.post_hoc:
         yield Notice(words("notice.post_hoc"))
+    if changes := score.label_changes:
+        yield Notice(words.sentences(*(each.text for each in changes.statements)), "bad" if changes.moved else "warn")
+
+
+def _reused(score: RunScore, words: Words) -> Iterator[Notice]:
+    reused = {name: record.reused for name, record in score.record.targets.items() if record.reused}
+    if reused:
+        counts = [words("notice.reused_of", name=name, count=each.count) for name, each in reused.items()]
+        when = figures.period(min(each.first for each in reused.values()), max(each.last for each in reused.values()))
+        yield Notice(words("notice.reused", counts=counts, when=when), "muted")
+
+
+def provenance(score: RunScore, words: Words) -> Iterator[str]:
+    """What the figures are about, where that is not the reader's own traffic, models and bills."""
+    for name, source in score.record.sources.items():
+        if (card := source.card) and card.writer:
+            makers = {
+                role: words.list(maker.models) or maker.description or words("unknown") if maker else words("none")
+                for role, maker in (("writer", card.writer), ("reviewer", card.reviewer))
+            }
+            disputed = figures.rate(Rate(card.disputed or 0, card.reviewed or 0, "reviewed samples"))
+            yield words.sentences(
+                words("notice.model_written", source=name, **makers, disputed=disputed),
+                words("notice.same_model") if card.same_model else "",
+            )
+    asked = {name: record for name, record in score.record.targets.items() if score.targets[name].answered}
+    if local := [name for name, record in asked.items() if TRAITS[record.kind].trained]:
+        yield words("notice.local", names=local)
+    if listed := [name for name, record in asked.items() if record.price and record.price.listed]:
+        yield words("notice.list_price", names=listed)
+    for name, record in asked.items():
+        if record.declared_change:
+            yield words("notice.declared_change", name=name, declaration=record.declared_change)
 
 
 def target_notes(score: RunScore, words: Words) -> Iterator[str]:
@@ -39,7 +76,9 @@ def target_notes(score: RunScore, words: Words) -> Iterator[str]:
     for name, target in score.targets.items():
         if target.status in ("blocked", "not_run", "early_stop") and (name, target.status) not in told:
             yield words(
-                f"notice.{target.status}", name=name, why=(score.record.targets[name].blocked or "").rstrip(".")
+                f"notice.{target.status}",
+                name=name,
+                why=words.text(score.record.targets[name].blocked or "").rstrip(".。"),
             )
         if target.unavailable_reasons:
             reasons = words.list(f"{reason} × {count:,}" for reason, count in target.unavailable_reasons.items())

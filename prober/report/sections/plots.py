@@ -28,19 +28,21 @@ class Plots:
     def confidence(self, verdict: Verdict) -> Iterator[Markup]:
         """The candidate's own answers at each threshold."""
         words, deployment, curve = self.words, verdict.deployment, self.score.targets[verdict.candidate].curve
+        if not curve:
+            return
         x, theta = self._thresholds(verdict)
         accuracy = ChartSeries(
             words("plot.kept_accuracy"), [(p.threshold, p.accuracy.share) for p in curve if p.accuracy]
         )
         kept = ChartSeries(words("cascade.handled"), [(p.threshold, p.accepted.share) for p in curve], "second")
-        yield chart(words("plot.confidence"), [accuracy, kept], x, share_axis(), theta)
+        yield self._chart(words("plot.confidence"), [accuracy, kept], x, share_axis(), theta)
 
         risk = ChartSeries(words("plot.observed"), [(p.threshold, p.risk.share) for p in curve])
         bound = ChartSeries(words("plot.upper_bound"), [(p.threshold, p.risk.high) for p in curve], style="dashed")
-        marks = [*theta]
-        if limit := deployment.risk_limit:
+        marks = list(theta)
+        if (limit := deployment.risk_limit) is not None:
             marks.append(Mark(words("plot.limit", limit=figures.round_percent(limit)), y=limit, tone="bad"))
-        yield chart(words("plot.risk"), [risk, bound], x, share_axis(high=None), marks)
+        yield self._chart(words("plot.risk"), [risk, bound], x, share_axis(high=None), marks)
 
     def cascade(self, verdict: Verdict) -> Iterator[Markup]:
         words, deployment, incumbent = self.words, verdict.deployment, self.score.targets[verdict.incumbent]
@@ -48,6 +50,7 @@ class Plots:
         whole = _share(incumbent.record_accuracy)
         cost = Axis(self.score.currency, 0)
         figures_of: list[tuple[str, Callable[[CascadeRow], float | None], float | None, Axis]] = [
+            ("handled", lambda row: row.handled.share, None, share_axis()),
             ("accuracy", lambda row: _share(row.accuracy), whole, share_axis(low=None, high=None)),
             ("cost", lambda row: row.cost_per_1000, incumbent.cost_per_1000, cost),
             ("p95", lambda row: row.p95_ms, incumbent.latency_ms.p95, Axis("ms", 0)),
@@ -57,8 +60,11 @@ class Plots:
                 series = [ChartSeries(words("plot.cascade"), points)]
                 if alone is not None:
                     name = words("plot.alone", name=verdict.incumbent)
-                    series.append(ChartSeries(name, [(0, alone), (1, alone)], "second", "dashed"))
-                yield chart(words(f"plot.cascade_{key}"), series, x, y, theta)
+                    series.append(ChartSeries(name, [(at, alone) for at, _ in points], "second", "dashed"))
+                yield self._chart(words(f"plot.cascade_{key}"), series, x, y, theta)
+
+    def _chart(self, title: str, series: list[ChartSeries], x: Axis, y: Axis, marks: Sequence[Mark] = ()) -> Markup:
+        return chart(title, series, x, y, marks, language=self.words.language)
 
     def _thresholds(self, verdict: Verdict) -> tuple[Axis, list[Mark]]:
         theta = [] if verdict.threshold is None else [Mark(f"θ = {verdict.threshold:.2f}", x=verdict.threshold)]
@@ -80,7 +86,9 @@ class Plots:
                 for name, tone in batch
             ]
             ideal = ChartSeries(words("plot.ideal"), [(0, 0), (1, 1)], "muted", "dashed")
-            yield chart(question, [*series, ideal], share_axis(words("plot.stated")), share_axis(words("plot.right")))
+            yield self._chart(
+                question, [*series, ideal], share_axis(words("plot.stated")), share_axis(words("plot.right"))
+            )
 
     def latency(self) -> Iterator[Markup]:
         """One histogram a target, on the same logarithmic axis."""
@@ -94,7 +102,7 @@ class Plots:
             marks = [] if quantiles.p95 is None else [Mark("P95", x=_log(quantiles.p95))]
             series = ChartSeries(f"P50 {p50} · P95 {p95}", points, style="bars", notes=notes)
             title, y = self.words("plot.latency", name=name), Axis(self.words("plot.trials"), 0, whole=True)
-            yield chart(title, [series], _log_axis(self.words("plot.log_ms"), min(edges), max(edges)), y, marks)
+            yield self._chart(title, [series], _log_axis(self.words("plot.log_ms"), min(edges), max(edges)), y, marks)
 
     def timeline(self) -> Iterator[Markup]:
         words = self.words
@@ -114,10 +122,12 @@ class Plots:
             throttled = [(tick.seconds / size, tick.throttled) for tick in ticks]
             seen = any(count for _, count in throttled)
             title = words("plot.rate" if seen else "plot.rate_no_429", name=name)
-            yield chart(title, series, x, Axis(words("plot.per_second"), 0))
+            yield self._chart(title, series, x, Axis(words("plot.per_second"), 0))
             if seen:
                 bars = ChartSeries("HTTP 429", throttled, "bad", "bars")
-                yield chart(words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0, whole=True))
+                yield self._chart(
+                    words("plot.throttled", name=name), [bars], x, Axis(words("plot.replies"), 0, whole=True)
+                )
 
 
 def _share(rate: Estimate | None) -> float | None:

@@ -9,6 +9,7 @@ from prober.report.render import figures
 from prober.report.render.charts import Tone
 from prober.report.render.grid import Cell, Grid, GridRow, figure, heads, shortened
 from prober.scorer.results import RunScore
+from prober.study.targets import Price
 from prober.text import printable
 from prober.wording import Words
 
@@ -34,10 +35,7 @@ class RecordTables:
     def headline(self) -> str:
         record = self.score.record
         tested = sum(source.count for source in record.sources.values() if source.role == "test")
-        parts = [self.words("header.size", samples=tested)]
-        return " · ".join(
-            parts + [_time(invocation.finished or invocation.started) for invocation in record.sittings[-1:]]
-        )
+        return self.words("header.about", samples=tested, when=figures.period(*record.answered))
 
     def describe(self, name: str) -> str:
         """What a target is, which model answered, and where."""
@@ -51,12 +49,12 @@ class RecordTables:
             target = self.score.targets[name]
             models = [f"{model} × {count:,}" for model, count in list(target.models.items())[:MAX_NAMES]]
             asked = words("record.asked_for", model=record.model) if record.model not in (None, *target.models) else ""
-            price = record.price and words("record.price", input=record.price.input, output=record.price.output)
+            price = record.price and self._price(record.price)
             cells = [
                 Cell(name, words(f"kind.{record.kind}")),
                 Cell(record.endpoint, style="code") if record.endpoint else Cell(figures.UNKNOWN),
                 Cell(words.list(models) or figures.UNKNOWN, asked),
-                Cell(words(f"status.{target.status}"), record.blocked or ""),
+                Cell(words(f"status.{target.status}"), words.text(record.blocked or "")),
                 figure(" + ".join(map(figures.count, record.passes)) or figures.UNKNOWN),
                 figure(figures.money(target.total_cost, self.score.currency), note=price or ""),
             ]
@@ -82,7 +80,9 @@ class RecordTables:
         record, words = self.score.record, self.words
         yield "labels.jsonl sha256", Cell(record.labels_sha256, style="code")
         yield words("record.frozen"), Cell(words("record.is_frozen" if record.frozen else "record.not_frozen"))
-        yield words("gates.title"), Cell(words("record.post_hoc" if self.score.post_hoc else "record.stored"))
+        if record.late_labels:
+            yield words("record.frozen"), Cell(words("record.late_labels", count=record.late_labels))
+        yield words("record.gates"), Cell(words("record.post_hoc" if self.score.post_hoc else "record.stored"))
         yield words("record.seed"), Cell(str(record.seed))
         for invocation in record.sittings[-MAX_NAMES:]:
             end = _time(invocation.finished) if invocation.finished else words("record.no_end")
@@ -91,7 +91,7 @@ class RecordTables:
         if record.declared_difference:
             yield words("guard.declared_difference"), Cell(record.declared_difference)
         for deviation in record.deviations or [words("none")]:
-            yield words("record.deviation"), Cell(deviation)
+            yield words("record.deviation"), Cell(words.text(deviation))
 
     def corrections(self) -> Grid:
         corrections = self.score.corrected.corrections if self.score.corrected else []
@@ -125,6 +125,11 @@ class RecordTables:
             alike[finding].append(about)
         return [self._finding(self.words.list(names), finding) for finding, names in alike.items()]
 
+    def set_aside(self) -> Grid:
+        found = self.score.guard.targets.items()
+        rows = [GridRow([Cell(name), Cell(self._place(each))]) for name, own in found for each in own.chance_matches]
+        return Grid(heads(self.words, "target", "sample"), shortened(rows, MAX_ROWS, self.words))
+
     def context_files(self) -> Grid:
         rows = [
             GridRow(
@@ -137,11 +142,22 @@ class RecordTables:
 
     def _finding(self, about: str, finding: Finding) -> ShownFinding:
         touched = self.words("guard.touches", trials=figures.counts(finding.trials)) if finding.trials else ""
-        # The guard's own sentence has the particulars, in English; other languages lead with what its code means.
-        meaning = "" if self.words.language == "en" else self.words(f"finding.{finding.code}")
-        reason = " ".join(filter(None, (meaning, finding.reason.rstrip(".") + ".", touched)))
-        evidence = [place for place in map(_place, finding.evidence) if place not in finding.reason]
-        return ShownFinding(about, self._status(finding.status), reason, _sentence(finding.next_step), evidence)
+        reason, step = (self._sentence(text) for text in (finding.reason, finding.next_step))
+        evidence = [place for place in map(self._place, finding.evidence) if place not in reason]
+        return ShownFinding(about, self._status(finding.status), self.words.sentences(reason, touched), step, evidence)
+
+    def _sentence(self, clause: str) -> str:
+        text = self.words.text(clause)
+        return self.words("sentence", clause=text[:1].upper() + text[1:].rstrip(".。"))
+
+    def _place(self, evidence: Evidence) -> str:
+        where = self.words.text(evidence.where) + f":{evidence.line}" * bool(evidence.line)
+        sample = "/".join(filter(None, (evidence.source, evidence.sample)))
+        return " · ".join(filter(None, (where, sample, evidence.question, evidence.match and f"“{evidence.match}”")))
+
+    def _price(self, price: Price) -> str:
+        output = self.words("plan.unknown") if price.output is None else f"{price.output:g}"
+        return self.words("record.list_price" if price.listed else "record.price", input=price.input, output=output)
 
     def _status(self, status: str) -> Cell:
         return Cell(self.words(f"guard.{status}"), tone=GUARD_TONES[status], style="badge")
@@ -154,16 +170,6 @@ def as_text(value: object) -> str:
     return (
         figures.UNKNOWN if value is None else str(value).lower() if isinstance(value, bool) else printable(str(value))
     )
-
-
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
-
-
-def _place(evidence: Evidence) -> str:
-    where = f"{evidence.where}:{evidence.line}" if evidence.line else evidence.where
-    sample = "/".join(filter(None, (evidence.source, evidence.sample)))
-    return " · ".join(filter(None, (where, sample, evidence.question, evidence.match and f"“{evidence.match}”")))
 
 
 def _time(stamp: str) -> str:

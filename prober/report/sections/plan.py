@@ -1,0 +1,140 @@
+"""The first screen: one incumbent's plan, for a reader who knows no statistics."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from prober.report.render import figures
+from prober.report.render.charts import Axis, ChartSeries, Tone, chart, share_axis
+from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, heads
+from prober.report.sections.verdicts import DECISION_TONES
+from prober.scorer.metrics.results import Estimate
+from prober.scorer.results import RunScore
+from prober.scorer.verdict.results import Option, Plan, Statement
+from prober.wording import Words
+
+
+@dataclass(frozen=True)
+class PlanView:
+    score: RunScore
+    plan: Plan
+    words: Words
+
+    @property
+    def tone(self) -> Tone:
+        return "muted" if self.plan.action == "keep" else "good"
+
+    @property
+    def compared(self) -> bool:
+        answered = self.score.targets[self.plan.incumbent].answered
+        return bool(answered) and any(ranked.alone for ranked in self.plan.ranking)
+
+    @property
+    def instruction(self) -> str:
+        return self.words.text(self.plan.instruction.text)
+
+    def points(self) -> list[tuple[str, list[str]]]:
+        """What it saves, what it risks, how sure we are, and what would change the answer."""
+        plan = self.plan
+        parts: dict[str, list[Statement]] = {
+            "saves": [plan.saves],
+            "risks": plan.risks,
+            "sure": [plan.assurance],
+            "would_change": plan.would_change,
+        }
+        return [
+            (self.words(f"plan.{key}"), [self.words.text(each.text) for each in statements])
+            for key, statements in parts.items()
+            if statements
+        ]
+
+    def beside_today(self) -> Grid:
+        """The plan's own figures. A plan to keep the incumbent has none but today's."""
+        plan, words = self.plan, self.words
+        if plan.action == "keep":
+            return Grid([], [])
+        share = figure(figures.percent(plan.share)), figure(figures.percent(0))
+        rows = [GridRow([Cell(words("plan.share", name=plan.candidate)), *share])]
+        rows += (GridRow([Cell(title), read(plan), read(plan.today)]) for title, read in self._columns([plan]))
+        return Grid([Cell(""), Cell(words("plan.with_plan")), Cell(words("plan.today", name=plan.incumbent))], rows)
+
+    def ranking(self) -> Grid:
+        """Each candidate answering everything, under the incumbent. One that leads the plan alone needs no table."""
+        plan, words = self.plan, self.words
+        if len(plan.ranking) == 1 and plan.action != "keep":
+            return Grid([], [])
+        columns = list(self._columns([ranked.alone for ranked in plan.ranking if ranked.alone], monthly=False))
+        rows = [
+            GridRow(
+                [
+                    Cell(words("plan.today", name=plan.incumbent)),
+                    *(read(plan.today) for _, read in columns),
+                    Cell(""),
+                    Cell(""),
+                ]
+            )
+        ]
+        for ranked in plan.ranking:
+            own = (read(ranked.alone) if ranked.alone else figure(figures.UNKNOWN) for _, read in columns)
+            decision = Cell(words(f"decision.{ranked.decision}"), tone=DECISION_TONES[ranked.decision], style="badge")
+            cells = [Cell(ranked.candidate), *own, decision, Cell(words.text(ranked.summary.text))]
+            rows.append(GridRow(cells, "chosen" if ranked.chosen else ""))
+        titles = (Cell(title) for title, _ in columns)
+        return Grid([Cell(words("plan.alone")), *titles, *heads(words, "plan.outright", "plan.good_for")], rows)
+
+    def cost_chart(self) -> Markup | None:
+        plan, words = self.plan, self.words
+        by_accuracy = plan.today.accuracy is not None
+        alone = {ranked.candidate: ranked.alone for ranked in plan.ranking}
+
+        def dots(name: str, options: dict[str, Option | None], tone: Tone) -> ChartSeries:
+            points, labels, notes = [], [], []
+            for label, option in options.items():
+                rate = option and (option.accuracy if by_accuracy else option.agreement)
+                if option and rate and option.cost_per_1000 is not None:
+                    points.append((option.cost_per_1000, rate.share))
+                    labels.append(label)
+                    notes.append(
+                        f"{label}: {figures.rate(rate)}, {figures.money(option.cost_per_1000, self.score.currency)}"
+                    )
+            return ChartSeries(name if points else "", points, tone, "dots", notes=notes, labels=labels)
+
+        candidates = dots(words("plan.alone"), alone, "first")
+        if len(candidates.points) < 2:
+            return None
+        series = [candidates, dots(words("plan.today", name=plan.incumbent), {plan.incumbent: plan.today}, "second")]
+        if plan.action == "cascade":
+            series.append(dots(words("plan.with_plan"), {words("plan.title"): plan}, "good"))
+        x = Axis(words("plan.cost", currency=self.score.currency), 0)
+        y = share_axis(words("plan.accuracy" if by_accuracy else "plan.agreement"), low=None, high=None)
+        return chart(words("plan.chart"), series, x, y, language=words.language)
+
+    def _columns(
+        self, options: list[Option], *, monthly: bool = True
+    ) -> Iterator[tuple[str, Callable[[Option], Cell]]]:
+        """The figures that at least one side has. Cost always shows, since not knowing it matters."""
+        words, currency, known = self.words, self.score.currency, [*options, self.plan.today]
+
+        def rate(value: Estimate | None) -> Cell:
+            return figure(figures.share(value), figures.counts(value)) if value else figure(figures.UNKNOWN)
+
+        def money(amount: float | None) -> Cell:
+            return absent(words, "plan.unknown") if amount is None else figure(figures.money(amount))
+
+        if any(option.accuracy for option in known):
+            several = sum(question.label is not False for question in self.score.questions.values()) > 1
+            yield words("plan.all_right" if several else "plan.accuracy"), lambda option: rate(option.accuracy)
+        else:
+            yield words("plan.agreement"), lambda option: rate(option.agreement)
+        if monthly and any(option.monthly_cost is not None for option in known):
+            yield words("plan.monthly_cost", currency=currency), lambda option: money(option.monthly_cost)
+        yield words("plan.cost", currency=currency), lambda option: money(option.cost_per_1000)
+        if any(option.p95_ms is not None for option in known):
+            yield words("plan.p95"), lambda option: figure(figures.duration(option.p95_ms))
+
+
+def plan_views(score: RunScore, words: Words) -> list[PlanView]:
+    """A plan with nothing measured behind it is left to the verdicts, while another has something."""
+    views = [PlanView(score, plan, words) for plan in score.plans.values()]
+    return [view for view in views if view.compared] or views
