@@ -23,6 +23,7 @@ from prober.guard.leaks.nearness import SEEN, answers_of, is_free, text_of
 from prober.guard.leaks.quotations import Quotations
 from prober.records import Sample, Value
 from prober.study.questions import Question, Questions, Tags
+from prober.study.sampleset import SampleSet
 from prober.study.values import TAG_SEPARATOR, answer_key
 
 MIN_BATCH = 200
@@ -82,7 +83,8 @@ class Search:
         owners: dict[str, list[Sample]] = defaultdict(list)
         # Every batch reads the documents once, so it grows with them, and the time stays linear.
         size = max(MIN_BATCH, len(joined) // CHARS_PER_SAMPLE)
-        remaining = iter(self._samples)
+        # A study's samples are read much faster in file order.
+        remaining = self._samples.in_file_order() if isinstance(self._samples, SampleSet) else iter(self._samples)
         while batch := list(islice(remaining, size)):
             leaks += self._free_answers(batch, documents) if self._free and not own else ()
             candidates = self._by_anchor(batch, joined)
