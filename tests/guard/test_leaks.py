@@ -209,5 +209,7 @@ def test_near_copies_count_when_they_are_commoner_than_among_the_samples(pasted,
 
     search, prompt = Search(TEAM, samples), Document("prompt", "".join(f"{text} -> other\n" for text in taught))
 
-    for leaks in (search.in_examples(examples, "file"), search.in_documents([prompt], own=True)):
-        assert right(leaks, samples) == dict.fromkeys(map(str, range(pasted)), expected)
+    in_prompt = right(search.in_documents([prompt], own=True), samples)
+
+    assert in_prompt == dict.fromkeys(map(str, range(pasted)), expected)
+    assert right(search.in_examples(examples, "file"), samples) == (in_prompt if expected == Strength.NEAR else {})

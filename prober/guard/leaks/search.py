@@ -124,10 +124,11 @@ class Search:
                 twins = [example for example in known[wanted] if fields_of(example) == fields_of(sample)]
                 leaks += self._taught(sample, twins, where, Strength.SURE)
         near = _near_copies(list(others), list(known))
-        natural = bool(near) and self._by_chance(len({key for _, key in near}), len(known))
-        for wanted, key in near:
-            for sample in others[wanted]:
-                leaks += self._taught(sample, known[key], where, Strength.CHANCE if natural else Strength.NEAR)
+        # Learning from traffic that resembles the samples is what training is for, so only an excess counts.
+        if near and not self._by_chance(len({key for _, key in near}), len(known)):
+            for wanted, key in near:
+                for sample in others[wanted]:
+                    leaks += self._taught(sample, known[key], where, Strength.NEAR)
         return list(dict.fromkeys(leaks))
 
     def _by_chance(self, copies: int, examples: int) -> bool:
