@@ -27,6 +27,7 @@ from prober.cli import (
     status,
 )
 from prober.cli.help import described
+from prober.cli.streams import ignore_closed_pipes
 from prober.errors import ProberError
 from prober.text import printable
 from prober.wording import say
@@ -81,6 +82,7 @@ for entry in (*app.registered_commands, *corpus.app.registered_commands, *audit.
 
 
 def main() -> None:
+    ignore_closed_pipes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for what the terminal's encoding lacks
     try:

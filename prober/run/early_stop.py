@@ -1,30 +1,21 @@
 """Watches each candidate beside its incumbent, to abandon it once it is clearly worse."""
 
-from collections.abc import Mapping
-from functools import partial
-
 from prober.records import Sample, Trial, Value
 from prober.run.setup.opening import OpenRun
-from prober.run.target_run import TargetRun
 from prober.scorer.verdict.betting import BettingTest
 from prober.store.history import read_history
 from prober.store.manifest import Stop
 from prober.store.privacy import hide_labels
 from prober.study.values import is_right
-
-# Samples by which one side may lead. Unchecked, a quick candidate would finish before the pairs were in.
-MAX_LEAD = 16
+from prober.wording import say
 
 
 class EarlyStopper:
-    def __init__(self, run: OpenRun, target_runs: Mapping[str, TargetRun]) -> None:
-        self._targets, self._target_runs = run.study.spec.targets, target_runs
-        self._open = [
-            PairedAnswers(run, name, incumbent) for name in target_runs if (incumbent := self._targets[name].replaces)
-        ]
-        for name, target_run in target_runs.items():
-            if rivals := [other for other in target_runs.values() if self._compared(name, other.name)]:
-                target_run.pool.must_wait = partial(_leads, target_run, rivals)
+    def __init__(self, run: OpenRun, names: list[str]) -> None:
+        self.stops: dict[str, Stop] = {}  # by target
+        self._replaces = replaces = {name: spec.replaces for name, spec in run.study.spec.targets.items()}
+        self.rivals = {one: [n for n in names if replaces[one] == n or replaces[n] == one] for one in names}
+        self._open = [PairedAnswers(run, name, incumbent) for name in names if (incumbent := replaces[name])]
         for trial in run.folder.trials() if self._open else ():
             self.see(trial)
 
@@ -35,31 +26,12 @@ class EarlyStopper:
                 self._open.remove(pair)
                 self._abandon(pair)
 
-    def stop_of_finished(self, target_run: TargetRun) -> Stop | None:
-        """A candidate that has answered everything still stopped early if its incumbent was stopped for it."""
-        incumbent = self._target_runs.get(self._targets[target_run.name].replaces or "")
-        return target_run.pool.stop if _abandoned(target_run) and incumbent and incumbent.unfinished else None
-
-    def _compared(self, one: str, other: str) -> bool:
-        return self._targets[one].replaces == other or self._targets[other].replaces == one
-
     def _abandon(self, pair: "PairedAnswers") -> None:
-        message = f"{pair.candidate} was clearly worse than {pair.incumbent} after {pair.test.pairs} pairs"
-        self._target_runs[pair.candidate].pool.halt(Stop(cause="early_stop", message=message))
-        candidates = (
-            self._target_runs.get(name) for name, spec in self._targets.items() if spec.replaces == pair.incumbent
-        )
-        incumbent = self._target_runs.get(pair.incumbent)
-        if incumbent and all(map(_abandoned, candidates)) and not self._targets[pair.incumbent].replaces:
-            incumbent.pool.halt(Stop(cause="early_stop", message=f"no candidate is left; {message}"))
-
-
-def _abandoned(target_run: TargetRun | None) -> bool:
-    return bool(target_run and target_run.pool.stop and target_run.pool.stop.cause == "early_stop")
-
-
-def _leads(target_run: TargetRun, rivals: list[TargetRun]) -> bool:
-    return any(target_run.taken > rival.taken + MAX_LEAD and not rival.pool.stop for rival in rivals)
+        message = say("run.stop.worse", candidate=pair.candidate, incumbent=pair.incumbent, pairs=pair.test.pairs)
+        self.stops[pair.candidate] = Stop(cause="early_stop", message=message)
+        candidates = {name for name, incumbent in self._replaces.items() if incumbent == pair.incumbent}
+        if candidates <= self.stops.keys() and not self._replaces[pair.incumbent]:
+            self.stops[pair.incumbent] = Stop(cause="early_stop", message=say("run.stop.no_candidate", cause=message))
 
 
 class PairedAnswers:

@@ -1,146 +1,157 @@
 """One invocation: the selected targets side by side, from the first request to the last line on disk."""
 
-import asyncio
 import math
-from contextlib import suppress
+import time
+from itertools import count
 from statistics import median
 
 import anyio
 from structlog.typing import FilteringBoundLogger
 
 from prober.guard.context.recorder import record_evidence
-from prober.records import Trial
 from prober.run.caps.budget import Budget
-from prober.run.early_stop import EarlyStopper
+from prober.run.clock import Clock
+from prober.run.keeper import Keeper
 from prober.run.pacing.pacer import Pacer
-from prober.run.progress.bars import ShowProgress
+from prober.run.progress.bars import Display
 from prober.run.setup.opening import OpenRun
+from prober.run.signals import Interrupts
 from prober.run.target_run import TargetRun
 from prober.store.manifest import Stop
 from prober.study.study import Study
 from prober.targets.base import Failure, Target
 from prober.targets.registry import connect
+from prober.wording import say
 
-INTERRUPTED = Stop(cause="interrupted", message="interrupted")
-INTERRUPT_GRACE_S = 1.5  # for answers in flight, which are paid for either way
-TICK_S, TICKS_A_REPORT = 0.1, 10
+TICK_S, TICKS_A_REPORT = 0.05, 20
 
 
 class Invocation:
-    def __init__(self, run: OpenRun, log: FilteringBoundLogger) -> None:
-        self._run, self.budget, pacers = run, Budget(run.options), _pacers(run.study)
+    def __init__(self, run: OpenRun, log: FilteringBoundLogger, display: Display) -> None:
+        names, pacers = [name for name, target in run.prepared.items() if not target.blocked], _pacers(run.study)
+        self._run, self._log, self._display = run, log, display
+        self.budget, self._clock, self._keeper = Budget(run.options), Clock(), Keeper(run, names)
         self.target_runs = {
-            name: TargetRun(run, name, pacer=pacers[name], budget=self.budget, log=log, keep=self._keep)
-            for name, target in run.prepared.items()
-            if not target.blocked
+            name: TargetRun(
+                run, name, pacer=pacers[name], budget=self.budget, clock=self._clock, keeper=self._keeper, log=log
+            )
+            for name in names
         }
         self._active: list[TargetRun] = []
-        self._early_stopper = EarlyStopper(run, self.target_runs) if run.options.early_stop else None
+        self._interrupted = Stop(cause="interrupted", message=say("run.stop.interrupted"))
 
-    async def run(self, interrupt: anyio.Event, show: ShowProgress) -> None:
+    async def run(self, interrupts: Interrupts) -> None:
+        self._pass_on_stops()
+        for target_run in self.target_runs.values():  # so that `status` finds every target's figures in the log
+            if not target_run.unfinished:
+                target_run.log.info("progress", **target_run.progress())
         async with anyio.create_task_group() as background:
             sending = anyio.CancelScope()
-            background.start_soon(self._watch, show)
-            background.start_soon(self._stop_on, interrupt, sending)
+            background.start_soon(self._watch, interrupts, sending)
+            background.start_soon(self._sync)
             if self._run.options.max_seconds is not None:
                 background.start_soon(self._stop_after, self._run.options.max_seconds)
-            with sending:
+            with self._clock, sending:
                 # Files are replayed first: they would keep the loop busy, and add to live targets' latency.
                 for replayed in (True, False):
                     async with anyio.create_task_group() as target_runs:
                         for target_run in self.target_runs.values():
-                            if target_run.prepared.replayed == replayed and target_run.unfinished:
-                                target_runs.start_soon(self._run_target, target_run, show)
+                            if target_run.prepared.traits.replayed == replayed and target_run.unfinished:
+                                target_runs.start_soon(self._run_target, target_run)
             background.cancel_scope.cancel()
-
-    def halt(self, stop: Stop) -> None:
-        for target_run in self.target_runs.values():
-            target_run.pool.halt(stop)
+        self._pass_on_stops()
 
     def stop_of(self, target_run: TargetRun) -> Stop | None:
         """Why this target's part ended short, if it did."""
-        if target_run.unfinished:
-            return target_run.pool.stop or INTERRUPTED
-        return self._early_stopper.stop_of_finished(target_run) if self._early_stopper else None
+        stop = target_run.pool.stop
+        if target_run.unfinished or (stop and not self._run.folder.exists()):
+            return stop or self._interrupted
+        # A candidate that has answered everything still stopped early if its incumbent was stopped for it.
+        incumbent = self.target_runs.get(self._run.study.spec.targets[target_run.name].replaces or "")
+        return stop if stop and stop.cause == "early_stop" and incumbent and incumbent.unfinished else None
 
-    async def _run_target(self, target_run: TargetRun, show: ShowProgress) -> None:
+    def _halt(self, stop: Stop) -> None:
+        for target_run in self.target_runs.values():
+            target_run.pool.halt(stop)
+
+    def _pass_on_stops(self) -> None:
+        """A pool learns of a stop with its next trial. This tells those that are waiting."""
+        self._keeper.check_folder()
+        for name, target_run in self.target_runs.items():
+            if stop := self._keeper.stop_for(name):
+                target_run.pool.halt(stop)
+
+    async def _run_target(self, target_run: TargetRun) -> None:
         try:
             with target_run.pool.starting():
                 async with connect(self._run.study, target_run.name) as target:
-                    await self._drive(target_run, target, show)
+                    await self._drive(target_run, target)
         except Failure as failure:
-            target_run.pool.halt("unreachable", f"it did not start; {failure.reason}: {failure.detail}")
+            message = say("run.stop.did_not_start", reason=failure.reason, detail=failure.detail)
+            target_run.pool.halt(Stop(cause="unreachable", message=message))
         except Exception as bug:
             target_run.pool.crashed(bug)
+        del self._keeper.taken[target_run.name]
 
-    async def _drive(self, target_run: TargetRun, target: Target, show: ShowProgress) -> None:
+    async def _drive(self, target_run: TargetRun, target: Target) -> None:
         self._record_evidence(target_run, target)
         target_run.log.info(
             "target.started", model=target_run.prepared.model, done=target_run.done, planned=target_run.planned
         )
         self._active.append(target_run)
-        show(target_run.name, target_run.progress())
+        self._display.progress(target_run.name, target_run.progress())
         try:
             await target_run.drive(target)
         finally:
             self._active.remove(target_run)
-            self._report(target_run, show)
+            self._report(target_run)
             self._record_evidence(target_run, target)
 
     def _record_evidence(self, target_run: TargetRun, target: Target) -> None:
         run = self._run
         try:
-            record_evidence(
-                run.study, target_run.name, run.folder, target_run.prepared.secrets, getattr(target, "cwd", None)
-            )
+            if run.folder.exists():  # a folder that was deleted must not come back in part
+                cwd = getattr(target, "cwd", None)
+                record_evidence(run.study, target_run.name, run.folder, target_run.prepared.secrets, cwd)
         except OSError as error:
-            self._disk_failed(error)
-
-    def _keep(self, trial: Trial) -> bool:
-        line = self._run.keys.line(trial)
-        try:
-            self._run.trials.append(line)
-        except OSError as error:
-            self._disk_failed(error)
-            try:
-                self._run.trials.append(line)
-            except OSError:
-                return False
-        if self._early_stopper:
-            self._early_stopper.see(trial)
-        return True
-
-    def _disk_failed(self, error: OSError) -> None:
-        self._run.reserve.release()
-        self.halt(Stop(cause="disk", message=f"cannot write to the run folder: {error.strerror}"))
-
-    async def _stop_on(self, interrupt: anyio.Event, sending: anyio.CancelScope) -> None:
-        await interrupt.wait()
-        self.halt(INTERRUPTED)
-        sending.deadline = anyio.current_time() + INTERRUPT_GRACE_S
+            self._keeper.disk_failed(error)
+        self._pass_on_stops()
 
     async def _stop_after(self, seconds: float) -> None:
         await anyio.sleep(seconds)
-        self.halt(Stop(cause="cap", message=f"the time cap of {seconds:g} s was reached"))
+        self._halt(Stop(cause="cap", message=say("run.cap.seconds", seconds=seconds)))
 
-    async def _watch(self, show: ShowProgress) -> None:
-        """Report progress, measure how late this process runs, and make the trials safe from a power cut."""
+    async def _watch(self, interrupts: Interrupts, sending: anyio.CancelScope) -> None:
+        heard = False
+        for tick in count(1):
+            await anyio.sleep(TICK_S)
+            self._pass_on_stops()
+            if interrupts.first_at < math.inf and not heard:
+                heard = True
+                self._interrupt()
+            if heard and time.monotonic() >= interrupts.give_up_at:
+                sending.cancel()
+            for target_run in self._active if tick % TICKS_A_REPORT == 0 else ():
+                target_run.throttle.window.lagged(median(self._clock.lags))
+                self._report(target_run)
+
+    def _interrupt(self) -> None:
+        """Answers in flight are paid for either way. Dropping them would also drop the slowest from the latency."""
+        self._halt(self._interrupted)
+        if in_flight := sum(target_run.pool.in_flight for target_run in self._active):
+            message = say("run.waiting", count=in_flight)
+            self._log.warning("run.interrupted", in_flight=in_flight, message=message)
+            self._display.note(message)
+
+    async def _sync(self) -> None:
         while True:
-            lags = []
-            for _ in range(TICKS_A_REPORT):
-                due = anyio.current_time() + TICK_S
-                await anyio.sleep_until(due)
-                lags.append(anyio.current_time() - due)
-            for target_run in self._active:
-                target_run.throttle.window.lagged(median(lags))
-                self._report(target_run, show)
-            with suppress(OSError):
-                await asyncio.to_thread(self._run.trials.sync)
+            await anyio.sleep(1)
+            await self._keeper.sync()
 
-    def _report(self, target_run: TargetRun, show: ShowProgress) -> None:
+    def _report(self, target_run: TargetRun) -> None:
         progress = target_run.progress()
         target_run.log.info("progress", **progress)
-        show(target_run.name, progress)
+        self._display.progress(target_run.name, progress)
 
 
 def _pacers(study: Study) -> dict[str, Pacer]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from prober.records import Trial, Usage
 from prober.study.questions import enforce_only_if
+from prober.study.sentences import english
 from prober.targets.base import Failure, Reply, Request
 
 NO_USAGE = Usage()
@@ -14,7 +15,9 @@ NO_USAGE = Usage()
 class Job:
     request: Request
     size: int  # tokens, guessed from its length
+    private: bool = False  # what the other side says about it may not be kept
     attempts: int = 0
+    turn: int = 0  # of its latest attempt, among the target's requests
     queue_s: float = 0
     backoff_s: float = 0
     latency_s: float | None = None
@@ -53,8 +56,12 @@ class Job:
             trial["tool_calls"] = outcome.tool_calls
             if outcome.context is not None:
                 trial["context"] = outcome.context
+            if outcome.fingerprint is not None:
+                trial["fingerprint"] = outcome.fingerprint
+            if outcome.provider is not None:
+                trial["provider"] = outcome.provider
         else:
-            trial["reason"], trial["detail"] = outcome.reason, outcome.detail
+            trial["reason"], trial["detail"] = outcome.reason, english(outcome.detail)
         if usage.cached_tokens is not None:
             trial["cached_tokens"] = usage.cached_tokens
         if usage.cache_write_tokens is not None:

@@ -10,6 +10,7 @@ from prober.secrets import MIN_SECRET_CHARS
 from prober.store.writer import LINE
 from prober.study.questions import Questions, Text
 from prober.targets.registry import Prepared
+from prober.wording import LANGUAGES, Message
 
 MIN_STRUCK_CHARS = 4  # anything shorter turns up in every text by chance
 
@@ -26,6 +27,9 @@ class Keys:
         self._free_text = [name for name, question in questions.items() if isinstance(question, Text)]
 
     def strike(self, text: str) -> str:
+        if isinstance(text, Message):
+            struck = {language: self._pattern.sub("[key]", text.to(language)) for language in LANGUAGES}
+            return Message(struck.__getitem__)
         return self._pattern.sub("[key]", text)
 
     def line(self, trial: Trial) -> bytes:
@@ -38,9 +42,11 @@ class Keys:
         return line
 
     def _strike_from(self, trial: Trial) -> None:
-        for field in ("model", "request_id", "detail"):
+        for field in ("model", "request_id", "reason", "detail", "fingerprint", "provider"):
             if isinstance(text := trial.get(field), str):
                 trial[field] = self.strike(text)
+        if "context" in trial:
+            trial["context"] = [self.strike(text) for text in trial["context"]]
         for answer in (trial["answers"][name] for name in self._free_text) if trial["answers"] else ():
             for part in ("value", "raw_value"):
                 if isinstance(said := answer.get(part), str):

@@ -1,34 +1,49 @@
-"""One target's bounded worker pool: it takes jobs in order, and sees each through its attempts."""
+"""One target's bounded worker pool: it takes jobs in order, and sees each through its attempts.
 
+One rule says whose fault a failure is. If a request sent after it is answered, the fault is the sample's. If the
+control, a request that was answered before, fails too, the fault is the target's, and the sample stays pending.
+"""
+
+import asyncio
+import math
 import time
 import traceback
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Protocol
 
 import anyio
 from anyio.abc import TaskGroup
 from structlog.typing import FilteringBoundLogger
-from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_exponential, wait_random
 
 from prober.run.caps.meter import Meter
+from prober.run.clock import Clock
+from prober.run.health import IN_A_ROW, REJECTIONS, WEIGHTS, Health
 from prober.run.job import Job
 from prober.run.pacing.permit import Permit
 from prober.run.pacing.throttle import Throttle
-from prober.run.retry import RetryDecision, RetryPolicy
+from prober.run.retry import retrying
 from prober.store.manifest import Stop
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply, Target
-from prober.targets.http.faults import ADVICE
+from prober.targets.http.faults import advice
+from prober.wording import say
 
-BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
-# This many rejections before any answer mean that the request is at fault, not the samples.
-REJECTIONS_BEFORE_ANY_ANSWER = 25
-FAILURES_A_CONTROL = 4  # lone requests that fail in a row, before asking whether only bad samples are left
-FRESH_BEFORE_RETRIES = 8
+TELLING_ATTEMPTS = 2  # after this many, a sample's failures say little about the target
 OUTSIZED_ATTEMPTS = 60
-WAIT_POLL_S = 0.01
+POLL_S = 0.01
+
+
+class Work(Protocol):
+    """Where a pool's jobs come from, and where their outcomes go."""
+
+    def take(self) -> Job | None: ...
+
+    def must_wait(self) -> bool: ...
+
+    def keep(self, job: Job, outcome: Reply | Failure) -> Stop | None:
+        """Returns a reason to stop, if there now is one."""
 
 
 @dataclass(eq=False, slots=True)
@@ -44,30 +59,28 @@ class _Stopped(Exception):
 
 class Pool:
     def __init__(
-        self,
-        spec: TargetSpec,
-        throttle: Throttle,
-        meter: Meter,
-        log: FilteringBoundLogger,
-        deliver: Callable[[Job, Reply | Failure], None],
-        private: set[str],
+        self, spec: TargetSpec, work: Work, throttle: Throttle, meter: Meter, clock: Clock, log: FilteringBoundLogger
     ) -> None:
         self.stop: Stop | None = None
         self.control: Job | None = None  # the longest sample that the target has answered
-        self.must_wait: Callable[[], bool] | None = None  # before it takes another job
-        self._spec, self._throttle, self._meter, self._log = spec, throttle, meter, log
-        self._deliver, self._private = deliver, private
+        self._spec, self._work, self._throttle, self._meter = spec, work, throttle, meter
+        self._clock, self._log, self._health = clock, log, Health(spec.patience_s)
         self._workers: set[_Worker] = set()
         # Beyond those in flight, workers only sit out backoffs.
         self._max_workers = 2 * throttle.window.ceiling + 64
-        self._hiring = self._exhausted = False
-        self._rejections = self._lone_failures = 0
+        self._line = asyncio.Lock()
+        self._hiring = self._exhausted = self._outage_logged = False
+        self._wanting_slots = self._lone_refusals = 0
+        self._logged_estimate = math.inf
         self._starting: anyio.CancelScope | None = None
 
-    def halt(self, cause: Literal["account", "unreachable", "patience", "cap"] | Stop, message: str = "") -> None:
+    @property
+    def in_flight(self) -> int:
+        return sum(worker.in_flight for worker in self._workers)
+
+    def halt(self, stop: Stop) -> None:
         """Send nothing more; what is in flight finishes."""
-        if self.stop is None:
-            self.stop = cause if isinstance(cause, Stop) else Stop(cause=cause, message=message)
+        self.stop = self.stop or stop
         if self._starting:
             self._starting.cancel()
         for worker in self._workers:
@@ -78,7 +91,7 @@ class Pool:
         """A bug stops its own target alone. Its message is not kept, since it may quote a key or a private sample."""
         stack = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(bug.__traceback__)]
         self._log.error("target.crashed", error=type(bug).__name__, stack=stack)
-        self.halt("unreachable", f"prober itself failed, which is a bug: {type(bug).__name__} at {stack[-1]}")
+        self.halt(Stop(cause="unreachable", message=say("run.stop.bug", error=type(bug).__name__, place=stack[-1])))
 
     def starting(self) -> anyio.CancelScope:
         """A scope to start the target in. Until the first job is taken, a halt cancels it."""
@@ -87,16 +100,16 @@ class Pool:
             self._starting.cancel()
         return self._starting
 
-    async def drain(self, target: Target, jobs: Iterator[Job]) -> None:
-        self._target, self._jobs, self._starting = target, jobs, None
+    async def drain(self, target: Target) -> None:
+        self._target, self._starting = target, None
         async with anyio.create_task_group() as group:
             self._group: TaskGroup = group
             self._hire()
 
-    async def replay(self, target: Target, jobs: Iterator[Job]) -> None:
+    async def replay(self, target: Target) -> None:
         """Answers from a file need no pacing, timing or second try."""
         self._starting = None
-        for number, job in enumerate(jobs):
+        for number, job in enumerate(iter(self._work.take, None)):
             if number % 50 == 0:
                 await anyio.lowlevel.checkpoint()
             if self.stop:
@@ -107,31 +120,40 @@ class Pool:
             except Failure as failure:
                 outcome = failure
             job.attempts, job.usage = 1, outcome.usage
-            self._deliver(job, outcome)
+            if stop := self._work.keep(job, outcome):
+                self.halt(stop)
+
+    @property
+    def _has_fresh_jobs(self) -> bool:
+        return not self._exhausted and len(self._workers) < self._max_workers
 
     def _hire(self) -> None:
         """Workers are started one at a time while slots are free, so that there are never thousands in waiting."""
-        if not (self._hiring or self._exhausted or self.stop or len(self._workers) >= self._max_workers):
+        if not self._hiring and not self.stop and self._has_fresh_jobs:
             self._hiring = True
-            self._group.start_soon(self._work)
+            self._group.start_soon(self._run_worker)
 
-    async def _work(self) -> None:
+    async def _run_worker(self) -> None:
         self._hiring = False
-        slots, worker = self._throttle.slots, _Worker(anyio.CancelScope())
+        slots, work, worker = self._throttle.slots, self._work, _Worker(anyio.CancelScope())
         self._workers.add(worker)
         try:
             with worker.scope:
                 while not self.stop and (worker.has_slot or slots.available_tokens > 0):
-                    if self.must_wait and self.must_wait():
+                    if work.must_wait():
                         self._release(worker)
-                        await anyio.sleep(WAIT_POLL_S)
+                        await anyio.sleep(POLL_S)
                         continue
-                    if (job := next(self._jobs, None)) is None:
+                    if (job := work.take()) is None:
                         self._exhausted = True
                         break
-                    self._deliver(job, await self._see_through(worker, job))
+                    outcome = await self._attempt(worker, job)
+                    if isinstance(outcome, Failure):
+                        outcome = await self._see_through(worker, job, outcome)
+                    if stop := work.keep(job, outcome):
+                        self.halt(stop)
                     # Keeping the slot is quicker; it is given up for a waiting retry, or a smaller window.
-                    if slots.available_tokens < 0 or self._throttle.retries_waiting:
+                    if slots.available_tokens < 0 or self._wanting_slots:
                         self._release(worker)
         except _Stopped:
             pass
@@ -143,138 +165,237 @@ class Pool:
         if not self._workers:
             self._hire()
 
-    async def _see_through(self, worker: _Worker, job: Job) -> Reply | Failure:
-        answers_before = self._throttle.health.answers
-        outcome = await self._attempt(worker, job, suspect=False)
-        if isinstance(outcome, Reply):
-            return outcome
-        return await self._retry(worker, job, outcome, RetryPolicy(self._spec.attempts, answers_before))
+    async def _see_through(self, worker: _Worker, job: Job, failure: Failure) -> Reply | Failure:
+        """An answer, or a failure that has been shown to be the sample's own."""
+        health, known = self._health, [failure]
 
-    async def _retry(self, worker: _Worker, job: Job, first: Failure, policy: RetryPolicy) -> Reply | Failure:
-        """Only a sample that has failed pays for the retry machinery."""
-        last: Reply | Failure | None = None
+        async def attempt() -> Reply | Failure:
+            return known.pop() if known else await self._attempt(worker, job)
 
-        async def needs_another_try() -> bool:
-            nonlocal last
-            last = first if last is None else await self._attempt(worker, job, suspect=policy.suspect)
-            return isinstance(last, Failure) and await self._rule(worker, job, last, policy) is RetryDecision.RETRY
+        def target_down() -> bool:
+            return health.failed_probes > 1
 
-        def wait(state: RetryCallState) -> float:
-            return BACKOFF(state) + ((isinstance(last, Failure) and last.retry_after_s) or 0)
+        tries = retrying(self._spec.attempts, partial(self._back_off, worker, job), target_down)
+        while True:
+            outcome: Reply | Failure = await tries(attempt)
+            confirmed = False
+            while (
+                isinstance(outcome, Failure) and not target_down() and await self._others_answer(worker, job, outcome)
+            ):
+                # A failure among other failures may have been the end of an outage, so it has to happen once more.
+                if confirmed or (outcome.fault is not Fault.THROTTLED and health.failed_alone(job.turn)):
+                    return outcome
+                confirmed, outcome = True, await self._attempt(worker, job)
+            if isinstance(outcome, Reply):
+                return outcome
+            await self._back_off(worker, job, outcome.retry_after_s or 0)
 
-        async def back_off(seconds: float) -> None:
-            self._release(worker)
-            self._hire()
-            job.backoff_s += seconds
-            await anyio.sleep(seconds)
-            # Until something is answered, a fresh sample says more than this one would: a few may be bad.
-            while self.control is None and not self._exhausted and len(self._workers) < FRESH_BEFORE_RETRIES:
-                self._hire()
-                await anyio.sleep(10 * WAIT_POLL_S)
-
-        await AsyncRetrying(retry=retry_if_result(bool), wait=wait, sleep=back_off)(needs_another_try)
-        return last or first
-
-    async def _rule(self, worker: _Worker, job: Job, failure: Failure, policy: RetryPolicy) -> RetryDecision:
-        health = self._throttle.health
-        if job.request.source in self._private:
-            failure.detail = ADVICE.get(failure.reason, "")
-        cause = ": ".join(filter(None, (failure.reason, failure.detail)))
-        self._log.info("attempt.failed", reason=failure.reason, fault=failure.fault.name.lower(), attempt=job.attempts)
-        if failure.fault is Fault.ACCOUNT:
-            self.halt("account", cause)
-            raise _Stopped
-        decision = policy.rule(failure.fault, health.answers, target_down=health.down_since is not None)
-        if decision is RetryDecision.CONTROL and self._may_be_crowded_out(job, failure):
-            decision = RetryDecision.RETRY
-        elif decision is RetryDecision.CONTROL and not self.stop:
-            decision = policy.after_control(answered=await self._control_is_answered(worker, job))
-        elif decision is RetryDecision.RETRY and not self.stop and self._in_doubt(failure):
-            answered = await self._control_is_answered(worker, job)
-            if answered and failure.fault is Fault.THROTTLED:
-                self._throttle.pacer.limit.forget()  # there was allowance left, so these 429s measured no limit
-        if decision is RetryDecision.GIVE_UP:
-            self._rejections += failure.fault is Fault.SAMPLE and failure.usage is None and self.control is None
-            if self._rejections >= REJECTIONS_BEFORE_ANY_ANSWER and self.control is None:
-                self.halt("account", f"the first {self._rejections} requests were all rejected; {cause}")
-            return decision
-        # One request's timeout may be its sample's doing.
-        if health.out_of_patience(anyio.current_time(), failure) and (self._throttle.sent > 1 or failure.retry_after_s):
-            if health.answers or failure.fault is Fault.THROTTLED:
-                self.halt("patience", f"no answer within its patience of {self._spec.patience_s:g} s; {cause}")
-            else:
-                self.halt("unreachable", f"it never answered; {cause}")
+    async def _back_off(self, worker: _Worker, job: Job, seconds: float) -> None:
         if self.stop:
             raise _Stopped
-        return RetryDecision.RETRY
+        job.backoff_s += seconds
+        await self._stand_aside(worker, seconds)
+        # Until something is answered, a fresh sample says more than this one would: it may be a bad one.
+        while self.control is None and self._has_fresh_jobs:
+            await self._stand_aside(worker, 10 * POLL_S)
 
-    def _may_be_crowded_out(self, job: Job, failure: Failure) -> bool:
-        """Under a token limit a short control fits where a long sample does not, and so proves nothing."""
-        outsized = self.control is not None and job.size > 2 * self.control.size
-        busy = not self._exhausted and job.attempts < OUTSIZED_ATTEMPTS
-        return failure.fault is Fault.THROTTLED and outsized and busy
+    async def _stand_aside(self, worker: _Worker, seconds: float) -> None:
+        self._release(worker)
+        self._hire()
+        await anyio.sleep(seconds)
 
-    def _in_doubt(self, failure: Failure) -> bool:
-        """Whether what looks like an outage has to be told from having only bad samples left."""
-        if failure.fault is Fault.INVALID or (failure.retry_after_s or 0) > 1:
-            return False
-        if not failure.retry_after_s and self._throttle.health.out_of_patience(anyio.current_time(), failure):
-            return True
-        held_up = self._throttle.health.down_since is not None or failure.fault is Fault.THROTTLED
-        self._lone_failures += held_up and self._throttle.in_flight == 0
-        return self._lone_failures >= FAILURES_A_CONTROL
+    async def _others_answer(self, worker: _Worker, job: Job, failure: Failure) -> bool:
+        """Whether the target answers a request sent after this job's failure. The control is the last resort."""
+        health, throttle = self._health, self._throttle
+        if self.stop:
+            raise _Stopped
+        if failure.fault is Fault.THROTTLED:
+            # Sent at once, so that no allowance can refill in between. Under a token limit a short control fits
+            # where a long sample does not, and so proves nothing while other samples compete.
+            outsized = self.control and job.size > 2 * self.control.size and job.attempts < OUTSIZED_ATTEMPTS
+            return not (outsized and not self._exhausted) and await self._control_is_answered(worker, job)
+        while health.answered_turn < job.turn and (throttle.open or self._has_fresh_jobs):
+            if self.control and (health.down_since is not None or self._work.must_wait()):
+                break
+            await self._stand_aside(worker, POLL_S + throttle.window.unqueued_s / 10)
+        if health.answered_turn < job.turn:
+            if self.control is None and failure.fault in WEIGHTS:
+                self._give_up(failure)
+            await self._take_slot(worker)
+            async with self._line:
+                if health.answered_turn < job.turn and not health.failed_probes:
+                    await self._control_is_answered(worker, job)
+        return health.answered_turn > job.turn
 
     async def _control_is_answered(self, worker: _Worker, job: Job) -> bool:
-        """Sent straight after the failure, so that an allowance cannot have refilled in between."""
         if self.control is None:
             return False
-        self._lone_failures = 0
-        control = Job(self.control.request, self.control.size)
-        outcome = await self._send(worker, control, self._throttle.jump_the_line(control.size), suspect=False)
+        control = Job(self.control.request, self.control.size, self.control.private)
+        await self._wait_for_budget(control)
+        outcome = await self._send(worker, control, self._throttle.jump_the_line(control.size))
         job.add_usage(control.usage)
         self._log.info("control.sent", answered=isinstance(outcome, Reply))
-        return isinstance(outcome, Reply)
+        if isinstance(outcome, Reply):
+            return True
+        if outcome.fault is not Fault.THROTTLED:
+            self._health.doubt(anyio.current_time())
+            self._log_outage(outcome)
+        if self._health.out_of_patience(anyio.current_time(), outcome):
+            self._give_up(outcome)
+        return False
 
-    async def _attempt(self, worker: _Worker, job: Job, *, suspect: bool) -> Reply | Failure:
+    async def _attempt(self, worker: _Worker, job: Job) -> Reply | Failure:
         throttle, queued = self._throttle, anyio.current_time()
         if not worker.has_slot:
-            await throttle.take_slot()
-            worker.has_slot = True
-        permit = await throttle.admit(job.size)
+            await self._take_slot(worker)
+        async with self._line:
+            if self._health.down_since is not None:
+                await self._wait_to_probe(worker, job)
+            # A slot that was taken before the window shrank does not entitle its holder to overfill it.
+            while len(throttle.open) >= throttle.slots.total_tokens:
+                await anyio.sleep(POLL_S / 5 + throttle.window.unqueued_s / 100)
+            if self._meter.capped:
+                await self._wait_for_budget(job)
+            permit = await throttle.admit(job.size)
         job.queue_s += permit.sent_at - queued
         if throttle.slots.available_tokens > 0:
             self._hire()
-        return await self._send(worker, job, permit, suspect=suspect)
+        outcome = await self._send(worker, job, permit)
+        if isinstance(outcome, Failure):
+            await self._consider(worker, job, outcome)
+        return outcome
 
-    async def _send(self, worker: _Worker, job: Job, permit: Permit, *, suspect: bool) -> Reply | Failure:
-        throttle, meter = self._throttle, self._meter
-        if not self.stop and (overrun := meter.overrun_by(permit.tokens)):
-            self.halt("cap", overrun)
+    async def _wait_to_probe(self, worker: _Worker, job: Job) -> None:
+        """While the target is in doubt, the control and the waiting samples take turns, at growing gaps."""
+        health = self._health
+        while health.down_since is not None:
+            if (delay := health.next_probe_at - anyio.current_time()) > 0:
+                await anyio.sleep(min(delay, 10 * POLL_S))
+                continue
+            health.probed(anyio.current_time())
+            if self.control is None or health.probes % 2 == 0:
+                return
+            await self._control_is_answered(worker, job)
+
+    async def _wait_for_budget(self, job: Job) -> None:
+        while self._meter.capped and self._meter.must_wait(job.size):
+            await anyio.sleep(POLL_S / 5 + self._throttle.window.unqueued_s / 100)
+
+    async def _consider(self, worker: _Worker, job: Job, failure: Failure) -> None:
+        """Whether a sample's failure puts the target in doubt. With no control, it may have to stop it."""
+        health, throttle, now = self._health, self._throttle, anyio.current_time()
+        self._log.info("attempt.failed", reason=failure.reason, fault=failure.fault.name.lower(), attempt=job.attempts)
         if self.stop:
             raise _Stopped
-        reserved = meter.reserve(permit.tokens)
+        spent = health.out_of_patience(now, failure)
+        if self.control is None and failure.fault in WEIGHTS:
+            if health.rejections >= REJECTIONS:
+                self._give_up(failure)
+        elif spent and (failure.retry_after_s or 0) > 1:
+            self._give_up(failure)
+        elif spent and self.control is None:
+            # One request's timeout may be its sample's doing, and a slow answer may be on its way.
+            if throttle.sent > 1 and (health.down_since is not None or not throttle.open):
+                self._give_up(failure)
+        elif failure.fault is Fault.THROTTLED:
+            # When only samples that always get a 429 are left, they look like a limit.
+            self._lone_refusals += self._exhausted and not throttle.open and (failure.retry_after_s or 0) <= 1
+            if spent or self._lone_refusals >= IN_A_ROW:
+                self._lone_refusals = 0
+                if await self._control_is_answered(worker, job):
+                    throttle.pacer.limit.forget()
+        elif spent or health.in_a_row(job.turn) >= IN_A_ROW:
+            health.doubt(now)
+            if self.control is None:
+                self._log_outage(failure)
+
+    def _give_up(self, failure: Failure) -> None:
+        cause = (
+            say("run.stop.cause", reason=failure.reason, detail=failure.detail) if failure.detail else failure.reason
+        )
+        if failure.fault is Fault.ACCOUNT:
+            self.halt(Stop(cause="account", message=cause))
+        elif failure.fault is Fault.INVALID:
+            self.halt(Stop(cause="account", message=say("run.stop.unusable", cause=cause)))
+        elif failure.fault is Fault.SAMPLE:
+            self.halt(Stop(cause="account", message=say("run.stop.rejected", cause=cause)))
+        elif self._health.answered_turn or failure.fault is Fault.THROTTLED:
+            message = say("run.stop.patience", seconds=self._spec.patience_s, cause=cause)
+            self.halt(Stop(cause="patience", message=message))
+        else:
+            self.halt(Stop(cause="unreachable", message=say("run.stop.never_answered", cause=cause)))
+        raise _Stopped
+
+    async def _send(self, worker: _Worker, job: Job, permit: Permit) -> Reply | Failure:
+        meter, deadlines = self._meter, self._clock.deadlines
+        if meter.capped:  # another target may have taken the room while this one waited for its turn
+            await self._wait_for_budget(job)
+            job.request.max_output_tokens = meter.max_output_tokens
+        if not self.stop and (refusal := meter.refusal(job.size)):
+            self.halt(Stop(cause="cap", message=refusal))
+        if self.stop:
+            raise _Stopped
+        reserved = meter.reserve(job.size)
         outcome: Reply | Failure | None = None
-        worker.in_flight = True
-        job.attempts += 1
-        with anyio.CancelScope(deadline=permit.sent_at + self._spec.timeout_s):
+        worker.in_flight, job.turn, job.attempts = True, permit.turn, job.attempts + 1
+        with anyio.CancelScope(deadline=permit.sent_at + self._spec.timeout_s) as deadline:
+            deadlines.add(deadline)
             started = time.perf_counter()  # the loop's own clock counts only whole milliseconds
             try:
                 outcome = await self._target.answer(job.request)
                 job.latency_s = time.perf_counter() - started
             except Failure as failure:
                 outcome = failure
+            finally:
+                deadlines.discard(deadline)
         worker.in_flight = False
-        outcome = outcome or Failure(Fault.TRANSIENT, "timeout", f"no reply within {self._spec.timeout_s:g} s")
+        outcome = outcome or Failure(Fault.TRANSIENT, "timeout", say("run.timeout", seconds=self._spec.timeout_s))
         job.add_usage(outcome.usage)
-        meter.settle(reserved, outcome.usage, answered=isinstance(outcome, Reply))
+        meter.settle(reserved, outcome)
         if isinstance(outcome, Reply):
-            self._lone_failures = 0
-            if self.control is None or job.size > self.control.size:
-                self.control = job
-            throttle.answered(permit, outcome)
+            self._answered(job, permit, outcome)
         else:
-            throttle.failed(permit, outcome, retry=job.attempts > 1, suspect=suspect)
+            self._failed(job, permit, outcome)
         return outcome
+
+    def _answered(self, job: Job, permit: Permit, reply: Reply) -> None:
+        throttle, down_since = self._throttle, self._health.down_since
+        if self.control is None or job.size > self.control.size:
+            self.control = job
+        if not throttle.answered(permit, reply, timed=self._clock.ran_since(permit.sent_at)):
+            job.latency_s = None
+        self._health.answered(permit)
+        if self._outage_logged and down_since is not None and self._health.down_since is None:
+            self._outage_logged = False
+            self._log.info("outage.ended", seconds=round(permit.sent_at - down_since, 1))
+        if (estimate := throttle.pacer.limit.estimate) != self._logged_estimate:
+            self._logged_estimate = estimate
+            self._log.info("limit.found", requests_per_s=round(estimate, 2) if estimate < math.inf else None)
+
+    def _failed(self, job: Job, permit: Permit, failure: Failure) -> None:
+        if job.private:
+            failure.detail = advice(failure.reason)
+        telling = job.attempts <= TELLING_ATTEMPTS
+        limited = self._throttle.failed(permit, failure, telling=telling)
+        self._health.failed(permit, anyio.current_time(), failure, telling=telling and not limited)
+
+    def _log_outage(self, failure: Failure) -> None:
+        if not self._outage_logged:
+            self._outage_logged = True
+            self._log.warning("outage.began", reason=failure.reason)
+
+    async def _take_slot(self, worker: _Worker) -> None:
+        if worker.has_slot:
+            return
+        try:
+            self._throttle.slots.acquire_nowait()
+        except anyio.WouldBlock:
+            self._wanting_slots += 1
+            try:
+                await self._throttle.slots.acquire()
+            finally:
+                self._wanting_slots -= 1
+        worker.has_slot = True
 
     def _release(self, worker: _Worker) -> None:
         if worker.has_slot:

@@ -1,68 +1,38 @@
-"""Whose fault a sample's failures are, and so whether to go on trying it."""
+"""How often a sample is tried, and how long it waits in between, before the question of whose fault it is."""
 
-from enum import Enum, auto
+from collections.abc import Awaitable, Callable
+from typing import cast
 
-from prober.targets.base import Fault
+from tenacity import AsyncRetrying, RetryCallState, retry_if_result, stop_after_attempt, wait_exponential, wait_random
+
+from prober.targets.base import Failure, Fault
 
 INVALID_ATTEMPTS = 3  # each of these is paid for, and the model rarely changes its mind
-MIN_PUSH_BACKS = 6
-CONTROLS_TO_BE_SURE = 2
+MIN_PUSH_BACKS = 6  # these are rarely a sample's doing, whatever `attempts` says
+BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
 
 
-class RetryDecision(Enum):
-    RETRY = auto()
-    GIVE_UP = auto()
-    # Nothing shows whether the target works just now: ask it a sample that it has answered before.
-    CONTROL = auto()
+def retrying(
+    attempts: int, sleep: Callable[[float], Awaitable[None]], target_down: Callable[[], bool]
+) -> AsyncRetrying:
+    """Retries a call that returns a Failure, and returns the last outcome. It does not go on into an outage."""
+    limits = {
+        Fault.THROTTLED: max(attempts, MIN_PUSH_BACKS),
+        Fault.OUTAGE: max(attempts, MIN_PUSH_BACKS),
+        Fault.TRANSIENT: attempts,
+        Fault.INVALID: min(attempts, INVALID_ATTEMPTS),
+        Fault.SAMPLE: 1,
+        Fault.ACCOUNT: 1,
+    }
+    return AsyncRetrying(
+        retry=retry_if_result(lambda outcome: isinstance(outcome, Failure) and not target_down()),
+        stop=lambda state: stop_after_attempt(limits[_failure(state).fault])(state),
+        wait=lambda state: BACKOFF(state) + (_failure(state).retry_after_s or 0),
+        sleep=sleep,
+        retry_error_callback=_failure,
+    )
 
 
-class RetryPolicy:
-    """One sample's failures. Push-back and outages are the target's, and use up none of the sample's attempts."""
-
-    def __init__(self, attempts: int, answers_at_first_send: int) -> None:
-        self._attempts = attempts
-        self._answers_before = answers_at_first_send
-        self._own = self._invalid = self._unexplained = self._controls_passed = 0
-        self._strikes = 0
-
-    @property
-    def suspect(self) -> bool:
-        """It has failed again and again while others were answered, so its failures say little about the target."""
-        return self._strikes >= 2
-
-    def rule(self, fault: Fault, answers: int, *, target_down: bool) -> RetryDecision:
-        """Judge a failure, given the target's count of answers so far."""
-        if fault is Fault.SAMPLE:
-            return RetryDecision.GIVE_UP
-        if fault is Fault.INVALID:
-            self._invalid += 1
-            return (
-                RetryDecision.GIVE_UP if self._invalid >= min(self._attempts, INVALID_ATTEMPTS) else RetryDecision.RETRY
-            )
-        if answers > self._answers_before and not target_down:
-            # Once others have been answered beside it, a sample that is left alone goes on gathering strikes.
-            self._strikes += 1
-        elif self._strikes and not target_down and fault is Fault.TRANSIENT:
-            self._strikes += 1
-        self._answers_before = answers
-        if fault is Fault.TRANSIENT and not target_down:
-            self._own += 1
-            if self._own >= self._attempts and (self._strikes or self._attempts < MIN_PUSH_BACKS):
-                return RetryDecision.GIVE_UP
-        self._unexplained += 1
-        return (
-            RetryDecision.CONTROL if self._unexplained >= max(self._attempts, MIN_PUSH_BACKS) else RetryDecision.RETRY
-        )
-
-    def after_control(self, *, answered: bool) -> RetryDecision:
-        if not answered:
-            # A flaky target fails a control now and then, so failures that were not push-back are only partly forgiven.
-            self._unexplained = self._own = max(0, min(self._own, self._attempts) - 3)
-            if not self._own:
-                self._controls_passed = 0
-            if not self._controls_passed:
-                self._strikes = 0
-            return RetryDecision.RETRY
-        self._controls_passed += 1
-        sure = self._controls_passed >= CONTROLS_TO_BE_SURE or self._own >= self._attempts
-        return RetryDecision.GIVE_UP if sure else RetryDecision.RETRY
+def _failure(state: RetryCallState) -> Failure:
+    assert state.outcome
+    return cast(Failure, state.outcome.result())

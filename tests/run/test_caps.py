@@ -1,5 +1,7 @@
 """Caps stop a sitting cleanly, and the same command goes on from there."""
 
+import asyncio
+
 import pytest
 
 from tests.support.runs import reply
@@ -31,7 +33,7 @@ def test_after_the_time_cap_nothing_is_sent_and_answers_in_flight_are_kept(desk)
 
 def test_a_cost_cap_on_a_target_of_unknown_cost_stops_it_and_says_why(desk):
     result = desk.run(max_cost=5)
-    assert "no price" in result.stops["a"].message and len(desk.sent) <= 2
+    assert "no price" in result.stops["a"].message and len(desk.sent) == 1
 
 
 @pytest.mark.parametrize(("cost", "answered"), [(0.1, 5), (0, 12)])
@@ -40,3 +42,52 @@ def test_a_gateways_own_cost_counts_towards_the_cap(desk, cost, answered):
     desk.script = lambda n, _: reply(n) | {"usage": {"input_tokens": 1, "cost": cost}}
     desk.run(max_cost=0.55)
     assert len(desk.trials()) == answered
+
+
+def chat(desk, output_tokens, **keys):
+    """A chat model that bills 100 input tokens and `output_tokens(call)` for each call, at 1 and 10 a million."""
+    desk.target |= {"kind": "openai", "price": {"input": 1, "output": 10}, "max_tokens": 1000} | keys
+    bills, in_flight = [], [0]
+
+    async def handler(_):
+        output = output_tokens(len(bills))
+        bills.append((100 + 10 * (output or 1000)) / 1e6)
+        in_flight.append(in_flight[-1] + 1)
+        await asyncio.sleep(0.02 + output / 10**4 if output else 5)
+        in_flight.append(in_flight[-1] - 1)
+        choice = {"finish_reason": "stop", "message": {"content": '{"topic": "login"}'}}
+        return {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": output}}
+
+    desk.server.handler = handler
+    return bills, in_flight
+
+
+def test_a_cap_holds_when_late_replies_cost_a_hundred_times_more_and_most_of_it_is_used(desk):
+    desk.resize(200)
+    bills, _ = chat(desk, lambda call: 1000 if call > 30 else 10)
+    result = desk.run(max_cost=0.1)
+    assert 0.085 <= sum(bills) <= 0.1 and result.spent_cost == pytest.approx(sum(bills))
+
+
+def test_a_request_that_timed_out_counts_at_the_most_that_it_could_cost(desk):
+    bills, _ = chat(desk, lambda call: None if call else 10, timeout_s=0.3)
+    assert desk.run(max_cost=0.05).stops["a"].cause == "cap" and sum(bills) <= 0.05
+
+
+def test_a_cap_too_small_for_one_request_sends_nothing_and_says_what_one_could_cost(desk):
+    bills, _ = chat(desk, lambda _: 10)
+    message = desk.run(max_cost=0.005).stops["a"].message
+    assert not bills and "could cost up to 0.01" in message and "max_tokens" in message
+
+
+def test_a_generous_cap_leaves_many_requests_in_flight(desk):
+    desk.resize(60)
+    _, in_flight = chat(desk, lambda _: 1000)
+    assert desk.run(max_cost=5).exit_status == 0 and max(in_flight) >= 12
+
+
+def test_with_no_cap_a_target_that_costs_far_more_than_its_estimate_stops_and_a_cap_lets_it_go_on(desk):
+    desk.resize(40)
+    bills, _ = chat(desk, lambda _: 200, concurrency=2, price={"input": 1, "output": 500})
+    assert "far past its estimate" in desk.run().stops["a"].message and 20 <= len(bills) <= 26
+    assert desk.run(max_cost=5).exit_status == 0 and len(bills) == 40

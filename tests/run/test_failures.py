@@ -1,16 +1,19 @@
 """Failures by what they mean: the sample's, the target's, the account's, or ours."""
 
 import asyncio
+import random
 import socket
 from collections import Counter
 
 import pytest
 
 from benchmarks.allowance import Allowance
+from benchmarks.simulation import Model
 from prober.errors import InputError
+from prober.targets.base import Failure, Fault
 from prober.targets.http.systemone import SystemOne
 from tests.support.server import Respond
-from tests.support.simulation import Model, simulate
+from tests.support.simulation import simulate
 
 
 def failing(bad, status):
@@ -146,12 +149,12 @@ def test_an_account_fault_stops_its_target_at_once_and_the_others_go_on(desk, re
     result = desk.run()
 
     assert result.exit_status == 3 and list(result.stops) == ["a"] and cause in result.stops["a"].message
-    assert desk.asked()["m-1"] <= 2 and Counter(trial["target"] for trial in desk.trials()) == {"b": 12}
+    assert desk.asked()["m-1"] <= 6 and Counter(trial["target"] for trial in desk.trials()) == {"b": 12}
 
 
 def test_answers_in_flight_at_an_account_fault_are_kept(desk):
-    first, second = desk.order()[:2]
-    desk.script = lambda n, _: Respond(402) if n == first else asyncio.sleep(0.2)
+    second = desk.order()[1]
+    desk.script = lambda n, _: asyncio.sleep(0.2) if n == second else Respond(402)
     assert desk.run().exit_status == 3
     assert [trial["sample"] for trial in desk.trials()] == [f"s{second}"]
 
@@ -161,6 +164,47 @@ def test_a_request_that_is_rejected_for_every_sample_does_not_burn_the_corpus(de
     desk.script = lambda *_: Respond(400, {"error": "no"})
     result = desk.run()
     assert result.exit_status == 3 and "all rejected" in result.stops["a"].message and len(desk.sent) < 40
+    assert desk.trials() == []
+
+
+def refusing(fault, when):
+    return Model(fail=lambda now, sample: when(now, sample) and Failure(fault, "http_error"))
+
+
+@pytest.mark.parametrize("fault", [Fault.SAMPLE, Fault.INVALID, Fault.ACCOUNT])
+@pytest.mark.parametrize("concurrency", [1, 16])
+@pytest.mark.parametrize("bad", [{0}, {0, 1}, {20}, set(range(15, 25)), {39}, {37, 38, 39}])
+def test_whatever_an_error_says_it_is_the_samples_if_others_are_answered(fault, concurrency, bad):
+    client = simulate(refusing(fault, lambda _, sample: sample in bad), 40, concurrency=concurrency)
+    assert (set(client.unavailable), len(client.answered), client.pool.stop) == (bad, 40 - len(bad), None)
+
+
+def test_a_lone_rejection_among_answers_costs_no_second_try_and_no_control():
+    model = refusing(Fault.SAMPLE, lambda _, sample: sample % 10 == 3)
+    assert len(simulate(model, 200).unavailable) == 20 and len(model.arrivals) == 200
+
+
+@pytest.mark.parametrize("fault", Fault)
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_an_error_says_it_blames_no_sample_while_everything_fails(fault, seed):
+    draw = random.Random(seed)
+    samples, concurrency = draw.choice([3, 30, 100]), draw.choice([1, 4, 64])
+    began, lasted = draw.choice([0, draw.uniform(0, 0.2 * samples / concurrency + 0.3)]), draw.choice([3, 1e9])
+    model = refusing(fault, lambda now, _: began <= now < began + lasted)
+
+    client = simulate(model, samples, concurrency=concurrency, patience_s=60)
+
+    assert not client.unavailable and (len(client.answered) == samples) != bool(client.pool.stop)
+    assert client.ended < began + 100
+
+
+@pytest.mark.parametrize("answered", [0, 100])
+def test_a_target_whose_answers_are_all_unusable_stops_within_a_few_dozen_calls(answered):
+    failure = Failure(Fault.INVALID, "cut_off", "raise max_tokens")
+    model = Model(fail=lambda *_: model.counts["answered"] >= answered and failure)
+    client = simulate(model, 1000, concurrency=8)
+    assert model.counts["failed"] <= 36 and not client.unavailable
+    assert client.pool.stop.message == "its answers are all unusable; cut_off: raise max_tokens"
 
 
 def test_a_blocked_optional_target_is_named_and_once_its_key_is_set_only_it_is_probed(desk, monkeypatch):

@@ -2,17 +2,19 @@
 
 import random
 from itertools import pairwise
-from statistics import mean
+from statistics import mean, median
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.allowance import Allowance
+from benchmarks.simulation import Model
+from benchmarks.worlds import CHECKING_SEEDS, score, world
 from prober.run.pacing.permit import Permit
 from prober.run.pacing.window import Window
 from prober.targets.base import Failure, Fault
-from tests.support.simulation import Model, simulate
+from tests.support.simulation import simulate
 
 each_algorithm = pytest.mark.parametrize("kind", ["bucket", "fixed", "sliding"])
 
@@ -120,28 +122,28 @@ def test_targets_on_one_account_stay_under_its_limit_together():
 def test_a_one_slot_server_is_not_piled_on_and_the_result_says_that_it_queued(server, settings):
     model = Model(**{"slots": 1, "latency": 2} | server)
     client = holds(model, 120, share=0.85, refusals=0, **settings)
-    assert model.p50 <= 4 * model.latency
+    assert median(client.latencies) <= 1.2 * model.latency
     assert client.throttle.window.notes == {"server_queue"}
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_slow_local_server_that_starts_cold_is_not_driven_into_timeouts(seed):
     model = Model(slots=1, latency=6, cold_start=20, seed=seed)
-    simulate(model, 60)
+    client = simulate(model, 60)
     assert len(model.arrivals) == 60
-    assert model.p50 <= 4 * model.latency
+    assert median(client.latencies) <= 1.3 * model.latency
 
 
-def test_a_run_that_ends_while_requests_are_still_queued_says_so():
+def test_a_run_of_thirty_reports_the_models_latency_and_not_its_queues():
     model = Model(slots=1, latency=0.3, spread=0)
     client = simulate(model, 30, requests_per_minute=6000)
-    assert model.p50 > 4 * model.latency
+    assert len(client.latencies) >= 15 and median(client.latencies) == pytest.approx(model.latency, rel=0.02)
     assert client.throttle.window.notes == {"server_queue"}
 
 
 def test_a_hosted_model_that_thinks_for_twenty_seconds_is_asked_many_things_at_once():
     model = Model(latency=20, spread=0.5)
-    client = simulate(model, 1000, hosted=True)
+    client = simulate(model, 1000)
     assert model.peak == 256
     assert client.ended < 15 * model.latency
 
@@ -156,10 +158,10 @@ def test_a_model_that_merely_gets_slower_is_not_taken_for_a_queue():
     st.lists(st.tuples(st.sampled_from([0, 0, 0.001, 0.05, 3]), st.integers(1, 40)), max_size=12), st.integers(1, 300)
 )
 def test_the_window_stays_between_one_and_its_ceiling_whatever_the_latencies(stretches, ceiling):
-    window, now = Window(ceiling, 2, timeout_s=10, hosted=False), 0.0
+    window, now = Window(ceiling, 2, timeout_s=10), 0.0
     latencies = [seconds for seconds, count in stretches for _ in range(count)]
     for turn, seconds in enumerate(latencies, 1):
-        window.replied(Permit(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds, window.size - 1)
+        window.replied(Permit(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds)
         now += seconds + 0.001
         assert 1 <= window.size <= ceiling
 
@@ -194,7 +196,7 @@ def test_a_flaky_target_that_also_fails_a_control_does_not_drag_the_last_bad_sam
 
 
 def test_a_long_retry_after_holds_the_whole_target():
-    model = Model(fail=lambda now, _: 1 < now < 1.02 and Failure(Fault.THROTTLED, "http_429", retry_after_s=5))
+    model = Model(fail=lambda now, _: 1 < now < 1.05 and Failure(Fault.THROTTLED, "http_429", retry_after_s=5))
     simulate(model, 200, requests_per_minute=6000)
     assert max(later - earlier for (earlier, _), (later, _) in pairwise(model.arrivals)) >= 5
 
@@ -214,3 +216,11 @@ def test_a_failure_that_follows_some_samples_costs_only_those(fault):
     assert len(client.answered) == 980
     assert all(6 <= job.attempts <= 20 for job in client.unavailable.values())
     assert client.ended < 45
+
+
+def test_a_slice_of_the_simulated_worlds_loses_no_sample_and_beats_the_plain_loop_where_there_is_no_limit():
+    scores = [score(seed) for seed in CHECKING_SEEDS[:120] if len(world(seed).sizes) <= 500]
+    unlimited = [found.over_plain for found in scores if found.kind == "none" and found.over_plain]
+    assert len({found.kind for found in scores}) >= 6 and not any(found.lost for found in scores)
+    assert max(unlimited) <= 1.2 and mean(unlimited) <= 0.9
+    assert median(found.over_best for found in scores) <= 1.15

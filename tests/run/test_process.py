@@ -4,15 +4,18 @@ import asyncio
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 import prober as api
 from prober.errors import InputError
-from prober.run.progress.status import read_status
+from prober.run.progress.status import follow_log, read_status
+from prober.run.signals import ECHO_S
 from prober.store.folder import RunFolder
 from tests.support.commands import prober
 from tests.support.runs import wait_until
@@ -44,6 +47,10 @@ def test_a_signal_loses_nothing_that_finished_and_waits_for_no_stuck_request(des
     with desk.started("--out", desk.out) as process:
         wait_until(stuck)
         process.send_signal(number)
+        if number == signal.SIGINT:
+            wait_until(lambda: desk.events("run.interrupted"))
+            time.sleep(ECHO_S)
+            process.send_signal(number)
         printed, logged = process.communicate(timeout=60)
 
     assert process.returncode == status and all(json.loads(line)["event"] for line in logged.splitlines())
@@ -61,6 +68,57 @@ def test_a_signal_before_the_first_request_ends_quietly(desk, number):
         wait_until(started.exists)
         process.send_signal(number)
         assert process.communicate(timeout=15) == ("", "") and process.returncode == 130
+
+
+def test_one_ctrl_c_waits_for_the_answers_in_flight_and_says_so(desk):
+    async def script(*_):
+        while not desk.events("run.interrupted"):
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(2)
+
+    desk.script = script
+    with desk.started("--out", desk.out) as process:
+        wait_until(lambda: len(desk.sent) == 4)
+        process.send_signal(signal.SIGINT)
+        _, logged = process.communicate(timeout=60)
+    assert process.returncode == 130 and "Waiting for 4 answers" in logged and len(desk.trials()) == len(desk.sent) == 4
+
+
+def test_a_pause_is_neither_latency_nor_a_timeout(desk):
+    desk.target |= {"timeout_s": 1, "concurrency": 4}
+    desk.script = lambda *_: asyncio.sleep(0.4) if len(desk.sent) <= 4 else None
+    with desk.started("--out", desk.out) as process:
+        wait_until(lambda: len(desk.sent) >= 4)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(1.5)
+        process.send_signal(signal.SIGCONT)
+        process.communicate(timeout=60)
+    latencies = [trial["latency_ms"] for trial in desk.trials()]
+    assert len(desk.sent) == 12 and None in latencies and max(filter(None, latencies)) < 1500
+
+
+def test_a_deleted_folder_stops_the_sending_and_does_not_come_back(desk):
+    desk.resize(200)
+    desk.target["concurrency"] = 2
+    desk.script = lambda *_: shutil.rmtree(desk.out) if len(desk.sent) == 5 else asyncio.sleep(0.05)
+    stop = desk.run().stops["a"]
+    assert (stop.cause, "deleted" in stop.message, desk.out.exists()) == ("disk", True, False) and len(desk.sent) < 30
+
+
+@pytest.mark.parametrize(("flags", "status"), [((), 0), (("--max-seconds", "0"), 3)])
+def test_a_closed_pipe_does_not_change_the_exit_status(desk, flags, status):
+    with desk.started(*flags) as process:
+        process.stdout.close()
+        process.stderr.close()
+        assert process.wait(60) == status
+
+
+def test_following_the_log_moves_on_to_a_new_run(desk):
+    desk.run(out=None)
+    events = map(json.loads, follow_log(RunFolder(desk.home / "results/latest")))
+    assert any(event["event"] == "run.finished" for event in events)
+    newer = desk.run(out=None, fresh=True).folder
+    assert next(events)["folder"] == str(newer)
 
 
 async def test_a_cancelled_probe_keeps_what_finished_and_frees_the_folder(desk):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from unittest.mock import ANY
 
 import pytest
 
@@ -114,12 +115,15 @@ def test_a_sample_that_cannot_be_answered_is_unavailable_with_its_reason_and_sta
     outside["answers"]["topic"] |= {"choice": "sales", "probabilities": {"sales": 1}}
     too_long = Respond(400, {"error": {"message": "the input is too long"}})
     faults = {1: too_long, 2: Respond(422, {"detail": []}), 3: Respond(403, b"<html>blocked</html>"), 4: outside}
+    order = desk.order()  # far apart: a failure next to another is tried once more
+    faults = {order[3 * place - 3]: fault for place, fault in faults.items()}
     desk.script = lambda n, _: faults.get(n)
 
     assert desk.run().exit_status == 0
 
-    reasons = {number: (trial["reason"], trial["attempts"]) for number, trial in desk.unavailable().items()}
-    assert reasons == {1: ("too_long", 1), 2: ("http_422", 1), 3: ("firewall", 1), 4: ("outside_options", 3)}
+    reasons = {trial["reason"]: trial["attempts"] for trial in desk.unavailable().values()}
+    assert reasons == {"too_long": 1, "http_422": 1, "firewall": 1, "outside_options": ANY}
+    assert reasons["outside_options"] in (3, 4)
     accuracy = desk.score().targets["a"].accuracy["topic"]
     assert (accuracy.hits, accuracy.total) == (8, 12)
 

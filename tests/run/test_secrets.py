@@ -28,11 +28,15 @@ def test_a_key_that_the_server_echoes_is_written_nowhere(desk, monkeypatch, caps
         Respond(400, f"upstream said {escaped}".encode()),
         Respond(401, {"error": f"{key} is wrong: {escaped}"}),
     ]
-    desk.script = lambda *_: echoes.pop(0)
+    # A rejection becomes a trial only when the next request is answered.
+    script = iter([echoes[0], echoes[1], echoes[0], echoes[2], echoes[0]])
+    desk.script = lambda *_: next(script, echoes[3])
 
     result = desk.run(display="auto")
 
-    assert len(desk.trials()) == 3 and "is wrong" in result.stops["a"].message
+    assert {"ok", "unavailable"} == {trial["status"] for trial in desk.trials()} and "is wrong" in result.stops[
+        "a"
+    ].message
     printed = "".join(capsys.readouterr()) + result.stops["a"].message
     for spelling in spellings(key):
         assert spelling not in printed and desk.files_holding(spelling) == []
@@ -78,10 +82,11 @@ def test_private_text_is_nowhere_even_when_errors_echo_it(desk):
     *others, last = [number for number in desk.order() if number >= 100]
     errors = [Respond(422, {"detail": PRIVATE}), Respond(400, PRIVATE.encode()), Respond(403, b"<p>confidential")]
     script = dict(zip(others, errors, strict=False)) | {last: Respond(402, {"error": PRIVATE})}
-    desk.script = lambda n, _: script.get(n)
+    desk.script = lambda n, _: script[last] if ("m-1", last) in desk.sent else script.get(n)
 
     stopped = prober("run", desk.write(), "--out", desk.out, expect=3)
     script[last] = outside
+    desk.script = lambda n, _: script.get(n)
     desk.run()
 
     assert sum(trial["status"] != "ok" for trial in desk.trials()) == 4 and "top it up" in stopped.stdout
@@ -106,8 +111,9 @@ def test_private_free_text_is_graded_without_being_kept(desk):
 def test_a_programs_last_words_about_a_private_sample_are_not_kept_with_a_public_one(desk):
     add_private_source(desk)
     desk.resize(2)
-    program = f"import sys; sys.exit('the one before was ' + {PRIVATE[::-1]!r}[::-1])"
+    answer, secret = json.dumps({"topic": "login"}), f"{PRIVATE[::-1]!r}[::-1]"
+    program = f"import sys; print({answer!r}) if 'ticket' not in input() else sys.exit('before: ' + {secret})"
     desk.tables["targets"] = {"a": {"kind": "command", "command": [sys.executable, "-Sc", program], "attempts": 1}}
-    desk.run(limit=1 + min(desk.order().index(number) for number in (0, 1)))
-    assert "main" in {trial["source"] for trial in desk.trials()}
+    desk.run()
+    assert set(desk.unavailable()) == {0, 1}
     assert_no_private_text(desk)

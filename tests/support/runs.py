@@ -11,13 +11,13 @@ from contextlib import contextmanager
 
 import anyio
 
+from benchmarks.simulation import JumpingLoop
 from prober.run.engine import run_study
 from prober.run.launch import run_blocking
 from prober.run.options import RunOptions
 from prober.scorer.score import score_run
 from prober.study.load import load_study
 from tests.support.commands import PROBER, read_jsonl, write_jsonl, write_toml
-from tests.support.simulation import JumpingLoop
 
 TOPICS = ["refund", "delivery", "login"]
 TOPIC = {"type": "choice", "instructions": "Which desk?", "criteria": {name: f"About {name}" for name in TOPICS}}

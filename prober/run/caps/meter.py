@@ -1,46 +1,107 @@
-"""What one target has spent in this invocation, and what that leaves of the caps."""
+"""What one target has spent in this invocation, and whether the caps leave room for its next request."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
-from prober.records import Usage
-from prober.run.caps.budget import Budget
+from prober.run.caps.budget import Amount, Budget
 from prober.study.targets import Price
+from prober.targets.base import Failure, Fault, Reply
+from prober.wording import say
+
+# A request's size is guessed at three bytes a token, and no token is shorter than a byte. Servers add a template.
+BYTES_A_TOKEN, TEMPLATE_TOKENS = 3, 256
+# With no cap, a target stops once it has cost this many times its estimate, and this much more than it.
+OVERSPEND_TIMES, OVERSPEND_BY = 4, 2
+# The model may have done the work, and vendors bill for that.
+BILLED_REASONS = {"timeout", "broken_reply", "incomplete_reply", "connection_dropped", "refusal"}
 
 
 class Meter:
-    def __init__(self, price: Price | None, budget: Budget, *, free: bool) -> None:
+    def __init__(
+        self,
+        budget: Budget,
+        price: Price | None = None,
+        *,
+        free: bool = False,
+        max_output_tokens: int | None = None,
+        estimate: Callable[[], float | None] = lambda: None,
+    ) -> None:
         self.spend: float | None = None
-        self._price, self._budget, self._capped = price, budget, budget.capped and not free
-        self._answers = self._output_tokens = 0
+        self.capped = budget.capped and not free
+        self.max_output_tokens = max_output_tokens
+        self._price, self._budget, self._estimate = price, budget, cache(estimate)
+        self._largest: Amount | None = None  # of the bills so far
+        self._open = 0
 
-    def overrun_by(self, input_tokens: float) -> str | None:
-        """Why one more request would break a cap, if it would."""
-        if not self._capped:
+    def must_wait(self, size: int) -> bool:
+        """Whether requests in flight have to settle before another is sure to fit."""
+        if self._open and self._largest is None and not self._bounded:
+            return True
+        return self._budget.reservations > 0 and not self._budget.fits(self._most(size))
+
+    def refusal(self, size: int) -> str | None:
+        """Why no request of this size may be sent, if none may."""
+        budget = self._budget
+        if not self.capped:
+            return self._overspent() if self.spend and self.spend > OVERSPEND_BY and not budget.capped else None
+        if budget.max_cost < math.inf and self._largest and self.spend is None and not self._priced:
+            return say("run.cap.no_price")
+        if budget.fits(most := self._most(size)):
             return None
-        if self._budget.max_cost < math.inf and self._answers and self._price is None and self.spend is None:
-            return "the cost cap cannot be kept, because this target has no price and reports no cost"
-        return self._budget.overrun_by(*self._estimate(input_tokens))
+        if budget.cost + most.cost > budget.max_cost:
+            reached = say("run.cap.cost", cap=budget.max_cost, spent=budget.cost, most=most.cost)
+        else:
+            reached = say("run.cap.tokens", cap=budget.max_tokens, spent=budget.tokens, most=most.tokens)
+        return (
+            say("run.cap.output", reached=reached, tokens=self.max_output_tokens) if self.max_output_tokens else reached
+        )
 
-    def reserve(self, input_tokens: float) -> tuple[float, float]:
-        estimate = self._estimate(input_tokens) if self._capped else (0, 0)
-        self._budget.charge(*estimate)
-        return estimate
+    def reserve(self, size: int) -> Amount | None:
+        if not self.capped:
+            return None
+        self._open += 1
+        self._budget.reserve(most := self._most(size))
+        return most
 
-    def settle(self, reserved: tuple[float, float], usage: Usage | None, *, answered: bool) -> None:
-        """An answer that reports no usage stays charged at its estimate."""
-        cost, tokens = reserved if answered else (0.0, 0.0)
-        self._answers += answered
-        if usage:
-            self._output_tokens += usage.output_tokens or 0
+    def settle(self, reserved: Amount | None, outcome: Reply | Failure) -> None:
+        """What may have been billed, but reports no usage, stays charged at its reservation."""
+        billed = isinstance(outcome, Reply) or outcome.fault is Fault.INVALID or outcome.reason in BILLED_REASONS
+        cost, tokens = reserved if reserved and billed else (0.0, 0.0)
+        if usage := outcome.usage:
             tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0) or tokens
             known = self._price.of(usage) if usage.cost is None and self._price else usage.cost
             if known is not None:
                 cost, self.spend = known, (self.spend or 0) + known
-        self._budget.charge(cost - reserved[0], tokens - reserved[1])
+        self._budget.settle(reserved, cost, tokens)
+        if reserved:
+            self._open -= 1
+            if usage or isinstance(outcome, Reply):
+                seen = self._largest or Amount()
+                self._largest = Amount(max(seen.cost, cost), max(seen.tokens, tokens)) if usage else seen
+        if isinstance(outcome, Failure) and outcome.max_output_tokens:
+            self.max_output_tokens = max(self.max_output_tokens or 0, outcome.max_output_tokens)
 
-    def _estimate(self, input_tokens: float) -> tuple[float, float]:
-        answers = max(1, self._answers)
-        usage = Usage(round(input_tokens), round(self._output_tokens / answers))
-        priced = self._price.of(usage) if self._price else None
-        cost = (self.spend or 0) / answers if priced is None else priced
-        return cost, input_tokens + self._output_tokens / answers
+    @property
+    def _priced(self) -> bool:
+        return self._price is not None and (self._price.output is not None or not self.max_output_tokens)
+
+    @property
+    def _bounded(self) -> bool:
+        """Whether the most that a request can cost is known before any has been billed."""
+        return self.max_output_tokens is not None and (self._priced or self._budget.max_cost == math.inf)
+
+    def _most(self, size: int) -> Amount:
+        input_tokens, output_tokens = BYTES_A_TOKEN * size + TEMPLATE_TOKENS, self.max_output_tokens or 0
+        cost = 0.0
+        if price := self._price:
+            cost = (input_tokens * max(price.input, price.cache_write or 0) + output_tokens * (price.output or 0)) / 1e6
+        # With no bound to go by, requests that share the budget with others get room for twice the largest bill.
+        seen, times = self._largest or Amount(), 2 if self._budget.reservations and not self._bounded else 1
+        return Amount(max(cost, times * seen.cost), max(input_tokens + output_tokens, times * seen.tokens))
+
+    def _overspent(self) -> str | None:
+        estimate, spent = self._estimate(), self.spend or 0
+        if estimate is None or spent < max(OVERSPEND_TIMES * estimate, estimate + OVERSPEND_BY):
+            return None
+        return say("run.cap.overspent", spent=spent, estimate=estimate)

@@ -1,1 +1,1 @@
-"""When the next request may go: rate, requests in flight and outages. All but the pacer are plain state machines."""
+"""When the next request may go: an account's rate, and a target's requests in flight."""

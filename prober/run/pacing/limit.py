@@ -1,9 +1,8 @@
 """Finds an account's real request limit from its 429s, and follows it down and back up.
 
-A 429 opens an *episode*: sending stops, and single probes go out at growing gaps until one is let in. At a refusal the
-allowance is used up, so what the server accepted just before it measures the limit: over the last second if the
-episode was short, and over the whole cycle if it was long, which is how a per-minute window shows itself. Sending
-resumes just under that estimate, creeps up to it, and only then speeds up, which is how a raised limit is found.
+One 429 may be chance, so it only hurries the next requests. If they are refused too, the allowance is used up: sending
+is held, and single probes go out at growing gaps until one gets in. What the server accepted since the allowance was
+last used up is the estimate. Sending resumes just under it, creeps up to it, and then speeds up to look for more.
 """
 
 import math
@@ -11,111 +10,92 @@ from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 
-from prober.run.pacing.noise import Noise
 from prober.run.pacing.permit import Permit
 
-MARGIN = 0.05  # how far under the estimate sending resumes
-# Reaching a confirmed estimate again takes at least this long and this many requests, so that episodes stay rare.
-CREEP_S, CREEP_REQUESTS = 1.5, 32
-MAX_CREEP_S = MAX_GAP_S = 30
-LONG_BLOCK_S = 1.05  # no one-second window refuses for this long
-MAX_WINDOW_S = 65
+MARGIN = 0.03  # how far under the estimate sending resumes
+# Creeping back to an estimate takes this many requests, doubled each time that it is confirmed, so that 429s stay rare.
+FEW_REQUESTS, MOST_REQUESTS = 12, 200
+MAX_CREEP_S, MAX_HURRY_S = 180, 30
+BURST = 16  # times the estimate, while an allowance that came back all at once is spent
+LONG_HOLD_S = 1.05  # no one-second window refuses for this long
+MAX_WINDOW_S, MAX_GAP_S = 70, 30
 JITTER_S = 0.004  # between our clock at sending and the server's at arrival
 MEMORY = 20_000  # requests whose times are kept
 
 
 @dataclass(slots=True)
-class _Episode:
+class _Hold:
     began: float
-    first_gap: float
+    refused_until: float = 0  # as far as is known
     next_probe_at: float = 0
-    blocked_until: float = 0  # as far as is known
-    refusals: int = 0
     probe: Permit | None = None
-    about_rate: bool = False  # rather than, possibly, about requests in flight
-    brief: bool = True  # every refusal said that a second's wait would do
+    announced: bool = False  # the server said that the wait would be long
 
 
 class LimitFinder:
-    def __init__(self, ceiling: float = math.inf) -> None:
-        self.ceiling = ceiling
+    def __init__(self) -> None:
         self.estimate = math.inf
-        self._best = 0.0  # the highest rate that the server has been seen to accept
-        self._shared = False  # someone else is on this quota
-        self._last_try = math.inf  # the estimate after the last search for a higher limit
-        self._confirmed, self._steady_since = False, 0.0  # whether a search came back with the same estimate
-        self._progress = 0.0  # 1 is back at the estimate
-        self._creep_s = CREEP_S
-        self._episode: _Episode | None = None
-        self._cycle_began = -math.inf  # when the last episode ended
-        self._window_s = 1.0
-        self._long_blocks = 0
-        self._last_block_s = self._last_gap_s = 0.0
+        self.hold: _Hold | None = None
         self._accepted: deque[float] = deque(maxlen=MEMORY)  # send times, less those since refused
+        # Trouble is a series of holds with few requests between them.
+        self._resumed_at = self._trouble_began = self._trouble_resumed = -math.inf
+        self._window_s, self._creep_requests = 1.0, FEW_REQUESTS
+        self._creep_s = self._hurry_s = 1.0
+        self._bursting = self._bucket = self._raised = False
+        self._doubt = 0.0  # each refusal adds 1, and each request takes some away
+        self._stray_share = 0.0
         self._refusal_s = 0.0  # how long a 429 takes to come back
-        self._noise = Noise()
 
-    @property
-    def rate(self) -> float:
-        if self.estimate == math.inf:
-            return self.ceiling
-        past = self._progress - 1
-        steepness = 3 if self._depressed else 1
-        factor = 1 + MARGIN * past**3 if past < 0 else math.exp(min(steepness * past**2, 50))
-        return min(self.ceiling, self.estimate * factor)
-
-    @property
-    def holding(self) -> bool:
-        return self._episode is not None
-
-    @property
-    def _depressed(self) -> bool:
-        """A limit that was higher before, or that a neighbour is using, may come back: look for it more keenly."""
-        return self.estimate < 0.6 * self._best or self._shared
+    def rate(self, now: float) -> float:
+        if self._doubt > 0.6 or self.estimate == math.inf:
+            return math.inf
+        if self._bursting:
+            return BURST * self.estimate
+        past_s = now - self._resumed_at - self._creep_s
+        if past_s < 0:
+            return self.estimate * (1 + MARGIN * (past_s / self._creep_s) ** 3)
+        # A little past the estimate and still not refused, the limit has probably gone up.
+        hurry = max(0, past_s - self._creep_s / 4) / self._hurry_s
+        return self.estimate * math.exp(min((past_s / self._creep_s) ** 2 + hurry**2, 50))
 
     def delay(self, now: float) -> float:
-        """Seconds until the episode, if there is one, lets another request go."""
-        episode = self._episode
-        if episode is None:
+        """Seconds until the hold, if there is one, lets another request go."""
+        if (hold := self.hold) is None:
             return 0
-        if episode.probe is None:
-            return episode.next_probe_at - now
-        # Waiting for the answer would idle a slow model; a refusal is quick, so silence means that the probe got in.
-        undecided = episode.probe.sent_at + 1.25 * self._refusal_s + 0.005 - now
+        if hold.probe is None:
+            return hold.next_probe_at - now
+        # Waiting for the answer would idle a slow model. A refusal is quick, so silence means that the probe got in.
+        undecided = hold.probe.sent_at + 1.25 * self._refusal_s + 0.005 - now
         if undecided <= 0:
-            if (episode.about_rate or self.estimate < math.inf) and (measured := self._measure(episode)):
-                self._revise(measured, episode, episode.probe.sent_at)
-            self._episode, self._cycle_began = None, episode.probe.sent_at
+            self._resume(hold, hold.probe.sent_at)
         return undecided
 
     def sent(self, permit: Permit) -> None:
-        if self._cycle_began == -math.inf:
-            self._cycle_began = permit.sent_at
+        if not self._accepted:
+            self._resumed_at = max(self._resumed_at, permit.sent_at)
         self._accepted.append(permit.sent_at)
-        self._noise.sent()
-        if self._episode:
-            self._episode.probe = permit
-        elif self.estimate < math.inf:
-            rate = self.rate
-            clear = rate > 1.2 * self.estimate  # well past it and not refused: the limit has gone up, so hurry
-            self._progress += 1 / (rate * (min(self._creep_s, max(CREEP_S, 6 / rate)) if clear else self._creep_s))
+        if self._doubt:
+            self._doubt = max(0.0, self._doubt - 0.25)
+        self._stray_share *= 0.99
+        if self.hold:
+            self.hold.probe = permit
 
-    def refused(
-        self, permit: Permit, now: float, hint_s: float | None, *, retry: bool, suspect: bool, crowded: bool
-    ) -> None:
-        """A 429. A `retry`'s may follow its sample, so it opens no episode; a `crowded` one may not be about rate."""
+    def refused(self, permit: Permit, now: float, hint_s: float | None) -> None:
         self._refusal_s = max(now - permit.sent_at, 0.8 * self._refusal_s)
-        if self._episode is None and (retry or self._noise.explains_refusal()):
-            return
         self.withdraw(permit)
-        if permit.sent_at < self._cycle_began:
+        if permit.sent_at < self._resumed_at:
             return
-        episode = self._episode = self._episode or self._open(permit.sent_at)
-        episode.about_rate |= not crowded
-        if suspect and episode.probe is permit:  # it would be refused anyway; let another sample probe
-            episode.probe, episode.next_probe_at = None, now + episode.first_gap
-        elif not episode.refusals or episode.probe is permit:
-            self._wait_longer(episode, permit.sent_at, now, hint_s)
+        if self.hold is None:
+            self._doubt += 1
+            if self._doubt < 1.2 + 15 * self._stray_share:
+                self._stray_share += 0.01
+                return
+            self.hold, self._doubt, self._stray_share = _Hold(permit.sent_at), 0, self._stray_share / 2
+            if self._accepted_between(self._resumed_at, now) >= FEW_REQUESTS or self._trouble_began == -math.inf:
+                self._trouble_began = permit.sent_at
+        elif self.hold.probe is not permit:
+            return
+        self._wait(self.hold, permit.sent_at, now, hint_s)
 
     def withdraw(self, permit: Permit) -> None:
         """The request did not use up any allowance."""
@@ -125,76 +105,46 @@ class LimitFinder:
 
     def forget(self) -> None:
         """The refusals turned out to be about something other than rate."""
-        self.estimate, self._episode = math.inf, None
+        self.estimate, self.hold, self._doubt = math.inf, None, 0
 
     def _accepted_between(self, start: float, end: float) -> int:
         return bisect_left(self._accepted, end) - bisect_left(self._accepted, start - JITTER_S)
 
-    def _open(self, began: float) -> _Episode:
-        lately = self._accepted_between(began - 1, began)
-        if self.ceiling < math.inf:  # with none stated, this may have been only a burst
-            self._best = max(self._best, min(lately, self.ceiling))
-        self._shared |= not self._accepted
-        first_gap = max(1 / min(self.rate, max(1, lately)), self._last_block_s / 5)
-        if self.estimate < math.inf and self._accepted_between(self._cycle_began, began) < 6:
-            # The estimate lags a second behind a limit that has dropped; sit that second out.
-            first_gap = max(first_gap, min(3 * self._last_gap_s, 0.25))
-        self._last_gap_s = first_gap
-        return _Episode(began, first_gap)
-
-    def _wait_longer(self, episode: _Episode, sent_at: float, now: float, hint_s: float | None) -> None:
-        gap = min(max(episode.first_gap * min(2**episode.refusals, 4), 0.4 * (now - episode.began)), MAX_GAP_S)
-        episode.blocked_until = sent_at
-        episode.brief &= hint_s is not None and hint_s <= 1
-        if hint_s == 1:  # the least that the header can say, and usually far too long for the whole target
+    def _wait(self, hold: _Hold, sent_at: float, now: float, hint_s: float | None) -> None:
+        usual_s = self._window_s / max(1, self._accepted_between(hold.began - self._window_s, hold.began))
+        gap = min(max(usual_s, min(now - self._trouble_began, (now - self._resumed_at) / 8 + 0.1)), MAX_GAP_S)
+        hold.refused_until, hold.probe = sent_at, None
+        if hint_s == 1:  # the least that the header can say, and usually far too long for the whole account
             gap = min(gap, max(1, gap / 4))
         elif hint_s:
             gap = hint_s
             if hint_s > 1:
-                episode.about_rate, episode.blocked_until = True, sent_at + hint_s - 0.5
-        episode.refusals += 1
-        episode.probe, episode.next_probe_at = None, now + gap
+                hold.refused_until, hold.announced = sent_at + hint_s - 0.5, True
+        hold.next_probe_at = now + gap
 
-    def _measure(self, episode: _Episode) -> float | None:
-        """None if the episode says nothing about rate: an outage, a daily quota, or a neighbour's use."""
-        end, blocked_s = episode.blocked_until, episode.blocked_until - episode.began
-        self._last_block_s = 0
-        if blocked_s <= LONG_BLOCK_S:
-            span_s = self._window_s if episode.brief else max(self._window_s, math.ceil(1.5 / self.rate))
-        elif episode.brief or blocked_s > MAX_WINDOW_S or self._accepted_between(self._cycle_began, end) < 3:
-            self._last_block_s = 0 if episode.brief else min(blocked_s, MAX_WINDOW_S)
-            return None
+    def _resume(self, hold: _Hold, now: float) -> None:
+        if hold.refused_until - hold.began > LONG_HOLD_S:
+            self._window_s = min(max(now - self._resumed_at, self._window_s), MAX_WINDOW_S)
+        if self._trouble_began != hold.began:
+            measured, self._bucket = self._mean_rate(now, now - self._trouble_resumed), self._bucket or self._raised
         else:
-            self._long_blocks, self._last_block_s = self._long_blocks + 1, blocked_s
-            self._window_s = span_s = min(end - self._cycle_began, 2 * MAX_WINDOW_S)
+            measured, self._trouble_resumed = self._mean_rate(now, now - self._resumed_at), now
+            # That mean is too low if we were under the limit for much of the time. The latest window tells more,
+            # unless the server has a bucket, which lets a burst through.
+            latest = min(self._mean_rate(hold.began, 0), self.rate(hold.began))
+            self._raised = latest > measured and not (self._bucket and latest < 3 * measured)
+            measured = latest if self._raised else measured
+        if self.estimate < math.inf:  # a neighbour that takes everything must not starve us
+            measured = max(measured, self.estimate / 2)
+        same = 0.8 < measured / self.estimate < 1.25
+        self._creep_requests = min(2 * self._creep_requests, MOST_REQUESTS) if same else FEW_REQUESTS
+        self._creep_s = min(max(self._creep_requests / measured, self._window_s), MAX_CREEP_S)
+        self._hurry_s = min(max(FEW_REQUESTS / measured, 0.7, self._window_s / 4), MAX_HURRY_S)
+        self._bursting = hold.announced and (now - hold.began) * measured > FEW_REQUESTS
+        self.estimate, self._resumed_at, self.hold = measured, now, None
+
+    def _mean_rate(self, until: float, span_s: float) -> float:
+        span_s = max(span_s, self._window_s)
         if len(self._accepted) == MEMORY:
-            span_s = min(span_s, max(end - self._accepted[0], 1e-3))
-        # The floor is for a wait at the end of a long window that has not shown its length yet.
-        floor = self._accepted_between(end - 5 * span_s, end) / 15
-        accepted = max(floor, self._accepted_between(end - span_s, end))
-        return accepted / span_s if accepted >= 1 else None
-
-    def _revise(self, measured: float, episode: _Episode, now: float) -> None:
-        # Within a second of the last cut the refusals are still those of the rate before it, so cuts do not compound.
-        settling = now - self._cycle_began < 1 and self.estimate < math.inf
-        measured = min(measured, self.estimate if settling else self.rate)
-        if searched := self._progress >= 1:
-            # A bucket lets a burst through, which looks like a higher limit. Once fooled, go by smaller steps.
-            fooled = self.estimate < self._last_try and episode.refusals <= 2
-            if fooled and self.estimate < measured < 2.2 * self.estimate:
-                measured = self.estimate + (measured - self.estimate) / 6
-            self._best, self._last_try = max(self._best, self.estimate), measured
-        measured = self._noise.judge(measured, now, self._window_s)
-        if 0.75 < measured / self.estimate < 1.33:
-            self._confirmed |= searched
-        else:
-            self._confirmed, self._steady_since = False, now
-        self.estimate, self._progress = measured, 0.0
-        self._creep_s = self._creep_time(now)
-
-    def _creep_time(self, now: float) -> float:
-        """A new estimate is tested soon. The longer one has stood, the less often that is worth a 429."""
-        requests = CREEP_REQUESTS / (1 if self._confirmed and not self._depressed else 4)
-        earned_s = min((now - self._steady_since) / (10 if self._depressed else 3), MAX_CREEP_S)
-        window_s = self._window_s if self._long_blocks > 1 else 0  # one long wait may have been an outage
-        return max(CREEP_S, requests / self.estimate, earned_s, window_s)
+            span_s = min(span_s, max(until - self._accepted[0], 1e-3))
+        return max(1, self._accepted_between(until - span_s, until)) / span_s

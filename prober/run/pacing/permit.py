@@ -11,4 +11,5 @@ class Permit:
     tokens: float  # the same guess, corrected from the usage reported so far
     tokens_so_far: float  # the account's total, this request included
     turn: int = 0  # its place among the target's requests
-    company: int = 0  # how many of the target's requests were already in flight
+    ahead: int = 0  # how many of the target's requests were in flight when it left
+    overtook: int = 0  # how many of those were still in flight when it came back

@@ -1,81 +1,46 @@
-"""Everything that one target's requests wait for, behind one door, and the way each outcome feeds back."""
+"""What one target's requests wait for, and how each outcome feeds back."""
 
 import asyncio
 import math
+from bisect import bisect_left
 
 import anyio
-from structlog.typing import FilteringBoundLogger
 
-from prober.run.pacing.crowding import Crowded, Crowding
-from prober.run.pacing.health import Health
-from prober.run.pacing.pacer import POLL_S, Pacer
+from prober.run.pacing.cap import CapFinder
+from prober.run.pacing.pacer import Pacer
 from prober.run.pacing.permit import Permit
 from prober.run.pacing.window import Window
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply
 
 DEFAULT_CONCURRENCY = 256
+OPENING, STATED_OPENING = 4, 8  # requests in flight before the first reply: this may be a one-slot server
 
 
 class Throttle:
-    def __init__(self, spec: TargetSpec, pacer: Pacer, log: FilteringBoundLogger, *, hosted: bool) -> None:
-        self.pacer, self._log = pacer, log
-        # With no stated rate this may be a one-slot server, so open gently; a stated rate is trusted for a second.
-        stated = pacer.limit.ceiling
-        opening = 2 if stated == math.inf else max(2, min(32, math.ceil(stated)))
-        self.window = Window(spec.concurrency or DEFAULT_CONCURRENCY, opening, spec.timeout_s, hosted=hosted)
-        self.health = Health(spec.patience_s)
+    def __init__(self, spec: TargetSpec, pacer: Pacer) -> None:
+        opening = STATED_OPENING if pacer.ceiling < math.inf else OPENING
+        self.pacer, self.window = pacer, Window(spec.concurrency or DEFAULT_CONCURRENCY, opening, spec.timeout_s)
         self.slots = anyio.CapacityLimiter(self.window.size)
-        self.sent = self.in_flight = self.throttled = self.retries_waiting = 0
-        self._crowding = Crowding()
-        self._line, self._now = asyncio.Lock(), asyncio.get_running_loop().time
-        self._tokens_per_guess = 1.0
-        self._usage_reports = self._fresh_refusal = 0
-        self._logged_estimate = math.inf
-
-    def expected_tokens(self, size: int) -> float:
-        return size * self._tokens_per_guess
-
-    async def take_slot(self) -> None:
-        try:
-            self.slots.acquire_nowait()
-        except anyio.WouldBlock:
-            self.retries_waiting += 1
-            try:
-                await self.slots.acquire()
-            finally:
-                self.retries_waiting -= 1
+        self.sent = self.throttled = 0
+        self.open: list[int] = []  # the turns of the requests in flight, in order
+        self._cap, self._now = CapFinder(), asyncio.get_running_loop().time
+        self._tokens_per_guess, self._usage_reports = 1.0, 0
 
     async def admit(self, size: int) -> Permit:
         """Wait for this request's turn. The caller holds a slot, and reports back with `answered` or `failed`."""
-        async with self._line:
-            while self.health.down_since is not None or self.in_flight >= self.slots.total_tokens:
-                # A slot taken before the window shrank does not entitle its holder to overfill it.
-                delay = self.health.delay(self._now())
-                if delay <= 0 and self.in_flight < self.slots.total_tokens:
-                    break
-                await anyio.sleep(min(delay, POLL_S) if delay > 0 else 0.005)
-            permit = self._enter(await self.pacer.admit(size, self.expected_tokens(size)))
-            self.health.sent(permit)
-        if (estimate := self.pacer.limit.estimate) != self._logged_estimate:
-            self._logged_estimate = estimate
-            self._log.info("limit.found", requests_per_s=round(estimate, 2) if estimate < math.inf else None)
-        return permit
+        # A window that has just grown is filled over part of a round trip, so that a limit is met by few requests.
+        gap_s = self.window.unqueued_s / (2 * self.window.size)
+        return self._enter(await self.pacer.admit(size, size * self._tokens_per_guess, gap_s))
 
     def jump_the_line(self, size: int) -> Permit:
-        return self._enter(self.pacer.issue(size, self.expected_tokens(size)))
+        return self._enter(self.pacer.issue(size, size * self._tokens_per_guess))
 
-    def answered(self, permit: Permit, reply: Reply | None) -> None:
-        """The target is alive: it answered, or, with no `reply`, turned down this one sample."""
-        self.in_flight -= 1
-        down_since = self.health.down_since
-        self.health.answered(permit)
-        if down_since is not None and self.health.down_since is None:
-            self._log.info("outage.ended", seconds=round(permit.sent_at - down_since, 1))
-        if reply is None:
-            return
-        self.window.replied(permit, self._now(), self.in_flight)
-        self._crowding.answered(permit)
+    def answered(self, permit: Permit, reply: Reply, *, timed: bool) -> bool:
+        """Whether the reply's latency is the model's own. One that is not `timed` came while we were suspended."""
+        self._leave(permit)
+        own = timed and self.window.replied(permit, self._now())
+        self._cap.answered(permit)
         self._resize()
         if reply.quotas:
             self.pacer.heed(permit, reply.quotas)
@@ -83,49 +48,35 @@ class Throttle:
             self.pacer.settle(permit, tokens)
             self._usage_reports += 1
             self._tokens_per_guess += (tokens / permit.size - self._tokens_per_guess) / min(self._usage_reports, 50)
+        return own
 
-    def failed(self, permit: Permit, failure: Failure, *, retry: bool, suspect: bool) -> None:
-        if failure.fault in (Fault.SAMPLE, Fault.INVALID):
-            return self.answered(permit, None)
-        self.in_flight -= 1
-        if failure.fault is Fault.ACCOUNT:
-            return None
-        now, limit = self._now(), self.pacer.limit
-        self.throttled += failure.fault is Fault.THROTTLED
-        pushed_back = failure.fault is not Fault.TRANSIENT and not suspect
-        crowded = self._crowding.judge(permit, now, self.in_flight) if pushed_back else Crowded.NO
-        if crowded is Crowded.YES:
-            limit.withdraw(permit)
-            limit.forget()
-        else:
-            if failure.fault is Fault.THROTTLED:
-                limit.refused(
-                    permit,
-                    now,
-                    failure.retry_after_s,
-                    retry=retry and not self._fresh_refusal_lately(permit),
-                    suspect=suspect,
-                    crowded=crowded is Crowded.PERHAPS,
-                )
-                self._fresh_refusal = self._fresh_refusal if retry else permit.turn
-            was_up = self.health.down_since is None
-            self.health.failed(permit, now, failure, suspect=suspect)
-            if was_up and self.health.down_since is not None:
-                self.window.restart(self.in_flight)
-                self._log.warning("outage.began", reason=failure.reason)
-        if failure.reason == "timeout" and self.health.answers:
-            self.window.replied(permit, now, self.in_flight)
-        return self._resize()
-
-    def _fresh_refusal_lately(self, permit: Permit) -> bool:
-        return permit.turn - self._fresh_refusal < 8
+    def failed(self, permit: Permit, failure: Failure, *, telling: bool) -> bool:
+        """Whether a limit explains it. A failure that may follow its sample is not `telling` about limits."""
+        self._leave(permit)
+        throttled = failure.fault is Fault.THROTTLED
+        self.throttled += throttled
+        capped = telling and (throttled or failure.fault is Fault.OUTAGE) and self._cap.explains(permit)
+        if throttled and not capped and (telling or self.pacer.limit.hold):
+            self.pacer.limit.refused(permit, self._now(), failure.retry_after_s)
+            if self.pacer.limit.hold:
+                self._cap.refuted_by(permit)
+        elif throttled:
+            self.pacer.limit.withdraw(permit)
+        elif failure.reason == "timeout" and self.window.unqueued_s:
+            self.window.replied(permit, self._now())
+        self._resize()
+        return throttled or capped
 
     def _enter(self, permit: Permit) -> Permit:
         self.sent += 1
-        permit.turn, permit.company = self.sent, self.in_flight
-        self.in_flight += 1
+        permit.turn, permit.ahead = self.sent, len(self.open)
+        self.open.append(self.sent)
         return permit
 
+    def _leave(self, permit: Permit) -> None:
+        permit.overtook = bisect_left(self.open, permit.turn)
+        del self.open[permit.overtook]
+
     def _resize(self) -> None:
-        if (size := int(min(self.window.size, self._crowding.cap))) != self.slots.total_tokens:
+        if (size := int(min(self.window.size, self._cap.cap))) != self.slots.total_tokens:
             self.slots.total_tokens = size

@@ -1,6 +1,7 @@
 """The structured log: one JSON line an event, on disk at once."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
@@ -9,6 +10,8 @@ import structlog
 from structlog.typing import FilteringBoundLogger
 
 from prober.store.writer import LINE, Journal
+
+QUOTING = {"message", "reason"}  # the fields that may hold what the other side said
 
 
 class _Sink:
@@ -26,11 +29,12 @@ class _Sink:
     warning = error = info
 
 
-def open_log(journal: Journal, *, echo: bool) -> FilteringBoundLogger:
+def open_log(journal: Journal, strike: Callable[[str], str], *, echo: bool) -> FilteringBoundLogger:
     """A logger of its own, so that the host program's structlog settings are neither used nor changed."""
     logger = structlog.wrap_logger(
         _Sink(journal, echo=echo),
         processors=[
+            lambda _, __, event: {k: strike(v) if k in QUOTING and v else v for k, v in event.items()},
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso", utc=True),
             lambda _, __, event: {"timestamp": None, "event": None, **event},  # these two first, for the eye

@@ -11,7 +11,6 @@ from prober.run.requests import Requests
 from prober.run.setup.readiness import passes_of
 from prober.study.questions import Text
 from prober.study.study import Study
-from prober.study.targets import HttpTarget
 from prober.targets.registry import Prepared
 from prober.text import estimate_tokens
 
@@ -29,11 +28,15 @@ class RunEstimate:
     output_tokens: int | None = None
     cost: float | None = None
     seconds: float | None = None  # at the stated limits
+    reused: int = 0  # planned trials that are already answered, and so are not among the calls
 
 
-def estimate_run(study: Study, prepared: Mapping[str, Prepared], options: RunOptions) -> dict[str, RunEstimate]:
+def estimate_run(
+    study: Study, prepared: Mapping[str, Prepared], options: RunOptions, have: Mapping[str, int] | None = None
+) -> dict[str, RunEstimate]:
+    """Counts only what is to be bought. `have` gives each target's planned trials that are already answered."""
     passes, requests = passes_of(study, options), Requests(study)
-    calls, measured = sum(passes), min(passes[0], SAMPLES_MEASURED)
+    measured = min(passes[0], SAMPLES_MEASURED)
     tokens_asked = sum(requests.at(position, 1)[1] for position in range(measured)) / measured
     tokens_answered = sum(
         estimate_tokens(orjson.dumps(name)) + (TEXT_ANSWER_TOKENS if isinstance(q, Text) else OTHER_ANSWER_TOKENS)
@@ -41,16 +44,17 @@ def estimate_run(study: Study, prepared: Mapping[str, Prepared], options: RunOpt
     )
     estimates = {}
     for name, target in prepared.items():
-        spec = study.spec.targets[name]
+        spec, reused = study.spec.targets[name], (have or {}).get(name, 0)
+        calls = sum(passes) - reused
         tokens = round(calls * (tokens_asked + target.overhead_tokens))
         limits = ((calls * 60, spec.requests_per_minute), (tokens, spec.tokens_per_second))
         seconds = max((amount / limit for amount, limit in limits if limit), default=None)
-        if target.replayed:
+        if spec.traits.replayed:
             estimates[name] = RunEstimate(target.blocked, 0)
-        elif isinstance(spec, HttpTarget) or spec.price:
-            usage = Usage(tokens, calls * tokens_answered)
-            cost = spec.price.of(usage) if spec.price else None
-            estimates[name] = RunEstimate(target.blocked, calls, usage.input_tokens, usage.output_tokens, cost, seconds)
+        elif spec.traits.api or spec.price:
+            answered = calls * tokens_answered
+            cost = spec.price.of(Usage(tokens, answered)) if spec.price else None
+            estimates[name] = RunEstimate(target.blocked, calls, tokens, answered, cost, seconds, reused)
         else:
-            estimates[name] = RunEstimate(target.blocked, calls, seconds=seconds)
+            estimates[name] = RunEstimate(target.blocked, calls, seconds=seconds, reused=reused)
     return estimates

@@ -9,14 +9,13 @@ from prober.study.study import Study
 from prober.study.targets import TargetSpec
 
 SPARE = 64
-PER_REQUEST = {"command": 6, "recorded": 0}  # a process's pipes; anything else holds one socket
 
 
 def fit_open_files(study: Study, names: Iterable[str]) -> Iterator[tuple[str, TargetSpec]]:
     """Raise the limit as far as these targets need. If it cannot go that far, yield them with less concurrency."""
     specs = {name: study.spec.targets[name] for name in names}
     wanted = {name: spec.concurrency or DEFAULT_CONCURRENCY for name, spec in specs.items()}
-    files = {name: wanted[name] * PER_REQUEST.get(spec.kind, 1) for name, spec in specs.items()}
+    files = {name: wanted[name] * spec.traits.open_files for name, spec in specs.items()}
     needed = sum(files.values())
     allowed = _allow(needed + SPARE) - SPARE
     for name, spec in specs.items():

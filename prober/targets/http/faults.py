@@ -96,7 +96,6 @@ def advice(reason: str) -> str:
     return say(f"targets.advice.{reason}") if f"advice.{reason}" in catalogue("en", "targets") else ""
 
 
-ADVICE = Words("en", "targets").section("advice")
 
 
 @dataclass(frozen=True)

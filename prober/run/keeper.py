@@ -1,0 +1,64 @@
+"""Puts each trial on disk, and knows when what has been kept, or could not be, means that a target should stop."""
+
+import asyncio
+
+from prober.records import Trial
+from prober.run.early_stop import EarlyStopper
+from prober.run.setup.opening import OpenRun
+from prober.store.manifest import Stop
+from prober.wording import say
+
+# Samples by which one of two rivals may lead. Unchecked, a quick candidate would finish before the pairs were in.
+MAX_LEAD = 16
+
+
+class Keeper:
+    def __init__(self, run: OpenRun, names: list[str]) -> None:
+        self.taken = dict.fromkeys(names, 0)  # trials begun, by the targets that are still sending
+        self.disk_stop: Stop | None = None
+        self.early_stopper = EarlyStopper(run, names) if run.options.early_stop else None
+        self._run = run
+
+    def keep(self, trial: Trial) -> bool:
+        """False if it could not be written, and so stays pending."""
+        line = self._run.keys.line(trial)
+        try:
+            self._run.trials.append(line)
+        except OSError as error:
+            self.disk_failed(error)
+            try:
+                self._run.trials.append(line)
+            except OSError:
+                return False
+        if self.early_stopper:
+            self.early_stopper.see(trial)
+        return True
+
+    def stop_for(self, name: str) -> Stop | None:
+        return self.disk_stop or (self.early_stopper.stops.get(name) if self.early_stopper else None)
+
+    def must_wait(self, name: str) -> bool:
+        if self.early_stopper is None:
+            return False
+        rivals = (rival for rival in self.early_stopper.rivals[name] if rival in self.taken)
+        return any(self.taken[name] > self.taken[rival] + MAX_LEAD for rival in rivals)
+
+    def disk_failed(self, error: OSError) -> None:
+        self._run.reserve.release()
+        self.disk_stop = self.disk_stop or Stop(cause="disk", message=say("run.stop.disk", cause=error.strerror))
+
+    def check_folder(self) -> None:
+        """Writing to a deleted file raises no error."""
+        try:
+            self._run.folder.trials_path.stat()
+        except FileNotFoundError:
+            self.disk_stop = self.disk_stop or Stop(cause="disk", message=say("run.stop.deleted"))
+        except OSError as error:
+            self.disk_failed(error)
+
+    async def sync(self) -> None:
+        """Make the trials safe from a power cut. A network file system may report a full disk only now."""
+        try:
+            await asyncio.to_thread(self._run.trials.sync)
+        except OSError as error:
+            self.disk_failed(error)
