@@ -99,7 +99,7 @@ def plain_loop(world: World) -> tuple[float, int]:
 
 
 def best_time(world: World) -> float:
-    """Of a client that knows every limit, meets no error, and keeps prober's order and ceiling on requests in flight."""
+    """Of a client that knows every limit and meets no error, with prober's order and ceiling on concurrency."""
     model, now, ended = world.model(), 0.0, 0.0
     limit = model.requests or model.tokens
     free_at = [0.0] * int(min(DEFAULT_CONCURRENCY * len(world.starts), model.max_in_flight, model.slots or math.inf))
