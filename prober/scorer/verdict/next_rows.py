@@ -80,7 +80,7 @@ class LabelQueue:
     def _outdone(self, judgement: Judgement) -> bool:
         """Whether a candidate that costs less may already replace the same incumbent."""
         pairing, costs = judgement.pairing, self._costs
-        if (own := costs[pairing.candidate.name]) is None:
+        if (own := costs.get(pairing.candidate.name)) is None:
             return False
         return any(
             other.pairing.incumbent.name == pairing.incumbent.name
