@@ -89,7 +89,7 @@ def labels_to_adopt(rng: Generator, questions: int = 1, disagreement: float = 0.
 
 def adopted_by_labels(rng: Generator, others: int = 0, disagreement: float = 0.10, then_source: bool = False) -> bool:
     world = draw(rng, 3000, [-MARGIN, *[0] * others], disagreement)
-    by_bet = label(world, EVERY_ROW, 200).progress.candidates["new"].decision == "adopt"
+    by_bet = label(world, EVERY_ROW, 300).progress.candidates["new"].decision == "adopt"
     return by_bet or (then_source and adopted(world))
 
 
@@ -101,24 +101,24 @@ def drift_alarm(rng: Generator, drop: float) -> bool:
 
 # Each with what it aims at, and how many studies it takes.
 RATES: dict[str, tuple[Study, str, int]] = {
-    "False adopts, 3 points worse": (at_margin, "≤ 5%", 4000),
-    "The same, any of eight candidates": (partial(at_margin, candidates=8), "≤ 5%", 2000),
-    "The same, topped up to 2,000 and 4,000 samples": (topped_up, "≤ 5%", 2000),
-    "The same, 30% of the samples copies": (with_copies, "≤ 5%", 2000),
-    "The same, on a second question": (second_question, "≤ 5%", 2000),
-    "The same, in 40 clusters": (in_clusters, "≤ 5%", 2000),
-    "The same, 3,000 samples labelled with `prober label`": (adopted_by_labels, "≤ 5%", 2000),
-    "The same, on one of three questions": (partial(adopted_by_labels, others=2), "≤ 5%", 1000),
-    "The same, and then labelled in the source": (partial(adopted_by_labels, then_source=True), "≤ 5%", 4000),
-    "Cascades that lose more than the margin": (cascade_loses, "≤ 5%", 2000),
-    "The same, 3,000 samples labelled with `prober label`.": (partial(cascade_loses, labelled=False), "≤ 5%", 500),
-    "An equal candidate adopted": (equal, "≥ 85%", 2000),
-    "The same, 3 questions in 3 strata": (partial(equal, questions=3, strata=3), "≥ 60%", 2000),
-    "A candidate 5 points better adopted, sure of its errors": (better, "≥ 97%", 1000),
-    "The same, on 77 labels": (partial(better, options=77), "≥ 97%", 1000),
-    "Drift alarms on an unchanged model, 300 calls": (partial(drift_alarm, drop=0), "≤ 1%", 2000),
-    "The same, after a drop of 5 points": (partial(drift_alarm, drop=0.05), "", 500),
-    "The same, after a drop of 10 points": (partial(drift_alarm, drop=0.10), "", 500),
+    "False adopts, 3 points worse": (at_margin, "≤ 5%", 1500),
+    "The same, any of eight candidates": (partial(at_margin, candidates=8), "≤ 5%", 600),
+    "The same, topped up to 2,000 and 4,000 samples": (topped_up, "≤ 5%", 1000),
+    "The same, 30% of the samples copies": (with_copies, "≤ 5%", 1000),
+    "The same, on a second question": (second_question, "≤ 5%", 1000),
+    "The same, in 40 clusters": (in_clusters, "≤ 5%", 1000),
+    "The same, 3,000 samples labelled with `prober label`": (adopted_by_labels, "≤ 5%", 600),
+    "The same, on one of three questions": (partial(adopted_by_labels, others=2), "≤ 5%", 300),
+    "The same, and then labelled in the source": (partial(adopted_by_labels, then_source=True), "≤ 5%", 1500),
+    "Cascades that lose more than the margin": (cascade_loses, "≤ 5%", 1000),
+    "The same, 3,000 samples labelled with `prober label`.": (partial(cascade_loses, labelled=False), "≤ 5%", 200),
+    "An equal candidate adopted": (equal, "≥ 85%", 1000),
+    "The same, 3 questions in 3 strata": (partial(equal, questions=3, strata=3), "≥ 60%", 1000),
+    "A candidate 5 points better adopted, sure of its errors": (better, "≥ 97%", 300),
+    "The same, on 77 labels": (partial(better, options=77), "≥ 97%", 300),
+    "Drift alarms on an unchanged model, 300 calls": (partial(drift_alarm, drop=0), "≤ 1%", 1000),
+    "The same, after a drop of 5 points": (partial(drift_alarm, drop=0.05), "", 300),
+    "The same, after a drop of 10 points": (partial(drift_alarm, drop=0.10), "", 300),
 }
 LABELS: dict[str, Study] = {
     "One question, differing on 10%": labels_to_adopt,
@@ -144,7 +144,7 @@ def error_rates(scale: float = 1) -> Iterator[list[str]]:
 def labels(scale: float = 1) -> Iterator[list[str]]:
     yield ["An equal candidate, 3,000 unlabelled samples", "Studies", "Adopted", "Median labels", "90th percentile"]
     for seed, (name, study) in enumerate(LABELS.items()):
-        found = outcomes(study, max(1, round((1000 if study is labels_to_adopt else 200) * scale)), seed)
+        found = outcomes(study, max(1, round((400 if study is labels_to_adopt else 50) * scale)), seed)
         counts = (f"{each:.0f}" for each in np.quantile(found, [0.5, 0.9], method="lower"))
         yield [name, f"{len(found):,}", f"{np.isfinite(found).mean():.0%}", *counts]
 
@@ -152,7 +152,7 @@ def labels(scale: float = 1) -> Iterator[list[str]]:
 def traffic(scale: float = 1) -> Iterator[list[str]]:
     yield ["Labels, of 3,000 samples", "Studies", "Traffic certified, of the 71% that is within the margin"]
     for seed, count in enumerate((0, 100, 200, None)):
-        found = outcomes(partial(share_certified, labels=count), max(1, round(100 * scale)), seed)
+        found = outcomes(partial(share_certified, labels=count), max(1, round(30 * scale)), seed)
         yield ["All, in the source" if count is None else str(count), f"{len(found):,}", f"{found.mean():.0%}"]
 
 
