@@ -15,7 +15,7 @@ from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.loading import GradedRun
 from prober.scorer.population import Population
 from prober.scorer.verdict.judgement import Judgement, judgements_of
-from prober.scorer.verdict.next_rows import LabelQueue
+from prober.scorer.verdict.next_rows import LabelQueue, NextRow
 from prober.store.chosen import ChosenLabel
 from prober.store.folder import RunFolder
 from prober.store.history import History
@@ -134,10 +134,14 @@ def label(world: World, most: int, batch: int = 1, **options: Any) -> LabelQueue
     queue, chosen = LabelQueue(graded(world, labelled=False, **options)), list[ChosenLabel]()
     given = 0
     while rows := queue.rows(min(batch, most - given)):
-        for row in rows:
-            for question in row.disputed:
-                truth = str(world.truth[int(question[1:]), row.position])
-                chosen.append(ChosenLabel(row.position, question, [truth], complete=True))
+        chosen += truth_of(world, rows)
         given += len(rows)
         queue.update(chosen)
     return queue
+
+
+def truth_of(world: World, rows: list[NextRow]) -> list[ChosenLabel]:
+    asked = ((row.position, question) for row in rows for question in row.disputed)
+    return [
+        ChosenLabel(at, question, [str(world.truth[int(question[1:]), at])], complete=True) for at, question in asked
+    ]

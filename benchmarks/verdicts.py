@@ -4,6 +4,7 @@ Unless a row says otherwise: 1,000 labelled samples, one question, and models th
 """
 
 import argparse
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,8 +12,9 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.simulated import World, adopted, draw, judged, label
+from benchmarks.simulated import World, adopted, draw, graded, judged, label, truth_of
 from prober.scorer.drift import find_drift
+from prober.scorer.verdict.next_rows import LabelQueue
 from prober.scorer.verdict.pairing import GRID
 from prober.store.history import History, Look
 
@@ -81,9 +83,23 @@ def better(rng: Generator, options: int = 4) -> bool:
     return adopted(draw(rng, 1000, [0.05], options=options, confidence=np.full(1000, 0.95)))
 
 
+def fewest_labels(rng: Generator) -> float:
+    """With one question and no confidence the order of the rows is fixed, so the count can be found by bisection."""
+    world = draw(rng, 3000, [0])
+    queue = LabelQueue(graded(world, labelled=False))
+    chosen = truth_of(world, queue.rows(EVERY_ROW))
+
+    def adopts(count: int) -> bool:
+        queue.update(chosen[:count])
+        return queue.progress.candidates["new"].decision == "adopt"
+
+    count = bisect_left(range(len(chosen) + 1), True, key=adopts)
+    return count if count <= len(chosen) else np.inf
+
+
 def labels_to_adopt(rng: Generator, questions: int = 1, disagreement: float = 0.10, confident: bool = False) -> float:
     world = draw(rng, 3000, [0] * questions, disagreement)
-    progress = label(replace(world, confidence=rng.random(3000) if confident else None), EVERY_ROW, 2).progress
+    progress = label(replace(world, confidence=rng.random(3000) if confident else None), EVERY_ROW, 5).progress
     return progress.labelled if progress.candidates["new"].decision == "adopt" else np.inf
 
 
@@ -121,8 +137,8 @@ RATES: dict[str, tuple[Study, str, int]] = {
     "The same, after a drop of 10 points": (partial(drift_alarm, drop=0.10), "", 300),
 }
 LABELS: dict[str, Study] = {
-    "One question, differing on 10%": labels_to_adopt,
-    "The same, with a confidence": partial(labels_to_adopt, confident=True),
+    "One question, differing on 10%": fewest_labels,
+    "The same, with a confidence, five labels at a time from here on": partial(labels_to_adopt, confident=True),
     "One question, differing on 3%": partial(labels_to_adopt, disagreement=0.03),
     "Three questions, differing on 10% of records": partial(labels_to_adopt, questions=3, disagreement=0.035),
     "Three questions, differing on 10% each": partial(labels_to_adopt, questions=3),
@@ -144,7 +160,7 @@ def error_rates(scale: float = 1) -> Iterator[list[str]]:
 def labels(scale: float = 1) -> Iterator[list[str]]:
     yield ["An equal candidate, 3,000 unlabelled samples", "Studies", "Adopted", "Median labels", "90th percentile"]
     for seed, (name, study) in enumerate(LABELS.items()):
-        found = outcomes(study, max(1, round((400 if study is labels_to_adopt else 50) * scale)), seed)
+        found = outcomes(study, max(1, round((400 if study is fewest_labels else 40) * scale)), seed)
         counts = (f"{each:.0f}" for each in np.quantile(found, [0.5, 0.9], method="lower"))
         yield [name, f"{len(found):,}", f"{np.isfinite(found).mean():.0%}", *counts]
 

@@ -23,7 +23,9 @@ def withheld(score: RunScore, verdict: Verdict) -> Literal["post_hoc", "no_thres
         return "post_hoc"
     if verdict.threshold is None:
         return "no_threshold"
-    return None if verdict.deployment.recommendation == "cascade" else "not_adopted"
+    # A candidate that may replace its incumbent keeps its θ, for those who would rather route by it.
+    usable = verdict.deployment.certified and verdict.deployment.recommendation in ("cascade", "replace")
+    return None if usable else "not_adopted"
 
 
 def thresholds(score: RunScore) -> dict[str, Any]:

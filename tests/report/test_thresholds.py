@@ -1,26 +1,32 @@
-import json
-
+import orjson
 import pytest
 
+from prober.guard.context.documents import Document
+from prober.guard.context.snapshot import ContextSnapshot, snapshot_path
+from prober.report.thresholds import thresholds
 from prober.report.write import write_report
 from prober.scorer.score import score_run
 from prober.study.gates import Gates
 from tests.support import reports
 from tests.support.folders import simulated_folder
-from tests.support.reports import outputs, pair
+from tests.support.reports import pair
 
 
 def written(folder):
-    return json.loads(outputs(folder)["thresholds.json"])
+    return orjson.loads(orjson.dumps(thresholds(score_run(folder.path))))
 
 
-def test_an_adopted_cascade_gets_its_theta_with_the_model_that_answered_and_the_wording(tmp_path):
-    stored = written(pair(tmp_path, wrong=1, fields={"model": "new-1.13.0"}))
-    candidate = stored["candidates"]["new"]
-    assert candidate["theta"] == score_run(tmp_path).verdicts["new"].threshold == 0
+def test_a_cascade_gets_its_theta_with_the_model_that_answered_and_the_whole_wording(tmp_path):
+    folder = pair(tmp_path, wrong=40, fields={"model": "new-1.13.0"})
+    ContextSnapshot(prompts=[Document("/home/me/prompt.txt", "Route it.")]).write(snapshot_path(folder, "new"))
+    stored = written(folder)
+    plan, candidate = stored["plans"]["old"], stored["candidates"]["new"]
+    assert plan["threshold"] == candidate["theta"] == score_run(tmp_path).verdicts["new"].threshold == 0.4
+    assert (plan["action"], plan["model"], plan["prompts"]) == ("cascade", "new-1.13.0", {"prompt.txt": "Route it."})
     assert (candidate["model"], candidate["fallback"], candidate["withheld"]) == ("new-1.13.0", "old", None)
-    assert candidate["guarantee"] == {"risk_at_most": 0.03, "level": 0.95, "approximate": False, "samples": 300}
-    assert stored["questions"]["topic"]["criteria"] == {"a": "A", "b": "B", "c": "C"}
+    limits = {"loss_at_most": 0.03, "risk_at_most": None}
+    assert candidate["guarantee"] == limits | {"level": 0.95, "approximate": False, "samples": 300}
+    assert (stored["questions"]["topic"]["criteria"], stored["state"]) == ({"a": "A", "b": "B", "c": "C"}, ["text"])
 
 
 def test_a_model_that_never_named_itself_is_null(tmp_path):
@@ -35,10 +41,17 @@ def test_it_says_which_confidences_are_derived(tmp_path):
 @pytest.mark.parametrize(
     ("later", "cause"),
     [
-        (lambda path: pair(path, wrong=40), "not_adopted"),
-        (reports.no_incumbent, "not_adopted"),
+        (lambda path: pair(path, wrong=40, confidence=None), "no_confidence"),
+        (
+            lambda path: pair(
+                path,
+                wrong=40,
+                study={"gates": {"confident_errors": 0.03, "low_confidence_recall": 0.9, "low_confidence": 0.1}},
+            ),
+            "not_adopted",
+        ),
+        (reports.no_incumbent, "unfinished"),
         (lambda path: pair(path, finished=0.9), "unfinished"),
-        (lambda path: pair(path, confidence=None), "no_confidence"),
         (reports.drifted, "voided"),
     ],
 )
@@ -54,5 +67,5 @@ def test_post_hoc_gates_neither_earn_a_theta_nor_take_one_away(tmp_path, wrong, 
     score = score_run(tmp_path, Gates(accuracy_margin=margin))
     page = write_report(tmp_path, score).read_text("utf-8")
     assert score.verdicts["new"].decision == decision != before["candidates"]["new"]["decision"]
-    assert json.loads((tmp_path / "thresholds.json").read_bytes()) == before
+    assert orjson.loads((tmp_path / "thresholds.json").read_bytes()) == before
     assert "Post hoc" in page.split("<nav>")[0]

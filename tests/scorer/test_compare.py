@@ -7,6 +7,7 @@ from prober.report.comparison import print_comparison
 from prober.scorer.compare import compare_runs
 from tests.support.commands import prober
 from tests.support.folders import sample, trial, write_folder
+from tests.support.verdicts import codes, unlabelled, write_pair
 
 SAMPLES = [sample(n, topic="a", text=f"[red]text {n}\x1b[2J") for n in range(300)]
 
@@ -68,3 +69,47 @@ def test_the_terminal_shows_users_text_as_text(run, capsys):
 def test_a_required_verdict_becomes_the_exit_status_of_compare(run):
     done = prober("compare", run("a"), run("b", range(60)), "--json", "--require", "adopt", expect=1)
     assert json.loads(done.stdout)["targets"]["jev"]["breaks"] == 60
+
+
+def drift(tmp_path, before, after, incumbent=None, later=(), **options):
+    """The later run asks only the candidate, about the first samples, as a nightly check does."""
+    old, nightly = (
+        incumbent or "R" * len(before),
+        {"new": {"passes": [len(after)], **dict(later)}, "old": {"passes": []}},
+    )
+    write_pair(tmp_path / "a", before, old, **options)
+    write_pair(tmp_path / "b", after.ljust(len(before)), "", records=nightly, **options)
+    found = compare_runs(tmp_path / "a", tmp_path / "b")
+    assert found.reaches("no_drift") == (found.targets["new"].drift.status == "none")
+    return codes(found.targets["new"].drift.reasons)
+
+
+SHIPPED = ("r" * 8 + "sl") * 100
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (SHIPPED[:300], "drift.none"),
+        (("r" * 8 + "ls") * 30, "drift.none"),
+        ("w" * 20 + SHIPPED[20:300], "drift.worse"),
+        ("s" * 40 + SHIPPED[40:300], "drift.confidence"),
+        (SHIPPED[:99], "drift.too_few"),
+        ("u" * 40 + SHIPPED[40:300], "drift.missing"),
+        (" " + SHIPPED[1:300], "drift.missing"),
+    ],
+    ids=["the same", "noisy", "worse", "less sure", "too few", "down", "unfinished"],
+)
+def test_the_drift_check_passes_an_unchanged_model_and_nothing_that_it_could_not_see(tmp_path, after, expected):
+    assert drift(tmp_path, SHIPPED, after)[0] == expected
+
+
+def test_without_labels_drift_is_judged_by_the_incumbents_earlier_answers(tmp_path):
+    assert drift(tmp_path, SHIPPED, SHIPPED[:300], each=unlabelled) == ["drift.none"]
+    assert drift(tmp_path, SHIPPED, "w" * 20 + SHIPPED[20:300], each=unlabelled)[0] == "drift.further"
+
+
+def test_old_answers_never_pass_the_drift_check(tmp_path):
+    reused = {"reused": {"count": 300, "first": "2026-01-01T00:00:00+00:00", "last": "2026-01-01T00:00:00+00:00"}}
+    assert drift(tmp_path, SHIPPED, SHIPPED[:300], later=reused) == ["drift.reused"]
+    assert not compare_runs(tmp_path / "a", tmp_path / "a").reaches("no_drift")

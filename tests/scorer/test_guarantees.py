@@ -1,103 +1,75 @@
-"""Seeded simulations of whole studies on imaginary models whose truth is known."""
+"""Quick seeded versions of benchmarks/verdicts.py. Each is only as sharp as its few studies allow."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.stats import binom
 
-from prober.scorer.loading import GradedRun
+from benchmarks import verdicts
+from benchmarks.simulated import draw, judged
+from benchmarks.verdicts import outcomes
 from prober.scorer.verdict.betting import BettingTest
-from prober.scorer.verdict.gates import Pairing
-from prober.scorer.verdict.judgement import judge
-from prober.study.gates import Gates
-from tests.support.folders import sample, trial, write_folder
 
-SIZE = 900
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    samples = [sample(n, topic="a") for n in range(SIZE)]
-    trials = [trial(target, s) for s in samples for target in ("new", "old")]
-    return GradedRun.read(write_folder(tmp_path_factory.mktemp("run"), samples, trials).path)
+RARE = {
+    "at the margin": (verdicts.at_margin, 60),
+    "among eight": (partial(verdicts.at_margin, candidates=8), 15),
+    "with top-ups": (verdicts.topped_up, 15),
+    "with copies": (verdicts.with_copies, 30),
+    "on a second question": (verdicts.second_question, 20),
+    "by the bet and then Tango's test": (partial(verdicts.adopted_by_labels, then_source=True), 15),
+    "a cascade": (verdicts.cascade_loses, 30),
+    "a drift alarm": (partial(verdicts.drift_alarm, drop=0), 20),
+}
 
 
-def judged(run, ours, theirs, confidence=None, clusters=None):
-    """The real judgement of a run whose answers were right where the flags say."""
-    new, old = (
-        replace(target_answers, right=right, marks={"topic": replace(target_answers.marks["topic"], right=right)})
-        for target_answers, right in zip(run.graded_targets.values(), (ours, theirs), strict=True)
-    )
-    if confidence is not None:
-        new = replace(new, confidence=confidence, has_confidence=True)
-    return judge(Pairing(new, old, replace(run.population, cluster=clusters), Gates(), "topic"), run.guard, ["main"])
+@pytest.mark.parametrize("case", RARE)
+def test_a_broken_promise_is_consistent_with_one_study_in_twenty(case):
+    study, count = RARE[case]
+    assert outcomes(study, count).sum() <= binom.ppf(0.99, count, 0.05)
 
 
-def differences(rng, truth, discordance, size=SIZE):
-    luck = rng.random(size)
-    return np.where(luck < (discordance - truth) / 2, -1, luck < discordance)
+@pytest.mark.parametrize(
+    ("study", "count", "aim"),
+    [
+        (verdicts.equal, 30, 0.85),
+        (partial(verdicts.equal, questions=3, strata=3), 12, 0.6),
+        (partial(verdicts.better, options=77), 10, 0.97),
+        (partial(verdicts.drift_alarm, drop=0.1), 10, 0.95),
+    ],
+    ids=["equal", "in three strata", "better on 77 labels", "a drop of ten points"],
+)
+def test_what_should_be_found_usually_is(study, count, aim):
+    assert outcomes(study, count).sum() >= binom.ppf(0.01, count, aim)
 
 
-def decisions(run, truth, studies):
-    rng = np.random.default_rng(1)
-    drawn = (differences(rng, truth, 0.10) for _ in range(studies))
-    return np.array([judged(run, each >= 0, each <= 0).ruling.decision for each in drawn])
+def test_an_equal_candidate_takes_about_eighty_labels():
+    assert np.median(outcomes(verdicts.fewest_labels, 15)) <= 110
 
 
-def consistent_with_five_percent(events):
-    return events.sum() <= binom.ppf(0.99, len(events), 0.05)
+def test_a_threshold_for_confident_errors_is_safe_and_not_by_refusing_everything():
+    rng, risks = np.random.default_rng(3), []
+    for _ in range(30):
+        confidence = rng.random(900)
+        # It is wrong on 5% of the samples where the incumbent is too, and on more as its confidence falls.
+        world = draw(rng, 900, [-0.1 * (1 - confidence)], 0.1 * (1 - confidence), confidence=confidence)
+        kept = 1 - judged(world, confident_errors=0.03)[0].threshold
+        risks.append(0.05 * kept + 0.05 * kept**2)
+    assert sum(risk > 0.03 for risk in risks) <= binom.ppf(0.99, 30, 0.05) and np.median(risks) > 0.015
 
 
-def test_a_candidate_on_the_margin_is_adopted_or_rejected_at_most_one_time_in_twenty(run):
-    found = decisions(run, -0.03, 2000)
-    assert consistent_with_five_percent(found == "adopt")
-    assert consistent_with_five_percent(found == "reject")
-
-
-def test_an_equal_candidate_is_usually_adopted_and_a_bad_one_rejected(run):
-    assert (decisions(run, 0, 300) == "adopt").mean() > 0.8
-    assert (decisions(run, -0.08, 100) == "reject").mean() > 0.95
-
-
-def test_naming_the_clusters_keeps_false_adopts_rare(run):
-    rng = np.random.default_rng(2)
-    clusters = np.arange(SIZE) // 45
-    adopted = {"named": [], "ignored": []}
-    for _ in range(500):
-        each = differences(rng, -0.03 + rng.choice([-0.07, 0.07], 20)[clusters], 0.10)
-        for name, given in (("named", clusters), ("ignored", None)):
-            adopted[name].append(judged(run, each >= 0, each <= 0, clusters=given).ruling.decision == "adopt")
-    assert np.mean(adopted["named"]) < 0.08 < 0.12 < np.mean(adopted["ignored"])
-
-
-@pytest.mark.parametrize("steepness", [1, 3])
-def test_the_true_risk_at_the_threshold_exceeds_its_limit_at_most_one_time_in_twenty(run, steepness):
-    # Confidence c is uniform, and an answer is wrong with a chance of 0.1 (k + 1) (1 - c)^k: one in ten overall.
-    rng = np.random.default_rng(3)
-    thresholds = []
-    for _ in range(400):
-        confidence = rng.random(SIZE)
-        right = rng.random(SIZE) >= 0.1 * (steepness + 1) * (1 - confidence) ** steepness
-        thresholds.append(judged(run, right, right, confidence).threshold)
-    true_risks = 0.1 * (1 - np.array(thresholds)) ** (steepness + 1)
-
-    assert consistent_with_five_percent(true_risks > 0.03)
-    assert np.median(true_risks) > 0.018  # safe, and not by refusing everything
-
-
-def stops(truth, discordance):
-    rng = np.random.default_rng(4)
-    tests = [BettingTest(0.03) for _ in range(400)]
+def stops(truth, disagreement):
+    rng, tests = np.random.default_rng(4), [BettingTest(0.03, ["q"]) for _ in range(100)]
     for test in tests:
-        for difference in differences(rng, truth, discordance).tolist():
-            test.feed(difference)
+        luck = rng.random(900)
+        for difference in np.where(luck < (disagreement - truth) / 2, -1, luck < disagreement).tolist():
+            test.feed({"q": difference})
     return tests
 
 
 def test_early_stop_saves_about_three_quarters_at_ten_points_worse():
-    assert 1 - np.mean([test.pairs for test in stops(-0.10, 0.16)]) / SIZE == pytest.approx(0.75, abs=0.03)
+    assert 1 - np.mean([test.pairs for test in stops(-0.10, 0.16)]) / 900 == pytest.approx(0.75, abs=0.05)
 
 
 def test_early_stop_seldom_abandons_a_candidate_on_the_margin():
-    assert np.mean([test.worse for test in stops(-0.03, 0.10)]) < 0.05
+    assert np.mean([test.worse for test in stops(-0.03, 0.10)]) <= 0.05

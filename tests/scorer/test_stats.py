@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 from prober.scorer import stats
 from prober.scorer.metrics.calibration import auroc
 from prober.scorer.verdict.betting import BettingTest
-from prober.scorer.verdict.threshold import certify
+from prober.scorer.verdict.threshold import risk_step
 
 
 def pinned(value):
@@ -51,12 +51,12 @@ def test_eighteen_confident_errors_of_900_are_certified_and_nineteen_are_not():
     assert stats.at_most(18, 900, 0.03) == pinned(0.042159)
     assert stats.at_most(19, 900, 0.03) == pinned(0.065798)
     assert stats.rate(18, 900, "samples").high == pinned(0.029514)
-    assert certify([19] * 70 + [18] * 31, 900, 0.03) == 0.70
+    assert risk_step([19] * 70 + [18] * 31, 900, 0.03) == 70
 
 
 def test_no_threshold_is_certified_below_99_samples():
-    assert certify([0] * 101, 98, 0.03) is None
-    assert certify([0] * 101, 99, 0.03) == 0
+    assert risk_step([0] * 101, 98, 0.03) is None
+    assert risk_step([0] * 101, 99, 0.03) == 0
 
 
 def test_the_gap_interval_is_the_reference_one():
@@ -64,13 +64,13 @@ def test_the_gap_interval_is_the_reference_one():
 
 
 def test_eight_straight_losses_stop_the_bets_and_later_pairs_change_nothing():
-    test = BettingTest(0.03)
+    test = BettingTest(0.03, ["topic"])
     for _ in range(7):
-        test.feed(-1)
+        test.feed({"topic": -1})
     assert not test.worse
 
     for difference in (-1, 1, 1):
-        test.feed(difference)
+        test.feed({"topic": difference})
 
     assert (test.worse, test.pairs, test.wealth) == (True, 8, pinned(24.285507))
 

@@ -1,339 +1,242 @@
-import orjson
-import pytest
-from pytest import approx
+"""Verdicts under the default gates."""
 
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import prober.scorer
+from benchmarks.simulated import World, graded, judged
 from prober.errors import InputError
 from prober.scorer.score import score_run
+from prober.scorer.verdict.error_rate import error_rate_of
+from prober.scorer.verdict.judgement import judgements_of
+from prober.store.history import History, Look
 from prober.study.gates import Gates
-from tests.support.folders import PAIR, answer, sample, trial, unavailable, write_folder
-
-# A letter a sample. r, w: right or wrong with confidence 0.9; s, l: with 0.3; R, W: with none; u: unavailable.
-OUTCOMES = {"r": ("a", 0.9), "w": ("b", 0.9), "s": ("a", 0.3), "l": ("b", 0.3), "R": ("a", None), "W": ("b", None)}
-STOPPED = {"stop": {"cause": "early_stop", "message": "worse"}}
-
-
-def trials_of(target, samples, letters, **fields):
-    return [
-        unavailable(target, s) if letter == "u" else trial(target, s, topic=answer(*OUTCOMES[letter]), fields=fields)
-        for s, letter in zip(samples, letters, strict=False)
-        if letter != " "
-    ]
-
-
-@pytest.fixture
-def study(tmp_path):
-    """Letters that run out leave the remaining trials pending."""
-
-    def scored(new, old, *, each=lambda n: {}, records=None, **options):
-        samples = [sample(n, **{"topic": "a"} | each(n)) for n in range(max(len(new), len(old)))]
-        trials = trials_of("new", samples, new, latency_ms=10, cost=0.001)
-        trials += trials_of("old", samples, old, latency_ms=100, cost=0.01)
-        targets = {name: record | (records or {}).get(name, {}) for name, record in PAIR.items()}
-        write_folder(tmp_path, samples, trials, targets=targets, **options)
-        return score_run(tmp_path)
-
-    return scored
-
-
-def ruling(score):
-    verdict = score.verdicts["new"]
-    return verdict.decision, [reason.code for reason in verdict.reasons]
-
-
-def gate(score, kind, stratum=None):
-    return next(each for each in score.verdicts["new"].gates if (each.kind, each.stratum) == (kind, stratum))
-
+from prober.wording import catalogue, figures
+from tests.support.folders import sample, trial, write_folder
+from tests.support.verdicts import codes, gate, ruling, unlabelled, write_pair
 
 ADOPT = "adopt", ["gates_passed", "pooled_confirmed"]
 
 
-def test_an_equal_candidate_is_adopted_with_a_threshold_and_its_cascade(study):
-    score = study("r" * 360 + "l" * 20 + "r" * 19 + "u", "R" * 370 + "W" * 29 + "R")
-    verdict = score.verdicts["new"]
-
-    assert ruling(score) == ADOPT
-    assert (verdict.threshold, verdict.deployment.recommendation) == (0.31, "cascade")
-    assert [step.code for step in verdict.next_steps] == ["deploy_cascade", "keep_fallback"]
-    row = verdict.deployment.at_threshold
-    assert (row.handled.hits, row.risk.hits, row.accuracy.hits) == (379, 0, 390)
-    assert (row.cost_per_1000, row.p95_ms) == (approx(1 + 10 * 21 / 400), approx(100.5))
-    never = verdict.deployment.cascade[-1]
-    assert (never.handled.hits, never.accuracy.hits, never.cost_per_1000, never.p95_ms) == (0, 371, approx(11), 110)
-    assert score.reaches("adopt") and not score.reaches("reject")
+@pytest.fixture
+def study(tmp_path):
+    return lambda new, old, **options: score_run(write_pair(tmp_path, new, old, **options))
 
 
-def codes(statements):
-    return [statement.code for statement in statements]
+def world(size, *questions, options=4, **extras):
+    """For each question, the samples that the candidate gets wrong and those that the incumbent does."""
+    truth = np.tile(np.arange(size) % options, (len(questions), 1))
+    wrong = (np.array([np.isin(np.arange(size), list(q[side])) for q in questions]) for side in (0, 1))
+    new, old = ((truth + flags) % options for flags in wrong)
+    return World(truth, {"old": old, "new": new}, options, **extras)
 
 
-def test_a_fallback_that_is_clearly_the_weaker_is_not_recommended(study):
-    verdict = study("l" * 20 + "s" * 60 + "r" * 320, "W" * 70 + "R" * 330).verdicts["new"]
-    below = verdict.deployment.below_threshold
+def decided(*args, **options):
+    found = judged(*args, **options)[0].ruling
+    return found.decision, codes(found.reasons)
 
-    assert (verdict.decision, verdict.threshold, verdict.deployment.recommendation) == ("adopt", 0.31, "cascade")
-    assert (below.wins, below.losses, below.total, verdict.deployment.weak_fallback) == (50, 0, 80, True)
-    assert codes(verdict.next_steps) == ["deploy_above_threshold", "replace_fallback", "keep_fallback"]
+
+def test_a_better_candidate_is_adopted_however_sure_it_is_of_its_errors(study):
+    score = study("w" * 40 + "r" * 360, "W" * 70 + "R" * 330)
+    assert (ruling(score), score.verdicts["new"].caveats) == (ADOPT, [])
+
+
+def test_every_question_must_be_established_unless_the_study_names_one():
+    second_worse = world(1000, ((), ()), (range(35, 99), range(35)))
+    assert decided(second_worse) == ("insufficient_data", ["pooled_unconfirmed"])
+    assert decided(second_worse, pooled_question="q0") == ADOPT
+    assert decided(world(1000, ((), ()), (range(80), ())), pooled_question="q0")[0] == "reject"
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_small_losses_on_many_questions_block_as_a_loss_of_whole_records(labelled):
+    spread = world(1000, *((range(50 + k, 1000, 101), ()) for k in range(10)))
+    assert decided(spread, labelled=labelled) == (
+        ("reject", ["gate_refuted"]) if labelled else ("insufficient_data", ["needs_labels"])
+    )
+    assert decided(spread, labelled=labelled, whole_record=False)[0] == "adopt"
 
 
 @pytest.mark.parametrize(
-    ("old", "doubted"),
-    [("R" + "W" * 21 + "R" * 378, True), ("R" * 20 + "W" * 20 + "R" * 360, False), ("W" * 20 + "u" * 4, False)],
-    ids=["by chance", "as good", "by outage"],
+    ("lost", "gates", "expected"),
+    [
+        (2, {}, ADOPT),
+        (7, {}, ("insufficient_data", ["part_worse"])),
+        (14, {}, ("reject", ["gate_refuted"])),
+        (14, {"strata": {"1": False}}, ADOPT),
+        (2, {"strata": {"1": 0.03}}, ("insufficient_data", ["pooled_unconfirmed"])),
+        (2, {"strata": {"1": 0.1}}, ADOPT),
+        (0, {"strata": {"nowhere": 0.1}}, ("insufficient_data", ["no_samples"])),
+    ],
+    ids=["by chance", "shown worse", "refuted", "waived", "demanded", "with its own margin", "misnamed"],
 )
-def test_a_fallback_that_only_may_be_the_weaker_is_kept(study, old, doubted):
-    verdict = study("l" * 20 + "s" * 60 + "r" * 320, old.ljust(400, "R")).verdicts["new"]
-    assert codes(verdict.next_steps) == ["deploy_cascade", "keep_fallback"]
-    assert ("fallback_may_be_weaker" in codes(verdict.caveats)) == doubted
+def test_a_stratum_blocks_when_it_is_shown_to_be_worse(lost, gates, expected):
+    strata = (np.arange(2000) < 100).astype(int)
+    assert decided(world(2000, (range(lost), ()), strata=strata), **gates) == expected
 
 
-def test_a_threshold_of_zero_is_not_worded_as_a_fallback(study):
-    verdict = study("r" * 200, "R" * 200).verdicts["new"]
-    assert (verdict.threshold, verdict.next_steps[0].code) == (0, "deploy_at_any_confidence")
+def test_a_stratum_that_is_too_small_to_tell_is_named(study):
+    score = study("W" + "R" * 899, "R" * 900, each=lambda n: {"stratum": "small" if n < 30 else "large"})
+    assert [each.values["strata"] for each in score.verdicts["new"].caveats] == [["small"]]
 
 
-@pytest.mark.parametrize(("outages", "hidden"), [(0, False), (1, True)])
-def test_an_adopt_says_when_outages_brought_confident_errors_under_their_limit(study, outages, hidden):
-    verdict = study(("w" * 12 + "u" * outages).ljust(400, "r"), "W" * 40 + "R" * 360).verdicts["new"]
-    assert (verdict.decision, "outage_hides_errors" in codes(verdict.caveats)) == ("adopt", hidden)
+def rare_label(missed):
+    truth = np.where(np.arange(2000) % 50 == 49, 2, np.arange(2000) % 2)[None]
+    new = truth.copy()
+    new[0, 49::50][:missed] = 0
+    return World(truth, {"old": truth, "new": new}, 3)
 
 
-def test_a_candidate_without_confidence_replaces_outright(study):
-    score = study("R" * 200, "R" * 200)
-    verdict = score.verdicts["new"]
-    assert (ruling(score), verdict.threshold, verdict.deployment.recommendation) == (ADOPT, None, "replace")
-    assert gate(score, "confident_errors").passed is None
+def test_a_rare_label_that_is_half_missed_rejects_and_is_named():
+    (reason,) = judged(rare_label(20))[0].ruling.reasons
+    assert (reason.code, reason.values["label"], reason.values["loss"]) == ("label_lost", "2", -0.5)
+    assert decided(rare_label(7)) == decided(rare_label(20), labels={"q0": {"2": False}}) == ADOPT
+    assert decided(rare_label(3), labels={"q0": {"2": 0.1}}) == ("insufficient_data", ["pooled_unconfirmed"])
+    assert decided(rare_label(20), labelled=False) == ("insufficient_data", ["label_doubted"])
 
 
-def test_a_threshold_that_accepts_nothing_means_a_shadow_run(study):
-    verdict = study("w" * 12 + "r" * 388, "W" * 12 + "R" * 388).verdicts["new"]
-    assert (verdict.decision, verdict.threshold, verdict.deployment.recommendation) == ("adopt", 0.91, "shadow")
+def test_a_tag_that_is_dropped_is_a_lost_label(tmp_path):
+    questions = {"topics": {"type": "tags", "criteria": {"a": "A", "fraud": "F"}}}
+    samples = [sample(n, topics=["a", "fraud"] if n < 15 else ["a"]) for n in range(2000)]
+    trials = [trial(t, s, topics=s.labels["topics"] if t == "old" else ["a"]) for s in samples for t in ("new", "old")]
+    (reason,) = score_run(write_folder(tmp_path, samples, trials, questions=questions).path).verdicts["new"].reasons
+    assert (reason.code, reason.values["label"]) == ("label_lost", "fraud")
 
 
-def test_exactly_three_points_passes_the_gate_and_proves_nothing(study):
-    score = study("R" * 87 + "W" * 13, "R" * 90 + "W" * 10)
-    assert (gate(score, "accuracy").passed, gate(score, "pooled").passed) == (True, False)
-    assert ruling(score) == ("insufficient_data", ["pooled_unconfirmed"])
-    assert score.verdicts["new"].next_steps[0].code == "too_close"
+def test_a_gate_on_a_label_that_there_is_not_is_refused(study, tmp_path):
+    study("R", "R")
+    with pytest.raises(InputError, match=r"gates\.labels\.topic\.z: topic has no label 'z'"):
+        score_run(tmp_path, Gates(labels={"topic": {"z": 0.1}}))
 
 
-def test_the_samples_asked_for_do_settle_the_matter(study):
-    new, old = "R" * 378 + "W" * 22, "W" * 18 + "R" * 382
-    (step,) = study(new, old).verdicts["new"].next_steps
-    assert (step.code, step.values["needed"], step.values["more"]) == ("add_samples", 1612, 1212)
-    assert ruling(study(new * 4, old * 4)) == ADOPT
-
-
-def test_a_gate_that_fails_by_chance_is_no_reject(study):
-    score = study("W" * 2 + "R" * 898, "R" * 900, each=lambda n: {"stratum": "small" if n < 40 else "large"})
-    assert (gate(score, "accuracy", "small").passed, gate(score, "accuracy", "large").evidence) == (False, "confirmed")
-    assert ruling(score) == ("insufficient_data", ["gate_failed"])
-    assert "topic in small is -5.0 points" in score.verdicts["new"].reasons[0].text
-    assert codes(score.verdicts["new"].next_steps) == ["add_samples_to_refute"]
-
-
-def test_one_refuted_stratum_rejects_a_candidate_that_is_fine_overall(study):
-    score = study("W" * 12 + "R" * 888, "R" * 900, each=lambda n: {"stratum": "small" if n < 40 else "large"})
-    assert gate(score, "pooled").passed
-    assert ruling(score) == ("reject", ["gate_refuted"])
-    assert score.verdicts["new"].deployment.recommendation == "do_not_adopt"
-
-
-def test_confident_errors_reject_an_equally_accurate_candidate(study):
-    score = study("w" * 40 + "r" * 360, "W" * 40 + "R" * 360)
-    assert ruling(score) == ("reject", ["gate_refuted"])
-    assert "40 of 400" in score.verdicts["new"].reasons[0].text
-
-
-def test_a_figure_just_past_its_limit_does_not_read_as_equal_to_it(study):
-    (reason,) = study("w" * 28 + "r" * 902, "W" * 28 + "R" * 902).verdicts["new"].reasons
-    assert "(3.01%), above 3.00%" in reason.text
-
-
-def test_a_figure_far_from_its_limit_gets_no_more_decimals_for_mirroring_it():
-    figures = {"question": "topic", "total": 900, "difference": 0.0301, "bound": 0.01, "margin": 0.03}
-    assert "+3.0 points" in phrase("pooled_confirmed", figures)
-
-
-def test_recall_gates_only_where_the_study_sets_it(study):
-    new, old = "w" * 10 + "r" * 890, "W" * 10 + "R" * 890
+def test_evidence_that_is_enough_for_one_candidate_is_not_for_the_luckiest_of_eight(study):
+    new, old = "R" * 46 + "W" * 54 + "R" * 900, "W" * 46 + "R" * 954
     assert ruling(study(new, old)) == ADOPT
-    score = study(new, old, study={"gates": {"low_confidence_recall": 0.6}})
-    assert ruling(score) == ("reject", ["gate_refuted"])
-    assert "recall_is_not_calibration" in [caveat.code for caveat in score.verdicts["new"].caveats]
-    assert ruling(study("r" * 900, old, study={"gates": {"low_confidence_recall": 0.6}})) == ADOPT
+    score = study(new, old, others={f"other{k}": "W" * 1000 for k in range(7)})
+    assert (ruling(score)[0], gate(score, "pooled").error_rate) == ("insufficient_data", 0.035 / 8)
 
 
-@pytest.mark.parametrize(
-    ("new", "old", "expected"),
-    [
-        ("u" * 100 + "R" * 300, "R" * 400, ("insufficient_data", ["candidate_outage"])),
-        ("u" * 100 + "W" * 100 + "R" * 200, "R" * 400, ("reject", ["gate_refuted"])),
-        ("W" * 100 + "R" * 300, "u" * 100 + "R" * 300, ("insufficient_data", ["incumbent_outage"])),
-        ("R" * 400, "u" * 100 + "R" * 300, ADOPT),
-        ("R" * 399, "R" * 400, ("insufficient_data", ["unfinished"])),
-        ("R" * 100, "R" * 400, ("insufficient_data", ["unfinished", "candidate_outage"])),
-    ],
-    ids=range(6),
-)
-def test_no_verdict_rests_on_missing_answers(study, new, old, expected):
-    assert ruling(study(new, old)) == expected
+def test_all_the_looks_of_a_study_together_keep_to_five_percent():
+    first, more_rows = (Look(candidates={"a": "a"}, rows_digest=rows) for rows in "12")
+    more_candidates = Look(candidates={"a": "a", "b": "b", "c": "c"}, rows_digest="2")
+    pilot = first.model_copy(update={"pilot": True, "rows_digest": "0"})
+
+    def rate(name, *looks):
+        return error_rate_of(name, History(earlier_looks=[*looks[:-1]], look=looks[-1]), 1)
+
+    assert rate("a", pilot, first).tango == 0.035
+    assert (rate("a", first, more_rows).tango, rate("a", first, more_rows).bet) == (0.0075, pytest.approx(0.025))
+    assert rate("a", first, more_rows, more_candidates).tango == 0.0075
+    assert rate("b", first, more_rows, more_candidates).tango == 0.0075 / 2 / 2
+    looks = [Look(candidates={"a": "a"}, rows_digest=str(n)) for n in range(30)]
+    assert sum(rate("a", *looks[: n + 1]).tango for n in range(30)) <= 0.05
 
 
-def test_no_threshold_is_certified_while_trials_are_pending(study):
-    verdict = study("r" * 300, "R" * 400).verdicts["new"]
-    assert (verdict.threshold, verdict.deployment.no_threshold) == (None, "unfinished")
+def test_the_samples_asked_for_allow_for_the_next_look(study):
+    step = study("R" * 378 + "W" * 22, "W" * 18 + "R" * 382).verdicts["new"].next_steps[0]
+    assert step.code == "add_samples" and "more test samples" in step.text
+    times, looks = step.values["needed"] // 400, [Look(candidates={"new": "x"}, rows_digest=rows) for rows in "12"]
+    again = study(
+        ("R" * 378 + "W" * 22) * times,
+        ("W" * 18 + "R" * 382) * times,
+        history={"earlier_looks": looks[:1], "look": looks[1]},
+    )
+    assert (ruling(again), codes(again.verdicts["new"].caveats)) == (ADOPT, ["later_look"])
 
 
-def test_a_blocked_incumbent_and_a_pilot_get_no_adopt(study):
-    blocked = study("r" * 400, "", records={"old": {"passes": [], "blocked": "KEY is not set"}})
-    assert ruling(blocked) == ("insufficient_data", ["blocked"])
-    assert blocked.verdicts["new"].deployment.cascade[0].accuracy is None
-
-    limited = {"passes": [300]}
-    pilot = study("R" * 300 + " " * 100, "R" * 300, records={"new": limited, "old": limited})
-    assert ruling(pilot) == ("insufficient_data", ["pilot"])
-
-
-def test_a_blocked_candidate_does_not_reach_a_required_adopt(study):
-    assert not study("", "R" * 400, records={"new": {"passes": [], "blocked": "KEY is not set"}}).reaches("adopt")
-
-
-@pytest.mark.parametrize(
-    ("anchors", "wrong", "status", "decision"),
-    [
-        (30, 3, "no_gap_detected", "adopt"),
-        (30, 4, "gap", "insufficient_data"),
-        (29, 20, "too_few", "adopt"),
-        (200, 2, "representative", "adopt"),
-    ],
-)
-def test_a_gap_over_ten_points_from_real_traffic_downgrades(study, anchors, wrong, status, decision):
-    verdict = study(
-        "R" * (400 + anchors),
-        "R" * (400 + anchors),
-        each=lambda n: {"source": "real" if n < anchors else "main", "topic": "c" if n < wrong else "a"},
-        sources={"real": {"role": "anchor"}},
-    ).verdicts["new"]
-
-    assert (verdict.anchor[0].status, verdict.decision) == (status, decision)
-    assert [each.label for each in verdict.anchor[0].labels] == ["c"]
-
-
-@pytest.mark.parametrize(
-    ("real", "reason", "step"),
-    [
-        ("u" * 10 + "R" * 20, "gap_from_outage", "retry_unavailable"),
-        ("u" * 30, "gap_from_outage", "retry_unavailable"),
-        (" " * 10 + "R" * 20, "gap_from_outage", "resume"),
-        ("u" * 10 + "W" * 10 + "R" * 10, "unrepresentative", "fix_corpus"),
-    ],
-    ids=range(4),
-)
-def test_a_gap_that_missing_answers_made_is_not_blamed_on_the_corpus(study, real, reason, step):
-    verdict = study(
-        real + "R" * 400,
-        "R" * 430,
-        each=lambda n: {"source": "real" if n < 30 else "main"},
-        sources={"real": {"role": "anchor"}},
-    ).verdicts["new"]
-    assert (verdict.decision, verdict.reasons[0].code, codes(verdict.next_steps)) == (
+def test_copies_add_no_evidence_but_count_in_the_figure(study):
+    few = study("R" * 240, "R" * 240, history={"copies": [(n, n % 60) for n in range(60, 240)]})
+    assert (ruling(few)[0], gate(few, "pooled").samples, gate(few, "pooled").paired.total) == (
         "insufficient_data",
-        reason,
-        [step],
+        60,
+        240,
     )
+    common = {"history": {"copies": [(n, 800) for n in range(801, 1000)]}, "study": {"gates": {"lost_label": False}}}
+    assert ruling(study("R" * 800 + "W" * 200, "R" * 1000, **common)) == ("insufficient_data", ["common_texts"])
+    blind = study("R" * 800 + "W" * 200, "R" * 1000, each=unlabelled, **common)
+    assert (ruling(blind), blind.plans["old"].labels.useful) == (("insufficient_data", ["needs_labels"]), 1)
 
 
-def test_too_few_clusters_ask_for_new_clusters_and_enough_samples_to_settle_it(study):
-    add, spread = study("R" * 900, "R" * 900, each=lambda n: {"cluster": str(n % 2)}).verdicts["new"].next_steps
-    size = add.values["needed"]
-    assert spread.code == "add_clusters"
-    assert ruling(study("R" * size, "R" * size, each=lambda n: {"cluster": str(n % 2)})) == ADOPT
-
-
-def test_losses_that_share_a_cluster_are_weaker_evidence(study):
-    new, old = "W" * 40 + "R" * 360, "R" * 400
-    assert ruling(study(new, old))[0] == "reject"
-    clustered = study(new, old, each=lambda n: {"cluster": str(n // 40)})
-    assert ruling(clustered)[0] == "insufficient_data"
-    assert clustered.verdicts["new"].deployment.approximate
-    assert ruling(study(old, old, each=lambda n: {"cluster": "one"})) == ("insufficient_data", ["one_cluster"])
-
-
-def test_an_early_stop_is_rejected_on_the_bets_and_its_bounds_are_withheld(study):
-    score = study("lu" * 8 + "r", "R" * 400, records={"new": STOPPED})
+def test_a_reworded_candidate_is_judged_on_unseen_samples_unless_declared_otherwise(study):
+    new, old, tuned = "R" * 300 + "W" * 30 + "R" * 270, "W" * 60 + "R" * 540, {"tuned_on": {"new": list(range(300))}}
+    score = study(new, old, history=tuned)
     verdict = score.verdicts["new"]
-
-    assert (ruling(score), score.targets["new"].status) == (("reject", ["early_stop"]), "early_stop")
-    assert (verdict.early_stop.pairs, verdict.early_stop.saved.hits, verdict.threshold) == (8, 383, None)
-    assert (gate(score, "pooled").evidence, gate(score, "pooled").low) == ("invalid", None)
-
-
-def test_an_early_stop_that_the_trials_do_not_bear_out_is_no_reject(study):
-    score = study("lll " + "l" * 20, "R" * 400, records={"new": STOPPED})
-    assert ruling(score) == ("insufficient_data", ["early_stop_unconfirmed"])
+    assert (verdict.decision, verdict.differences["topic"].total, verdict.tuning["topic"].wins) == ("reject", 300, 60)
+    declared = study(new, old, history=tuned, records={"new": {"declared_change": "a typo"}}).verdicts["new"]
+    assert declared.decision == "adopt" and "a typo" in declared.caveats[0].text
+    none_left = study("r" * 300, "R" * 300, history=tuned)
+    assert (ruling(none_left), none_left.plans["old"].action) == (("insufficient_data", ["all_tuned"]), "keep")
 
 
-def test_a_measurement_that_the_guard_cannot_vouch_for_gets_no_verdict(study):
-    score = study("r" * 400, "R" * 400, records={"new": {"kind": "command"}})
-    assert ruling(score)[0] == "insufficient_data" and "unchecked" in ruling(score)[1]
-    assert score.verdicts["new"].threshold is None
+@pytest.mark.parametrize(
+    ("size", "expected"), [(400, ADOPT), (120, ("insufficient_data", ["rests_on_chance_matches"]))]
+)
+def test_the_verdict_must_hold_without_the_samples_that_the_guard_sets_aside(size, expected):
+    run = graded(world(size, ((), ()), confidence=np.full(size, 0.9)))
+    judgement = replace(judgements_of(run, run.graded_targets, Gates())["new"], set_aside=list(range(30)))
+    assert (judgement.ruling.decision, codes(judgement.ruling.reasons)) == expected
+    assert (judgement.step is None) == (expected != ADOPT)
 
 
-def test_labels_rewritten_after_the_run_void_it(study, tmp_path):
-    assert ruling(study("W" * 400, "R" * 400))[0] == "reject"
-    labels = tmp_path / "labels.jsonl"
-    labels.write_bytes(labels.read_bytes().replace(b'"a"', b'"b"'))
-    assert ruling(score_run(tmp_path)) == ("insufficient_data", ["void"])
-
-
-def test_other_gates_are_marked_as_post_hoc(study, tmp_path):
-    assert not study("W" * 40 + "R" * 360, "R" * 400).post_hoc
-    assert not score_run(tmp_path, Gates()).post_hoc
-
-    lenient = score_run(tmp_path, Gates(accuracy_margin=0.2))
-
-    assert (lenient.post_hoc, ruling(lenient), lenient.verdicts["new"].caveats[0].code) == (True, ADOPT, "post_hoc")
-    with pytest.raises(InputError, match="did you mean 'topic'"):
-        score_run(tmp_path, Gates(pooled_question="topics"))
-
-
-def test_corrected_labels_are_scored_beside_the_frozen_ones_which_decide(study):
-    rows = [
-        {"source": "main", "sample": f"s{n}", "question": "topic", "frozen": "a", "reason": "misread"}
-        | {"corrected": "b" if n else None}
-        for n in range(40)
-    ]
-    score = study("W" * 40 + "R" * 360, "R" * 400, corrections=rows)
-
-    assert (ruling(score)[0], score.targets["new"].accuracy["topic"].hits) == ("reject", 360)
-    corrected = score.corrected.accuracy["new"]["topic"]
-    assert (score.corrected.decisions, corrected.hits, corrected.total) == ({"new": "adopt"}, 399, 399)
-    assert score.verdicts["new"].caveats[0].code == "corrections_change_verdict"
-
-
-def test_the_portrait_is_ordered_grouped_bounded_and_keeps_private_samples_out(study):
-    def each(n):
-        return {
-            "source": "real" if n % 2 else "main",
-            "tags": ["slang"] if n < 10 else [],
-            "text": f"{n} " + "长" * 9000,
-        }
-
-    correction = {"source": "real", "sample": "s1", "question": "topic", "frozen": "a", "corrected": "b"}
-    score = study(
-        "l" * 600 + "w" * 4 + "uul",
-        "R" * 606 + "W",
-        each=each,
-        sources={"real": {"private": True}},
-        study={"report": {"causes": {"colloquial": ["slang"], "literal": ["negation"]}}},
-        corrections=[correction | {"reason": "a secret"}],
+def test_changed_labels_are_counted_with_whom_they_favour_and_whether_the_verdict_moved(study):
+    changes = [{"position": n, "question": "topic", "first": "b", "now": "a"} for n in range(45)]
+    score = study("R" * 40 + "W" * 2 + "R" * 358, "W" * 40 + "R" * 360, history={"label_changes": changes})
+    effect, found = score.verdicts["new"].label_effect, score.label_changes
+    assert (ruling(score), effect.for_candidate, effect.for_incumbent, effect.decision_before) == (
+        ADOPT,
+        40,
+        2,
+        "reject",
     )
-    portrait = score.verdicts["new"].portrait
+    assert (found.changed, found.moved, codes(found.statements)) == (
+        45,
+        True,
+        ["labels_changed", "labels_moved_verdict"],
+    )
+    assert study("R" * 400, "R" * 400, history={"late_labels": 400}).label_changes is None
 
-    assert (portrait.total, portrait.private, len(portrait.examples)) == (604, 302, 200)
-    assert [example.state["text"].split()[0] for example in portrait.examples[:4]] == ["600", "602", "0", "2"]
-    assert len(portrait.examples[0].state["text"]) < 4000
-    causes = [(cause.name, cause.rate.hits, len(cause.examples)) for cause in portrait.causes]
-    assert causes == [("colloquial", 5, 3), ("literal", 0, 0), ("other", 297, 3)]
-    everything = orjson.dumps(score.to_json()).decode()
-    assert "secret" not in everything and not any(f'"s{n}"' in everything for n in range(1, 607, 2))
+
+def test_without_labels_there_is_agreement_and_no_accuracy(study):
+    score = study(("R" * 199 + "W") * 5, "R" * 1000, each=unlabelled)
+    agreement, pooled = score.verdicts["new"].agreement["topic"], gate(score, "pooled")
+    assert ruling(score) == ("adopt", ["gates_passed", "bet_confirmed"])
+    assert (agreement.same.hits, agreement.unknown, pooled.method, pooled.figure) == (995, 5, "bet", None)
+    assert score.plans["old"].accuracy is None
+
+
+def test_a_few_missing_labels_count_at_their_worst_unless_the_study_skips_them(study):
+    options = {"each": lambda n: {"topic": None if n < 30 else "a"}}
+    assert ruling(study("W" * 30 + "R" * 570, "R" * 600, **options)) == ("insufficient_data", ["needs_labels"])
+    assert (
+        ruling(study("W" * 30 + "R" * 570, "R" * 600, study={"gates": {"skip_unlabelled": True}}, **options)) == ADOPT
+    )
+
+
+def test_a_gate_that_needs_labels_does_not_pass_without_them(study):
+    score = study("r" * 400, "R" * 400, each=unlabelled, study={"gates": {"confident_errors": 0.03}})
+    assert (ruling(score), score.plans["old"].action) == (("insufficient_data", ["no_labels"]), "keep")
+
+
+def test_one_fact_has_one_figure_in_either_language(study):
+    score = study("R" * 20 + "W" * 13 + "R" * 1967, "W" * 20 + "R" * 1980)
+    verdict, pooled = score.verdicts["new"], gate(score, "pooled")
+    counted, confirmed = verdict.reasons
+    assert counted.values["count"] == sum(each.passed for each in verdict.gates)
+    assert (verdict.differences["topic"].low, score.plans["old"].worst_case) == (pooled.low, pooled.low)
+    for text in (confirmed.text, confirmed.text.to("zh")):
+        assert figures.points(pooled.figure) in text and figures.points(pooled.low) in text
+
+
+@pytest.mark.parametrize(("card", "expected"), [(None, []), ({"writer": {"models": ["m"]}}, ["no_anchor"])])
+def test_only_model_written_samples_are_said_to_lack_real_traffic(study, card, expected):
+    assert codes(study("R" * 200, "R" * 200, sources={"main": {"card": card}}).verdicts["new"].caveats) == expected
+
+
+def test_every_statement_that_the_scorer_names_has_its_sentence():
+    sources = (path.read_text("utf-8") for path in Path(prober.scorer.__file__).parent.rglob("*.py"))
+    named = {code for source in sources for code in re.findall(r'statement\(\s*"([\w.]+)"', source)}
+    assert len(named) > 50 and named - catalogue("en", "verdict").keys() == set()

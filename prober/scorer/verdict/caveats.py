@@ -88,6 +88,8 @@ def _hidden_errors(judgement: Judgement) -> Iterator[Statement]:
 def _anchor(judgement: Judgement) -> Iterator[Statement]:
     statuses = {check.status: check.anchor.total for check in judgement.anchor}
     if not judgement.anchor and judgement.pairing.population.anchor.any():
+        yield statement("anchor_unlabelled")
+    elif not judgement.anchor and judgement.model_written:
         yield statement("no_anchor")
     elif "too_few" in statuses:
         yield statement("small_anchor", total=statuses["too_few"], needed=MIN_ANCHOR_SAMPLES)

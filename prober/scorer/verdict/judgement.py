@@ -32,6 +32,7 @@ class Judgement:
     objections: list[tuple[str, Finding]]
     anchor: list[AnchorCheck]
     set_aside: list[int]  # samples whose answer the guard found in a context by chance
+    model_written: bool = False  # some of the test samples are, by their data card
     intervals: bool = True
     walked_before: int | None = None  # under fewer labels, so the walk need not start again from the top
 
@@ -46,7 +47,9 @@ class Judgement:
         )
         objections = run.guard.objections(pairing.candidate.name, run.sources("test", "anchor"))
         aside = [row for row in run.guard.set_aside(*(side.name for side in sides)) if pairing.judged[row]]
-        return cls(pairing, objections, [check for check in checks if check], aside)
+        cards = (run.manifest.sources[name].card for name in run.sources("test"))
+        written = any(card and card.writer for card in cards)
+        return cls(pairing, objections, [check for check in checks if check], aside, written)
 
     def with_chosen(self, chosen: list[ChosenLabel]) -> Self:
         """Under these chosen labels, and quickly: its gates have no intervals."""
@@ -112,9 +115,8 @@ class Judgement:
 
     @cached_property
     def step(self) -> int | None:
-        """The most that it is certified for. With `confident_errors` set, a candidate that can be routed must be."""
-        routed = self.pairing.limits.confident_errors and self.pairing.candidate.has_confidence
-        return OUTRIGHT if self.ruling.decision == "adopt" and not routed else self.cascade_step
+        """The most that it is certified for."""
+        return OUTRIGHT if self.ruling.decision == "adopt" else self.cascade_step
 
     @cached_property
     def threshold_step(self) -> int | None:

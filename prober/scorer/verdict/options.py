@@ -38,7 +38,8 @@ class Options:
         agreement = share(self._same | ~kept, pairing.judged & pairing.incumbent.answered, ANSWERED)
         if step == OUTRIGHT:
             accuracy = share(candidate.right, self._asked & candidate.labelled, LABELLED)
-            return self._option("replace", None, 1, accuracy, agreement, own.cost_per_1000, own.latency_ms.p95)
+            alone = count(self._asked & candidate.answered) / max(1, count(self._asked))
+            return self._option("replace", None, alone, accuracy, agreement, own.cost_per_1000, own.latency_ms.p95)
         row = self.cascade[step]
         figures = row.handled.share, row.accuracy, agreement, row.cost_per_1000, row.p95_ms
         return self._option("cascade", row.threshold, *figures)

@@ -176,8 +176,10 @@ def _would_change(
         )
     undecided = [each for each in rivals or [best] if each.judgement.ruling.steps]
     for rival in undecided[:MAX_RIVALS_NAMED]:
-        if (step := rival.judgement.ruling.steps[0]).code != "label" or not outlooks:
+        if (step := rival.judgement.ruling.steps[0]).code != "label":
             yield statement("of_candidate", candidate=rival.name, text=step.text)
+        elif advice and not outlooks:
+            yield statement("change.samples", **facts)
     if best.offer:
         sides = {best.name: best.alone, facts["incumbent"]: best.options.today}
         if unpriced := [name for name, side in sides.items() if side and side.cost_per_1000 is None]:

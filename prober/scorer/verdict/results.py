@@ -82,6 +82,7 @@ class Deployment:
     recommendation: Recommendation
     risk_limit: float | None  # of accepted errors; None unless the study sets `confident_errors`
     no_threshold: NoThreshold | None  # why there is none
+    certified: bool  # the cascade at θ is within the margin
     approximate: bool  # the samples are clustered
     at_threshold: CascadeRow | None
     below_threshold: Paired | None  # whole records that fall back at θ, where both sides answered

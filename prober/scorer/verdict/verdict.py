@@ -82,6 +82,7 @@ def _deployment(contender: Contender) -> Deployment:
         recommendation=recommendation,
         risk_limit=pairing.limits.confident_errors or None,
         no_threshold=judgement.no_threshold,
+        certified=judgement.cascade_step is not None,
         approximate=bool(clusters_of(judgement.rules[0])),
         at_threshold=None if step is None else rows[step],
         below_threshold=fallback,
@@ -121,8 +122,8 @@ def _steps(contender: Contender, plan: Plan, deployment: Deployment) -> Iterator
         yield statement("not_cheapest", other=plan.candidate, **names)
     elif contender.certified:
         yield statement("no_saving", **names)
-    elif ruling.decision != "insufficient_data":
-        yield statement("keep_incumbent" if ruling.decision == "reject" else "shadow_for_threshold", **names)
+    elif ruling.decision == "reject":
+        yield statement("keep_incumbent", **names)
     yield from ruling.steps
     if ruling.steps and contender.alone and not contender.certified:
         yield statement("shadow", **names)

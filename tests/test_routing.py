@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import orjson
+import pytest
+
+from prober.errors import InputError
+from prober.report.thresholds import thresholds
+from prober.routing import load_plan
+from prober.scorer.score import score_run
+from prober.store.folder import RunFolder
+from tests.support.folders import simulated_folder
+from tests.support.verdicts import write_pair
+
+
+def plan_of(folder):
+    score = score_run(folder)
+    (folder / "thresholds.json").write_bytes(orjson.dumps(thresholds(score)))
+    return score.plans["old"], load_plan(folder / "thresholds.json")
+
+
+def test_it_keeps_exactly_the_answers_that_the_scorer_counted(tmp_path):
+    plan, router = plan_of(simulated_folder(tmp_path, 600, accuracy=(0.85, 0.97), repeats=1, anchors=0).path)
+    trials = [each for each in RunFolder(tmp_path).trials() if each["target"] == "new"]
+    for answer in (answer for each in trials for answer in (each["answers"] or {}).values()):
+        answer["value"] = answer.pop("raw_value", answer["value"])  # production applies no `only_if` of its own
+    kept = [router.keeps(each["answers"], each["model"]) for each in trials]
+    assert plan.action == router.action == "cascade" and sum(kept) / 600 == plan.share < 1
+
+
+def test_what_the_plan_does_not_cover_falls_back(tmp_path):
+    _, router = plan_of(write_pair(tmp_path, ("r" * 8 + "sl") * 50, "R" * 500))
+    sure = {"topic": {"value": "a", "confidence": 0.31}}
+    assert router.keeps(sure) and router.keeps(sure, "new-1") and not router.keeps(sure, "new-2")
+    odd = [{"value": "z", "confidence": 1}, {"value": None}, {"value": "a"}, {"value": "a", "confidence": 95}]
+    assert not any(map(router.keeps, [None, {}, *({"topic": each} for each in odd)]))
+
+
+@pytest.mark.parametrize(("new", "kept"), [("R", True), ("W", False)], ids=["replace", "keep"])
+def test_a_plan_without_a_threshold_keeps_every_answer_or_none(tmp_path, new, kept):
+    assert plan_of(write_pair(tmp_path, new * 200, "R" * 200))[1].keeps({"topic": {"value": "a"}}) == kept
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"{", "cannot be read"),
+        (b"[]", "cannot be read"),
+        (b'{"format": 1}', "no plan"),
+        (b'{"plans": {"a": 1, "b": 1}}', "a, b"),
+    ],
+)
+def test_a_file_with_no_usable_plan_is_refused(tmp_path, content, cause):
+    (tmp_path / "thresholds.json").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        load_plan(tmp_path / "thresholds.json")
+
+
+def test_it_loads_none_of_the_heavy_libraries():
+    code = "import sys, prober; prober.load_plan; print({'numpy', 'polars', 'pydantic', 'httpx'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
