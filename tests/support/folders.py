@@ -131,7 +131,7 @@ def simulated_folder(path, size=900, *, accuracy=(0.96, 0.96), repeats=2, anchor
     )
     passes = [len(samples)] * repeats
     targets = {
-        "new": {"replaces": "old", "passes": passes, "price": {"input": 0.042}},
+        "new": {"replaces": "old", "passes": passes, "price": {"input": 0.042, "output": 0}},
         "old": {"kind": "openai", "passes": passes, "price": {"input": 1.0, "output": 4.0}},
     }
     folder = write_folder(
