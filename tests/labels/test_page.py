@@ -24,7 +24,8 @@ def start():
     yield start_one
     for server in servers:
         server.kill()
-        server.communicate()
+        server.wait()
+        server.stdout.close()
 
 
 @pytest.fixture
@@ -144,9 +145,14 @@ def test_typing_searches_77_options_and_the_other_outcomes_have_keys(unlabelled,
     [
         ({"type": "noul", "instructions": "Urgent?"}, (True, False), [*"no", "Enter"], [False]),
         ({"type": "score", "criteria": ["1", "2", "3"]}, ("1", "2"), ["3", "Enter"], [2]),
-        ({"type": "number"}, (1, 2), [*"-1,212.50", "Enter"], [-1212.5]),
-        ({"type": "date"}, ("2026-01-01", "2026-01-02"), [*"14 March 2026", "Enter"], ["2026-03-14"]),
-        ({"type": "text"}, ("Leeds", "York"), [*"Hull 2", "Enter"], ["Hull 2"]),
+        ({"type": "number", "instructions": "Which?"}, (1, 2), [*"-1,212.50", "Enter"], [-1212.5]),
+        (
+            {"type": "date", "instructions": "Which?"},
+            ("2026-01-01", "2026-01-02"),
+            [*"14 March 2026", "Enter"],
+            ["2026-03-14"],
+        ),
+        ({"type": "text", "instructions": "Which?"}, ("Leeds", "York"), [*"Hull 2", "Enter"], ["Hull 2"]),
         (
             TEAM | {"type": "tags"},
             (["billing"], []),

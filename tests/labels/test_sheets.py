@@ -144,7 +144,9 @@ def test_a_private_studys_typed_labels_grade_and_stay_out_of_the_run_folder(unla
     def answers(n):
         return {"city": f"Town{n}"}, {"city": "Nowhere"}
 
-    pair = unlabelled(questions={"city": {"type": "text"}}, answers=answers, source={"private": True})
+    pair = unlabelled(
+        questions={"city": {"type": "text", "instructions": "Which?"}}, answers=answers, source={"private": True}
+    )
     imported(pair, saved(filled(pair, exported(pair))))
     agreement = pair.score().verdicts["younger"].agreement["city"]
     assert agreement.wins + agreement.losses == 8

@@ -37,7 +37,7 @@ def test_the_first_screen_has_the_plan_its_saving_and_its_risk_beside_today(tmp_
     points = page.locator(".points dd")
     expect(points.nth(0)).to_contain_text("1,800")
     expect(points.nth(1)).to_contain_text("3")
-    expect(page.get_by_role("row", name="USD a month")).to_have_text(re.compile(r"200\s*2,000"))
+    expect(page.get_by_role("row", name="USD a month")).to_have_text(re.compile(r"200.00\s*2,000.00"))
     for part in (*points.all(), page.locator(".today")):
         expect(part).to_be_in_viewport(ratio=1)
     assert not re.search(r"bound|interval|θ|Tango|Holm|\bpp\b", page.locator(".plan").inner_text())

@@ -43,16 +43,52 @@ def test_every_shape_of_run_gets_a_whole_report_in_both_languages(tmp_path, shap
             assert not re.search(r"\b(None|nan|inf)\b|\w\(hits=", shown)
             assert all(words(f"decision.{verdict.decision}") in shown for verdict in score.verdicts.values())
             assert score.record.labels_sha256 in shown
-        links = {value[1:] for name, value in page.attributes if name == "href"}
+        links = {value[1:].partition("?")[0] for name, value in page.attributes if name == "href"}
         assert links <= {value for name, value in page.attributes if name == "id"}
 
 
-def test_the_verdict_its_reasons_and_the_next_step_come_before_everything_else(tmp_path):
-    folder = pair(tmp_path, wrong=40)
-    verdict = score_run(tmp_path).verdicts["new"]
-    first = Page(outputs(folder)["report.html"].split("<nav>")[0]).text
-    assert "Reject" in first and verdict.reasons[0].text in first and verdict.next_steps[0].text in first
-    assert "86.7% 260/300" in first and "old: 100.0% (300/300)" in first
+def test_every_output_opens_with_the_plan_and_gives_its_own_figures_beside_todays(tmp_path):
+    shown = outputs(pair(tmp_path, wrong=40))
+    plan = score_run(tmp_path).plans["old"]
+    assert plan.action == "cascade"
+    for text in (Page(shown["report.html"].split("<nav>")[0]).text, shown["report.md"], shown["terminal"]):
+        flat = " ".join(text.split())
+        opening = flat.split("Can new replace old outright?")[0]
+        assert flat.count(plan.instruction.text) == 1 and flat.index(plan.instruction.text) < 150
+        assert all(each.text.replace("`", "") in re.sub(r"\\?`", "", opening) for each in (plan.saves, *plan.risks, plan.assurance))
+        assert re.search(rf"Right answers\W+{plan.accuracy.share:.1%}.{{8,14}} 100.0%", opening)
+
+
+def test_reused_answers_and_their_date_are_said_first(tmp_path):
+    reused = {"count": 300, "first": "2026-03-01T09:00:00+00:00", "last": "2026-03-01T09:05:00+00:00"}
+    shown = outputs(pair(tmp_path, targets={"new": {"replaces": "old", "reused": reused}, "old": {}}))
+    said = "Reused, not asked again: 300 answers of new, given 2026-03-01 09:00 – 09:05 UTC."
+    assert " ".join(shown["terminal"].split()).startswith(said)
+    for text in (Page(shown["report.html"]).text, shown["report.md"]):
+        assert "answered 2026-03-01 09:00" in text and text.index(said) < text.index("Replace old")
+
+
+def test_several_candidates_are_one_ranked_table_and_a_chart_of_cost_against_accuracy(tmp_path):
+    samples = [sample(n, topic="a") for n in range(1000)]
+    costs = {"old": 0.002, "dear": 0.001, "poor": 0.00001, "cheap": 0.0002}
+    trials = [
+        trial(name, s, fields={"cost": cost}, topic="ab"[name == "poor" and n < 200])
+        for name, cost in costs.items()
+        for n, s in enumerate(samples)
+    ]
+    targets = {name: {"replaces": "old"} for name in costs} | {"old": {}}
+    first = outputs(write_folder(tmp_path, samples, trials, targets=targets))["report.html"].split("<nav>")[0]
+    ranking = Page(first.split('class="ranking"')[1].split("</table>")[0]).text
+    assert re.findall("old|cheap|dear|poor", ranking) == ["old", "cheap", "dear", "poor"]
+    assert "poor: 80.0% (800/1,000), 0.0100 USD" in Page(first).text
+
+
+@pytest.mark.parametrize("shape", ["full", "drifted", "stopped_early", "corrected", "priced", "no_confidence"])
+def test_the_chinese_report_and_summary_have_no_english_sentence(tmp_path, shape, monkeypatch):
+    monkeypatch.setenv("PROBER_LANG", "zh")
+    shown = outputs(SHAPES[shape](tmp_path), "zh")
+    for text in (Page(shown["report.html"].split("<pre>")[0]).text, shown["report.md"], shown["terminal"]):
+        assert re.findall(r"(?<!prober )\b[A-Za-z]+(?: [a-z]{2,}){3}", text) == []
 
 
 def test_an_unfinished_run_says_so_before_its_verdict(tmp_path):
@@ -68,22 +104,21 @@ def test_blocked_targets_local_baselines_and_endpoints_are_named_everywhere(tmp_
         assert all(text in shown[name] for text in ("HOSTED_API_KEY", "local baseline", "http://127.0.0.1"))
 
 
-def test_errors_are_listed_most_confident_first_and_grouped_by_cause(tmp_path):
+def test_errors_are_grouped_by_cause_most_confident_first(tmp_path):
     folder = pair(tmp_path, wrong=9, study={"report": {"causes": {"Colloquial": ["slang"]}}})
-    grouped, listed = Page(outputs(folder)["report.html"]).text.split("most confident first")
+    grouped = Page(outputs(folder)["report.html"].split('<section id="portrait">')[1]).text
     assert "Colloquial 44.4% (4/9)" in grouped and "Other 55.6% (5/9)" in grouped
     assert re.findall(r"message (\d+)", grouped) == ["1", "3", "5", "0", "2", "4"]
-    assert re.findall(r"message (\d+)", listed) == list("012345678")
 
 
 def test_a_figure_just_past_its_limit_is_not_shown_as_equal_to_it(tmp_path):
     shown = outputs(pair(tmp_path, 1031, wrong=31))["report.md"]
-    assert re.search(r"Pooled test on topic .* −3\.01 pp", shown)
+    assert re.search(r"Accuracy on topic .* −3\.01 pp", shown)
 
 
 def test_users_text_stays_text_in_html(tmp_path):
     page = Page(outputs(reports.hostile(tmp_path))["report.html"])
-    assert page.tags.count("script") == 1 and "img" not in page.tags
+    assert page.tags.count("script") == 2 and "img" not in page.tags
     assert not [name for name, _ in page.attributes if name.startswith("on") or name in ("src", "style")]
     assert any(HOSTILE in piece for piece in page.pieces)
 
@@ -120,7 +155,7 @@ def test_reports_shed_detail_to_stay_within_their_sizes(tmp_path, monkeypatch):
 
     monkeypatch.setattr(write, "MAX_MARKDOWN_BYTES", 1000)
     shortest = write.markdown_report(score, words)
-    assert len(shortest) < 1100 and "Can model-1 replace model-0?" in shortest and "Cut to fit" in shortest
+    assert len(shortest) < 1100 and "Keep model-0" in shortest and "Cut to fit" in shortest
 
 
 def test_nothing_of_a_private_sample_appears_in_any_output(tmp_path):
@@ -152,7 +187,11 @@ def test_nothing_of_a_private_sample_appears_in_any_output(tmp_path):
 
     assert "SECRET" in folder.trials_path.read_text("utf-8")
     assert [text[:60] for text in shown if "secret" in text.lower()] == []
-    assert "never shown or given a cause: 39" in shown[0] and "message 7" in shown[0] and "message 7" in shown[-1]
+    assert (
+        "from private sources are counted, and never shown" in shown[0]
+        and "message 7" in shown[0]
+        and "message 7" in shown[-1]
+    )
 
 
 def test_the_command_writes_three_files_in_the_studys_language_unless_told_otherwise(tmp_path):
@@ -180,23 +219,3 @@ def test_any_points_are_drawn_inside_the_chart_and_in_their_order(points):
     drawn = charts.chart("title", [charts.ChartSeries("", sorted(points), style="dots")], charts.Axis(), charts.Axis())
     places = [float(place) for place in re.findall(r'cx="([^"]*)%"', drawn)]
     assert len(places) == len(points) and places == sorted(places) and all(0 <= place <= 100 for place in places)
-
-
-def test_every_output_says_what_to_do_in_place_of_a_weaker_fallback(tmp_path):
-    samples = [sample(n, topic="a") for n in range(300)]
-    new = [trial("new", s, topic=answer("ab"[n < 10], 0.3 if n < 50 else 0.9)) for n, s in enumerate(samples)]
-    old = [trial("old", s, topic="ab"[n < 50]) for n, s in enumerate(samples)]
-    folder = write_folder(tmp_path / "weak", samples, new + old)
-    shown = outputs(folder)
-    for text in (Page(shown["report.html"].split("<nav>")[0]).text, shown["report.md"], shown["terminal"]):
-        assert "not to old: on those 50 samples it is 80.0 points worse than new" in " ".join(text.split())
-        assert "fall back to old" not in text
-    assert '"weak_fallback": true' in shown["thresholds.json"]
-    assert "不要回退到 old" in outputs(folder, "zh")["report.md"]
-    assert "fall back to old" in outputs(pair(tmp_path / "strong", wrong=4))["report.md"]
-
-
-def test_insufficient_data_recommends_a_shadow_run_on_the_first_screen(tmp_path):
-    shown = outputs(pair(tmp_path, 20))
-    for text in (shown["report.html"].split("<nav>")[0], shown["report.md"], shown["terminal"]):
-        assert text.count("at most a shadow run") == 1

@@ -50,7 +50,7 @@ def priced(path):
 
 
 def many_labels(path):
-    """Of each label's 40 samples, each side misses two, but the candidate misses 30 of label_7 and the incumbent none."""
+    """Of each label's 40 samples the candidate misses two, and 30 of label_7. The incumbent misses two of most."""
     names = [f"label_{n}" for n in range(77)]
     samples = [sample(n, topic=names[n % 77]) for n in range(77 * 40)]
     trials = []

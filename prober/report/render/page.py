@@ -1,6 +1,7 @@
 """Renders a report's templates. A page is one file that loads nothing and runs only its own script."""
 
 import hashlib
+import re
 from base64 import b64encode
 from functools import cache
 from importlib.resources import files
@@ -39,6 +40,7 @@ def _environment(package: str, *, html: bool) -> Environment:
     environment.globals.update(charts=charts, version=__version__)
     environment.filters.update(
         code=markdown.code,
+        with_code=_with_code,
         verbatim=markdown.Verbatim,
         number=figures.count,
         decimal=figures.decimal,
@@ -52,6 +54,11 @@ def _environment(package: str, *, html: bool) -> Environment:
         money=figures.money,
     )
     return environment
+
+
+def _with_code(text: str) -> Markup:
+    """The catalogue marks commands and keys with backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", Markup.escape(text)))
 
 
 def _asset(name: str) -> Markup:
