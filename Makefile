@@ -47,8 +47,8 @@ check: $(READY) ## Validate the study and estimate its cost; nothing is sent
 status: $(READY) ## Show how far the newest run has got
 	@$(BIN)/prober status results/latest
 
-tail: ## Follow the newest run's log
-	@tail -n 20 -F results/latest/log.jsonl
+tail: $(READY) ## Follow the newest run's log, and each new run's
+	@$(BIN)/prober status --follow
 
 report: $(READY) ## Write the newest run's report again; ARGS='--lang zh' for Chinese
 	@$(BIN)/prober report results/latest $(ARGS)

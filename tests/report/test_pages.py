@@ -55,7 +55,10 @@ def test_every_output_opens_with_the_plan_and_gives_its_own_figures_beside_today
         flat = " ".join(text.split())
         opening = flat.split("Can new replace old outright?")[0]
         assert flat.count(plan.instruction.text) == 1 and flat.index(plan.instruction.text) < 150
-        assert all(each.text.replace("`", "") in re.sub(r"\\?`", "", opening) for each in (plan.saves, *plan.risks, plan.assurance))
+        assert all(
+            each.text.replace("`", "") in re.sub(r"\\?`", "", opening)
+            for each in (plan.saves, *plan.risks, plan.assurance)
+        )
         assert re.search(rf"Right answers\W+{plan.accuracy.share:.1%}.{{8,14}} 100.0%", opening)
 
 
