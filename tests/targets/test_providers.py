@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import anthropic
+import jsonschema
 import openai
 import pytest
 from openai.providers import bedrock
@@ -114,13 +115,13 @@ def test_the_vendors_variable_implies_no_host_while_its_sdk_is_pointed_elsewhere
     )
 
 
-async def test_one_target_knows_the_keys_of_all(monkeypatch):
+async def test_one_target_knows_the_keys_of_all(monkeypatch, tmp_path):
     monkeypatch.setenv("GATEWAY_PAT", KEY)
-    study = study_of({"kind": "command", "command": ["sh", "-c", "echo $GATEWAY_PAT; exit 1"]})
+    study = study_of({"kind": "command", "command": ["sh", "-c", "echo $GATEWAY_PAT; exit 1"]}, folder=tmp_path)
     study.spec.targets["other"] = study_of(LLM | {"api_key_env": "GATEWAY_PAT", "model": "broken-latest"}).spec.targets[
         "t"
     ]
-    assert KEY in prepare(study, "t").secrets and KEY not in (await failure_of(study)).detail
+    assert KEY in prepare(study, "t").secrets and (await failure_of(study)).detail.endswith("[redacted]")
 
 
 COUNTS = {"prompt_tokens": 100, "completion_tokens": 8}
@@ -288,18 +289,19 @@ SAID = {"topics": ["b", "a"], "sum": 12.5, "day": "14 March 2026"}
 
 
 @pytest.mark.parametrize("kind", ["openai", "anthropic", "command", "function"])
-async def test_tags_numbers_and_dates_are_answered(serve, kind):
+async def test_tags_numbers_and_dates_are_answered(serve, kind, tmp_path):
     server = serve(lambda _: (anthropic_reply if kind == "anthropic" else openai_reply)(json.dumps(SAID)))
     programs = {"command": {"command": ["echo", json.dumps(SAID)]}, "function": {"function": lambda _: SAID}}
     target = {"kind": kind, **programs[kind]} if kind in programs else remote(kind, server)
-    assert values(await reply_of(study_of(target, OTHER_TYPES))) == {
+    assert values(await reply_of(study_of(target, OTHER_TYPES, folder=tmp_path))) == {
         "topics": ["a", "b"],
         "sum": 12.5,
         "day": "2026-03-14",
     }
     if kind == "anthropic":
         schema = server.requests[0].json["output_config"]["format"]["schema"]
-        assert anthropic.transform_schema(schema) == schema
+        jsonschema.validate(SAID, schema)
+        assert not jsonschema.Draft202012Validator(schema).is_valid(SAID | {"topics": ["c"]})
 
 
 @pytest.mark.parametrize("kind", ["systemone", "decisions"])

@@ -74,7 +74,8 @@ class Outcomes:
                 if not listed:
                     return None
                 if all(other != text for other, _ in listed):
-                    listed.append((text, _probability(token)))
+                    # The mask forced it. Tokens that are spaced or quoted otherwise were no choice there.
+                    listed = [pair for pair in listed if _lead(pair[0]) == _lead(text)] + [(text, _probability(token))]
                 mass: dict[frozenset[str], float] = defaultdict(float)
                 for other, probability in listed:
                     mass[self._begun((said + other).removeprefix(lead), live)] += probability
@@ -117,6 +118,10 @@ def _encoded(name: str) -> set[bytes]:
         for form in forms
         for text in (form, json.dumps(form)[1:-1], json.dumps(form, ensure_ascii=False)[1:-1])
     }
+
+
+def _lead(text: bytes) -> bytes:
+    return text[: len(text) - len(text.lstrip(_BEFORE_VALUE))]
 
 
 def _ends(spelling: bytes, text: bytes) -> bool:
