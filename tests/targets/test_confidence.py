@@ -83,7 +83,9 @@ def test_a_rival_that_is_not_listed_gets_a_bound_and_never_zero():
     assert shares("ab", "a", token("a", {"The": 0.5, "a": 0.09, "I": 0.01})) == pytest.approx({"a": 0.9})
     assert shares("ab", "a", token("a", {"The": 0.5, "I": 0.01})) is None
     assert shares("ab", "a", token("a", {})) is None
-    assert shares("ab", "a", token("a", {"The": 0.5, " b": 0.01})) is None  # as llama-server gives it, after its own space
+    assert (
+        shares("ab", "a", token("a", {"The": 0.5, " b": 0.01})) is None
+    )  # as llama-server gives it, after its own space
     assert shares("ab", "a", token("a", {"a": 1.0, "b": 0})) == {"a": 1, "b": 0}
 
 

@@ -14,7 +14,7 @@ import orjson
 from prober.secrets import quote, redact
 from prober.targets.base import Failure, Fault
 from prober.targets.replies.usage import amount, dig
-from prober.wording import Words, catalogue, say
+from prober.wording import catalogue, say
 
 MAX_READ_CHARS = 20_000
 MAX_LAST_WORDS_CHARS = 250
@@ -94,8 +94,6 @@ _MARKUP = re.compile(r"(?is)<(style|script)\b.*?(</\1>|$)|<[^<>]*>")
 def advice(reason: str) -> str:
     """What to do about a failure, in words that quote nobody. Empty if there is nothing to add to the reason."""
     return say(f"targets.advice.{reason}") if f"advice.{reason}" in catalogue("en", "targets") else ""
-
-
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from prober.files.rows import ABSENT, Row, find
+from prober.files.rows import ABSENT, Row, find, read_structure
 from prober.records import Answer
 from prober.secrets import quote
-from prober.study.cells import YES_NO, read_list, read_name, read_number, read_structure
-from prober.study.questions import Noul, Question, Questions, Score, Text
+from prober.study.cells import YES_NO, read_list, read_name, read_number
+from prober.study.questions import Noul, Question, Questions, Score
 from prober.study.targets import AnswerColumns, RecordedColumns, RecordedTarget
 from prober.targets.base import Failure, Fault
 from prober.targets.replies.reader import TOKEN_FIELDS, read_answers, with_certainty
@@ -73,6 +73,7 @@ class RowReader:
         if not self._answers:
             self._candidates += [(field, f"usage.{field}") for field in (*TOKEN_FIELDS, "cost")]
         self._zero_is_unknown = {field for group in spec.zero_is_unknown for field in _ZERO_GROUPS[group]}
+        self._short_cell = lru_cache(maxsize=4096)(self._cell)  # a column of labels has few different cells
         self._present = lru_cache(maxsize=256)(self._candidates_among)
         self._readers: dict[str, Callable[[Any], Any]] = {
             **dict.fromkeys(("sample", "source", "status", "model"), read_name),
@@ -149,33 +150,36 @@ class RowReader:
     def _flat_answers(self, row: Row) -> dict[str, Answer]:
         answers: dict[str, Answer] = {name: {"value": None} for name in self._questions}
         for name, columns in self._answers.items():
-            question, entry = self._questions[name], {}
-            if columns.probabilities and (cell := _structure(row.get(columns.probabilities))) is not None:
-                with suppress(ValueError):
-                    entry["probabilities"] = cell if isinstance(cell, dict | float) else _amount(cell)
-            cell = _value(question, row.get(columns.value)) if columns.value else None
-            if columns.value and cell is None:
-                answer = read_answers({name: question}, {name: None})[name]
-            elif isinstance(cell, dict):
-                answer = read_answers({name: question}, cell if find(cell, name) is not ABSENT else {name: cell})[name]
-            elif isinstance(cell, str) and (
-                self._spec.pattern or isinstance(question, Text) or not question.accepts(cell)
-            ):
-                answer = self._each[name].read(cell)[name]  # the bare value, or the model's whole reply
-                if entry:
-                    with suppress(Failure):
-                        answer = read_answers({name: question}, {name: entry})[name] | answer
-            else:
-                answer = read_answers({name: question}, {name: entry | {"value": cell} if columns.value else entry})[
-                    name
-                ]
+            answer = answers[name] = self._flat_answer(name, columns, row)
             if columns.confidence and answer["value"] is not None and (cell := row.get(columns.confidence)) is not None:
                 if (confidence := confidence_of(cell)) is not None:
                     answer["confidence"] = confidence
                 elif normalise(str(cell)) not in _NOT_RECORDED:
                     self.odd_confidences += 1
-            answers[name] = answer
         return answers
+
+    def _flat_answer(self, name: str, columns: AnswerColumns, row: Row) -> Answer:
+        asked, shares = {name: self._questions[name]}, {}
+        if columns.probabilities and (cell := _structure(row.get(columns.probabilities))) is not None:
+            with suppress(ValueError):
+                shares["probabilities"] = cell if isinstance(cell, dict | float) else _amount(cell)
+        if not columns.value:
+            return read_answers(asked, {name: shares})[name]
+        cell = row.get(columns.value)
+        short = isinstance(cell, str) and len(cell) < 100
+        answer = self._short_cell(name, cell).copy() if short else self._cell(name, cell)
+        if shares and answer["value"] is not None:
+            with suppress(Failure):
+                answer = read_answers(asked, {name: shares})[name] | answer
+        return answer
+
+    def _cell(self, name: str, cell: Any) -> Answer:
+        """From the bare value, or from the model's whole reply."""
+        question = self._questions[name]
+        if isinstance(cell := _value(question, cell), str):
+            return self._each[name].read(cell)[name]
+        whole = isinstance(cell, dict) and find(cell, name) is not ABSENT
+        return read_answers({name: question}, cell if whole else {name: cell})[name]
 
 
 def _complaint(cell: Any) -> str | None:

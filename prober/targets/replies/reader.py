@@ -111,15 +111,22 @@ def read_answers(
 ) -> dict[str, Answer]:
     """`may_omit`: a question with only_if can be left out. `indexed`: a Score's value counts from 0, as in a trial."""
     answers: dict[str, Answer] = {}
-    given = unwrapped(questions, given, fields)
+    # The usual reply has the answers and nothing else, and thousands of them come in a second.
+    plain: Any = given if not fields and type(given) is dict and given.keys() == questions.keys() else None
+    if plain is None or None in plain.values():
+        given = unwrapped(questions, given, fields)
     for name, question in questions.items():
+        if plain and question.accepts(plain[name]) and not levels_are_figures(question):
+            answers[name] = {"value": plain[name]}
+            continue
         path = fields.get(name, name) if fields else name
         entry = find(given, path)
         if entry is ABSENT and len(questions) == 1 and (not isinstance(given, dict) or "value" in given):
             entry = given
         counted = indexed and isinstance(entry, dict)
         if entry is not ABSENT and not isinstance(entry, dict):
-            entry = {"value": entry, **_beside(questions, given, path, fields)}
+            alone = plain or not isinstance(given, dict)
+            entry = {"value": entry, **({} if alone else _beside(questions, given, path, fields))}
         answer = None if entry is ABSENT else _read_entry(name, question, entry, counted)
         if answer is None and not (question.only_if and (may_omit or entry is not ABSENT)):
             raise no_answer(name, given)
@@ -129,8 +136,6 @@ def read_answers(
 
 def _beside(questions: Questions, given: object, path: str, fields: Mapping[str, str] | None) -> dict[str, Any]:
     """The confidence and probabilities that stand beside a bare value."""
-    if not isinstance(given, dict) or (len(given) == 1 and not fields):
-        return {}
     parent = path[: path.rfind(".") + 1]
     places = [("confidence", f"{path}_confidence")]
     if len(questions) == 1:

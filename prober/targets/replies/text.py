@@ -19,8 +19,11 @@ from prober.targets.replies.values import before_explanation, undecorated, value
 from prober.text import normalise
 from prober.wording import say
 
+MAX_STATEMENTS = 8
 _CONFIDENCE_LINE = re.compile(r"(?i)[\s,(*]{0,6}(?:confidence|置信度)[*:=： ]{1,6}([\w.%/]{1,12})\)?")
 _DISOWNED = re.compile(r"(?i)(?:\b(?:not|perhaps|maybe|e\.g\.)|n't|不是)[ `]*\Z")
+# A few words with nothing that could mark reasoning or an answer, as most cells are.
+_BARE = re.compile(r"(?!analysis|.*(?: is |是|为|assistantfinal))[\w$-][\w ,./$%-]{0,100}(?<! )")
 _LAST_LINE = re.compile(r"(?:[.!。！][ \r]*\n|[^:：\s][ \r]*\n\r?\n)\s*+(.{1,200})\Z")
 
 
@@ -42,8 +45,14 @@ class TextReader:
 
     def read(self, text: str, *, cut: bool = False) -> dict[str, Answer]:
         """`cut`: the text stopped at the output limit, so only an answer that opens it and is whole counts."""
-        if not self._plain and not self._pattern and isinstance(whole := exact_json(text), dict):
+        if not self._plain and not self._pattern and "{" in text[:20] and isinstance(whole := exact_json(text), dict):
             return self._answers(whole)
+        if len(self._questions) == 1 and not self._pattern and not cut:
+            [(name, question)] = self._questions.items()
+            # An option's own name may look like markup.
+            if _BARE.fullmatch(text) or (isinstance(question, Choice) and question.accepts(text)):
+                with suppress(Failure):
+                    return read_answers(self._questions, {name: _typed(question, text)})
         if not (text := without_reasoning(text, self._paths.values())):
             raise unusable("no_answer", say("targets.reply.only_reasoning"))
         if self._pattern:
@@ -120,7 +129,8 @@ class TextReader:
 
     def _stated(self, statements: list[Statement], text: str, *labels: str) -> list[Any]:
         candidates = []
-        for said in (said for said in statements if said.label in labels):
+        # A model that loops says the same thing thousands of times.
+        for said in [said for said in statements if said.label in labels][-MAX_STATEMENTS:]:
             if "{" in said.value[:10] or said.value.startswith("```"):
                 candidates += self._objects(said.rest)[:1]
             elif self._only and (len(self._questions) == 1 or not self._objects(text)):
@@ -130,7 +140,11 @@ class TextReader:
     def _by_name(self, statements: list[Statement], text: str) -> list[Any]:
         """A line for each question. Read from both ends, so that a question that is answered twice is noticed."""
         names = {path: name for name, path in self._paths.items()}
-        values = [(names[s.label], self._head(names[s.label], s.value)) for s in statements if s.label in names]
+        values = [
+            (names[s.label], self._head(names[s.label], s.value))
+            for s in statements[-MAX_STATEMENTS * len(names) :]
+            if s.label in names
+        ]
         if not values or self._only:
             return []
         return [self._given(dict(ordered), text, statements) for ordered in (reversed(values), values)]

@@ -18,8 +18,8 @@ _OUT_OF = re.compile(
     r"([-+]?[\d.,]{1,20}) ?(?:/|out of) ?(\d{1,4})|([\d.]{1,20}) ?(?:分|points?|stars?)", re.IGNORECASE
 )
 _USUAL_SCALES = (5, 10, 100)
-_BULLET = re.compile(r"(?m)^\s*(?:[-*•]|\d\d?[.)]) ")
-_EXPLANATION = re.compile(r"\s*\n|[.,;:!] | [-–—] |—| \(|[。，；：！（]| because ")
+_BULLET = re.compile(r"(?m)^[ \t]{0,9}(?:[-*•]|\d\d?[.)]) ")
+_EXPLANATION = re.compile(r"[ \r]{0,9}\n|[.,;:!] | [-–—] |—| \(|[。，；：！（]| because ")
 _DOUBT = re.compile(
     r"(?i)\b(?:not?|never|neither|n?or|but|maybe|perhaps|wait|actually|unlikely|wrong|incorrect)\b|n['’]t|[不非没或但?？]"
 )
@@ -28,7 +28,7 @@ _DOUBT = re.compile(
 def levels_are_figures(question: Question) -> bool:
     """Whether 3 means the level that is called "3", and not the fourth."""
     return (
-        isinstance(question, Score)
+        question.type == "score"
         and all(isinstance(level, str) for level in question.criteria)
         and any(str(level).strip().isdecimal() for level in question.criteria)
     )
