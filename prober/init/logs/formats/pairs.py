@@ -10,12 +10,14 @@ def _recognises(record: Record) -> bool:
 
 
 def _outline(record: Record) -> Outline | Skip:
-    request, response = opened(record["request"]), opened(record.get("response"))
-    if is_set(record.get("error")):
+    request, response = record["request"], record.get("response")
+    if type(request) is not dict or type(response) is not dict:
+        request, response = opened(request), opened(response)
+    if "error" in record and is_set(record["error"]):
         return Skip.FAILED
     if not response:
         return Skip.NO_REPLY
-    if is_set(response.get("error")):
+    if "error" in response and is_set(response["error"]):
         return Skip.FAILED
     time = response.get("created") or response.get("created_at") or record.get("timestamp")
     return response.get("id"), time, response.get("model") or request.get("model"), request, response
