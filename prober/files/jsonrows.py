@@ -29,7 +29,9 @@ def is_json(path: Path, encoding: str) -> bool:
     return "".join(_start(path, encoding).split()).startswith(('{"', '[{"', '[["'))
 
 
-def json_rows(path: Path, encoding: str, expect: Sequence[str], part: str | None) -> Iterator[Row | Problem]:
+def json_rows(
+    path: Path, encoding: str, expect: Sequence[str], part: str | None, any_depth: bool
+) -> Iterator[Row | Problem]:
     if _is_one_document(path, encoding):
         for number, values in enumerate(document_rows(path, _document(path, encoding), expect, part), 1):
             yield _row(path, number, values)
@@ -50,7 +52,7 @@ def json_rows(path: Path, encoding: str, expect: Sequence[str], part: str | None
                 yield Problem(path, say("common.row", number=number), _invalid(error))
                 continue
         # Each level takes two characters, so a short line cannot nest too deeply.
-        if type(values) is dict and (len(line) < 2 * MAX_ROW_DEPTH or not nests_too_deeply(values)):
+        if type(values) is dict and (any_depth or len(line) < 2 * MAX_ROW_DEPTH or not nests_too_deeply(values)):
             yield Row(number, values)
         else:
             yield _row(path, number, by_position(values) if arrays and type(values) is list else values)

@@ -62,6 +62,7 @@ def read_records(
     sheet: str | None = None,
     encoding: str | None = None,
     notices: list[str] | None = None,
+    any_depth: bool = False,  # for a caller that writes each row as JSON anyway, and so finds one that is too deep
 ) -> Iterator[Row | Problem]:
     """Stream the rows, with a Problem in place of each that cannot be read. A fault of the whole file is raised.
 
@@ -74,7 +75,7 @@ def read_records(
     elif kind := next((kind for mark, kind in _UNREAD.items() if start.startswith(mark)), None):
         raise refusal(path, say("files.other_format", kind=kind))
     elif is_json(path, encoding := encoding or encoding_of(path)):
-        yield from json_rows(path, encoding, expect, sheet)
+        yield from json_rows(path, encoding, expect, sheet, any_depth)
     else:
         yield from delimited_rows(path, encoding, expect)
 

@@ -90,7 +90,7 @@ def test_every_record_that_is_no_sample_is_counted_and_named(tmp_path):
         litellm(17) | {"messages": [{"role": "user", "content": "redacted-by-litellm"}]},
         litellm(18) | {"messages": None},
         litellm(19) | {"response": None},
-        {"hello": 1},
+        litellm(20) | {"messages": json.loads("[" * 300 + "]" * 300)},
     ]
     file = write_jsonl(tmp_path / "log.jsonl", [*map(litellm, range(12)), *odd])
     file.write_bytes(file.read_bytes() + b'{"id": "cut sho')

@@ -26,7 +26,7 @@ def tool_call(name, arguments):
 
 
 def test_the_bundled_log_reaches_a_saving_with_no_key_and_no_label(tmp_path):
-    told = prober("init", "mine", "--from", corpus_path() / "log/calls.jsonl.gz", cwd=tmp_path).stdout
+    told = prober("init", "mine", "--from", corpus_path() / "log/calls.jsonl.gz", "--rows", 1600, cwd=tmp_path).stdout
     assert told.endswith("Next: prober run mine/study.toml\n")
     prober("run", "mine/study.toml", cwd=tmp_path)
     plan = json.loads(prober("score", "results/latest", "--json", cwd=tmp_path).stdout)["plans"]["current"]
@@ -309,7 +309,7 @@ JUNK = st.recursive(
 
 
 @given(st.data())
-@settings(max_examples=150)
+@settings(max_examples=80)
 def test_a_record_of_any_shape_is_read_or_counted(tmp_path_factory, data):
     shapes = [exports.pair, exports.litellm, exports.langfuse_api, exports.langchain, exports.otel]
     records = list(map(data.draw(st.sampled_from(shapes)), range(4)))

@@ -74,7 +74,7 @@ def records_of(format: Format, rows: Iterable[Row | Problem]) -> Records:
 
 def _start(file: Path, options: InitOptions) -> tuple[list[Row | Problem], Iterator[Row | Problem]]:
     """A file's first rows, and the rest."""
-    rows = read_records(file, sheet=options.sheet, encoding=options.encoding)
+    rows = read_records(file, sheet=options.sheet, encoding=options.encoding, any_depth=True)
     head = list(islice(rows, HEAD_ROWS))
     if any("." in column for row in head if isinstance(row, Row) for column in row.values):
         return list(map(_nested, head)), map(_nested, rows)
