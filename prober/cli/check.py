@@ -46,7 +46,7 @@ def check(
 
         typer.echo(orjson.dumps(first_requests(loaded, prepared), option=orjson.OPT_INDENT_2))
         return
-    estimates = estimate_run(loaded, prepared, options)
+    estimates = estimate_run(loaded, prepared, options, {name: plan.have(name) for name in prepared})
     notes = [*explain(plan), *plan.notices, *notices_of(loaded, prepared)]
     notes += [*forecast(loaded, prepared), *size_notes(loaded)]
     if as_json:
@@ -77,6 +77,8 @@ def _parts(estimate: "RunEstimate", target: "TargetSpec", currency: str) -> Iter
     from prober.run.progress.bars import clock
 
     yield say("running.check.replayed") if target.traits.replayed else say("running.check.calls", count=estimate.calls)
+    if estimate.reused:
+        yield say("running.check.reused", count=estimate.reused)
     if not estimate.calls:
         return
     if estimate.input_tokens is not None:

@@ -72,7 +72,10 @@ def run(
             typer.echo()
             for name, stop in result.stops.items():
                 typer.echo(printable(say("running.stopped", name=name, why=stop.message), 1000))
-            typer.echo(printable(say("running.kept_fresh" if fresh else "running.kept", folder=result.folder), 1000))
+            if result.folder.exists():
+                typer.echo(
+                    printable(say("running.kept_fresh" if fresh else "running.kept", folder=result.folder), 1000)
+                )
             raise typer.Exit(result.exit_status)
     if require and score:
         stale = list(_not_measured(score, require, result.folder))

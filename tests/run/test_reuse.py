@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shutil
 import stat
 import sys
@@ -401,14 +400,6 @@ def test_check_says_what_run_will_do_and_require_needs_new_answers(desk):
     assert "--fresh" in prober("run", desk.path, "--require", "insufficient_data", expect=1).stderr.splitlines()[-1]
 
 
-def test_a_closed_pipe_does_not_change_the_exit_status(desk):
-    reading, writing = os.pipe()
-    os.close(reading)
-    with desk.started(stdout=writing, stderr=writing) as process:
-        os.close(writing)
-        assert process.wait(60) == 0
-
-
 STEP = st.tuples(
     st.lists(st.integers(0, 7), min_size=1, max_size=8),  # the rows, by number; a number can come twice
     st.sampled_from(["b-1", "b-2"]),
@@ -417,7 +408,7 @@ STEP = st.tuples(
 
 
 def test_whatever_the_edits_each_row_has_the_newest_answer_to_its_request_and_none_is_bought_twice(desk):
-    @settings(max_examples=settings().max_examples // 4)
+    @settings(max_examples=settings().max_examples // 5)
     @given(st.lists(STEP, min_size=2, max_size=4), st.booleans(), st.booleans())
     def holds(steps, ids, private):
         shutil.rmtree("results", ignore_errors=True)

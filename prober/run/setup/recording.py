@@ -4,6 +4,7 @@ import os
 import platform
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate, zip_longest
 
 from prober import __version__
@@ -63,7 +64,8 @@ class ManifestBuilder:
             name: SourceRecord(**dict(record), card=read_card(spec.sources[name].path) if not options.stage else None)
             for name, record in source_summaries(spec, study.samples).items()
         }
-        manifest.study_file = os.path.relpath(study.path.resolve(), folder.path.resolve())
+        with suppress(ValueError):  # on another drive
+            manifest.study_file = os.path.relpath(study.path.resolve(), folder.path.resolve())
         manifest.key_id = key_id() if any(source.private for source in spec.sources.values()) else None
         manifest.corrections = [self._storable(correction) for correction in study.corrections]
         manifest.deviations = list(dict.fromkeys(manifest.deviations + study.deviations))
