@@ -8,14 +8,15 @@ import sys
 import time
 from collections.abc import Iterable
 from datetime import date
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks.commands import commands, million, repeats, wide
-from benchmarks.pacing import pacing, speed
-
 PAGE = Path(__file__).parent.parent / "docs/benchmarks.md"
-PARTS = {part.__name__: part for part in (pacing, speed, commands, wide, million, repeats)}
-USUAL = ("pacing", "speed", "commands", "wide")
+# Each part is a function in one of these modules. It is imported late: a child's peak memory starts at its parent's.
+PARTS = dict.fromkeys(("pacing", "slow", "speed"), "pacing")
+PARTS |= dict.fromkeys(("commands", "wide", "million", "repeats"), "commands") | {"worlds": "worlds"}
+PARTS |= dict.fromkeys(("error_rates", "labels", "traffic"), "verdicts")
+USUAL = ("slow", "speed", "commands", "worlds")
 
 
 def markdown(rows: Iterable[list[str]]) -> str:
@@ -30,7 +31,7 @@ def filled(page: str, part: str, table: str) -> str:
 
 def _measured(part: str) -> str:
     started, load = time.monotonic(), os.getloadavg()[0]
-    table = markdown(PARTS[part]())
+    table = markdown(getattr(import_module(f"benchmarks.{PARTS[part]}"), part)())
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {load:.1f} at the start"
     setting = f"on {date.today()}: {machine}, Python {platform.python_version()}"
     return f"{table}\n\n`make bench ARGS={part}` took {time.monotonic() - started:.0f} s {setting}."

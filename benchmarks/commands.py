@@ -1,9 +1,23 @@
 """The time and memory of every command and API call, on inputs of several sizes and widths."""
 
-from collections.abc import Iterator
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-from benchmarks.inputs import Workload, intent, made_up, unlimited, write_audit, write_build, write_history
+from benchmarks.inputs import (
+    Table,
+    Workload,
+    intent,
+    made_up,
+    read_rows,
+    set_candidate,
+    unlimited,
+    write_audit,
+    write_build,
+    write_history,
+    write_log,
+)
 from benchmarks.process import Measured, measure, scratch
 from benchmarks.server import Conditions, serving
 
@@ -12,9 +26,10 @@ WIDE_SAMPLES = 5000
 
 
 def commands() -> Iterator[list[str]]:
-    bundled = dict(_as_shipped()) | dict(_study(intent(1))) | dict(_other_jobs(1)) | dict(_corpus(1))
-    tenfold = dict(_study(intent(10))) | dict(_other_jobs(10)) | dict(_corpus(10))
-    return _side_by_side({"Bundled": bundled, "10 times": tenfold})
+    def cells(times: int) -> dict[str, str]:
+        return dict(chain(_study(intent(times)), _from_log(times), _other_jobs(times), _corpus(times)))
+
+    return _side_by_side({"Bundled": dict(_as_shipped()) | cells(1), "10 times": cells(10)})
 
 
 def wide() -> Iterator[list[str]]:
@@ -74,6 +89,34 @@ def _study(workload: Workload, *, paired: bool = True, repeats: int = 1) -> Cell
         for function, argument in (("load_study", "study.toml"), ("trials", "run")):
             call = f"import prober; prober.{function}({argument!r})"
             yield f"`prober.{function}()`", _cell(measure(folder, "python", "-c", call))
+
+
+def _from_log(times: int) -> Cells:
+    """A study with no labels: made from a log, run, labelled on a sheet, and run again under another name."""
+    with scratch() as folder, serving(Conditions()) as server:
+        write_log(folder, times)
+        yield "`init --from` a log", _prober(folder, "init mine --from calls.jsonl")
+        set_candidate(folder / "mine/study.toml", "new", unlimited(server.url, replaces="current"))
+        yield "`run`, with no labels", _prober(folder, "run mine")
+        yield "`label --export`, 50 rows", _prober(folder, "label mine --export sheet.csv --count 50")
+        _fill_in(folder / "sheet.csv", read_rows(folder / "results/latest/trials.jsonl"))
+        yield "`label --import`", _prober(folder, "label mine --import sheet.csv")
+        server.tally()
+        set_candidate(folder / "mine/study.toml", "renamed", unlimited(server.url, replaces="current"))
+        yield "`run` of a changed study, reusing every answer", _prober(folder, "run mine")
+        if server.tally().first_request:
+            raise RuntimeError("a run that could reuse every answer sent requests")
+
+
+def _fill_in(sheet: Path, trials: Iterable[Table]) -> None:
+    """With the logged model's answers."""
+    logged = {trial["sample"]: trial["answers"] or {} for trial in trials if trial["target"] == "current"}
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {name: said["value"] for name, said in logged[row["sample"]].items()} for row in rows)
 
 
 def _other_jobs(times: int) -> Cells:

@@ -1,5 +1,6 @@
 """Seeded inputs: the bundled ones at any multiple of their size, and made-up ones of any width."""
 
+import gzip
 import random
 import shutil
 import tomllib
@@ -99,6 +100,25 @@ def write_history(folder: Path, times: int) -> None:
     runs = list(read_rows(path))
     copies = (r | {key: f"{r[key]}-{n}" for key in ("id", "series") if key in r} for n in range(times) for r in runs)
     write_rows(path, copies)
+
+
+def write_log(folder: Path, times: int) -> None:
+    """calls.jsonl: the bundled log, then copies of it with their own ids and messages."""
+    lines = gzip.decompress((corpus_path() / "log/calls.jsonl.gz").read_bytes()).splitlines()
+
+    def copied(line: bytes, copy: int) -> Table:
+        call: Table = orjson.loads(line)
+        if copy:
+            call["id"] += f"-{copy}"
+            call["messages"][-1]["content"] += f" ({copy})"
+        return call
+
+    write_rows(folder / "calls.jsonl", (copied(line, copy) for copy in range(times) for line in lines))
+
+
+def set_candidate(study: Path, name: str, table: Table) -> None:
+    settings = _read_toml(study)
+    _write_toml(study, settings | {"targets": {"current": settings["targets"]["current"], name: table}})
 
 
 def read_rows(path: Path) -> Iterator[Table]:

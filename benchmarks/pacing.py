@@ -1,4 +1,4 @@
-"""prober beside two other clients: under four kinds of limit, and flat out."""
+"""prober beside two other clients: under four kinds of limit, with slow replies, and flat out."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -43,6 +43,10 @@ SCENARIOS = (
         {"requests_per_minute": 6000},
     ),
     Scenario("hidden", Conditions(Allowance({0: 100}, "fixed"), median_s=SERVICE_S)),
+)
+SLOW = (
+    Scenario("none", Conditions(median_s=2, spread=0.7), samples=700),
+    Scenario("1%", Conditions(median_s=2, spread=0.7, stray_share=0.01), samples=700),
 )
 FLAT_OUT = Scenario("flat out", Conditions(), {"requests_per_minute": 6_000_000, "concurrency": int(WORKERS)}, 20_000)
 
@@ -89,6 +93,15 @@ def pacing() -> Iterator[list[str]]:
             tally, lost = play(scenario, client)
             share = tally.spent / scenario.conditions.limit.granted_by(tally.span_s)
             yield [scenario.name, name, f"{share:.2f}", f"{tally.throttled / scenario.samples:.3f}", f"{lost:,}"]
+
+
+def slow() -> Iterator[list[str]]:
+    yield ["Stray 429s", "Client", "Seconds", "Over the plain loop's", "Samples lost"]
+    for scenario in SLOW:
+        played = {name: play(scenario, CLIENTS[name]) for name in ("prober", "typesafe-sdk")}
+        for name, (tally, lost) in played.items():
+            ratio = tally.span_s / played["typesafe-sdk"][0].span_s
+            yield [scenario.name, name, f"{tally.span_s:.1f}", f"{ratio:.2f}", f"{lost:,}"]
 
 
 def speed() -> Iterator[list[str]]:

@@ -28,6 +28,8 @@ class Conditions:
     limit: Allowance | None = None
     counts_tokens: bool = False  # else the limit counts requests
     median_s: float = 0.001
+    spread: float = 0.3  # of the log-normal service time
+    stray_share: float = 0  # of requests, which get a 429 by chance
     retry_after: bool = True
 
 
@@ -121,13 +123,19 @@ class _Model:
         canonical = orjson.dumps(request)  # so that a client's way of escaping text costs it no tokens
         tokens = 250 + len(canonical) // 3
         amount = tokens if conditions.counts_tokens else 1
+        if conditions.stray_share and self._random.random() < conditions.stray_share:
+            link.reply(b"429 Too Many Requests", b'{"detail":"Slow down"}')
+            return
         if conditions.limit and (wait := conditions.limit.take(now - self.tally.first_request, amount)):
             self.tally.throttled += 1
             hint = b"retry-after: %d\r\n" % math.ceil(wait) if conditions.retry_after else b""
             link.reply(b"429 Too Many Requests", b'{"detail":"Rate limit exceeded"}', hint)
             return
         body = (_chat if "messages" in request else _systemone)(request, zlib.crc32(canonical), tokens)
-        self._later(conditions.median_s * self._random.lognormvariate(0, 0.3), self._answer, link, body, amount)
+        # Where it decides the result, a sample takes the same time whichever client asks.
+        draw = random.Random(orjson.dumps(request["state"])) if conditions.median_s >= 1 else self._random
+        seconds = conditions.median_s * min(10, draw.lognormvariate(0, conditions.spread))
+        self._later(seconds, self._answer, link, body, amount)
 
     def _answer(self, link: _Link, body: bytes, amount: int) -> None:
         link.reply(b"200 OK", body)

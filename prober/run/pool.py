@@ -214,18 +214,19 @@ class Pool:
             # where a long sample does not, and so proves nothing while other samples compete.
             outsized = self.control and job.size > 2 * self.control.size and job.attempts < OUTSIZED_ATTEMPTS
             return not (outsized and not self._exhausted) and await self._control_is_answered(worker, job)
-        while health.answered_turn < job.turn and (throttle.open or self._has_fresh_jobs):
+        last_sent = throttle.sent  # one that is already on its way may have reached the server before the failed one
+        while health.answered_turn <= last_sent and (throttle.open or self._has_fresh_jobs):
             if self.control and (health.down_since is not None or self._work.must_wait()):
                 break
             await self._stand_aside(worker, POLL_S + throttle.window.unqueued_s / 10)
-        if health.answered_turn < job.turn:
+        if health.answered_turn <= last_sent:
             if self.control is None and failure.fault in WEIGHTS:
                 self._give_up(failure)
             await self._take_slot(worker)
             async with self._line:
-                if health.answered_turn < job.turn and not health.failed_probes:
+                if health.answered_turn <= last_sent and not health.failed_probes:
                     await self._control_is_answered(worker, job)
-        return health.answered_turn > job.turn
+        return health.answered_turn > last_sent
 
     async def _control_is_answered(self, worker: _Worker, job: Job) -> bool:
         if self.control is None:

@@ -244,3 +244,11 @@ def test_a_bug_in_one_target_loses_nothing_and_stops_no_other(desk, monkeypatch)
     assert Counter(trial["target"] for trial in desk.trials()) == {"a": 5, "b": 12}
     assert desk.files_holding("ticket") == ["states.jsonl"] and desk.events("target.crashed")
     assert desk.run().exit_status == 0 and desk.asked() == {"m-1": 7}
+
+
+def test_a_later_request_that_reached_the_server_first_does_not_put_an_empty_account_on_a_sample():
+    model = refusing(Fault.ACCOUNT, lambda _, sample: len(model.arrivals) not in (*range(50), 51))
+    model.spread = 0  # so that the two leave together
+    model.round_trip = 0.05
+    client = simulate(model, 100, concurrency=8)
+    assert not client.unavailable and client.pool.stop.cause == "account"

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from prober.run.pacing.permit import Permit
 
 MARGIN = 0.03  # how far under the estimate sending resumes
-# Creeping back to an estimate takes this many requests, doubled each time that it is confirmed, so that 429s stay rare.
+# Creeping back to an estimate takes between this many requests, so that 429s stay rare.
 FEW_REQUESTS, MOST_REQUESTS = 12, 200
 MAX_CREEP_S, MAX_HURRY_S = 180, 30
 BURST = 16  # times the estimate, while an allowance that came back all at once is spent
@@ -39,8 +39,8 @@ class LimitFinder:
         self._accepted: deque[float] = deque(maxlen=MEMORY)  # send times, less those since refused
         # Trouble is a series of holds with few requests between them.
         self._resumed_at = self._trouble_began = self._trouble_resumed = -math.inf
-        self._window_s, self._creep_requests = 1.0, FEW_REQUESTS
-        self._creep_s = self._hurry_s = 1.0
+        self._window_s = self._creep_s = self._hurry_s = 1.0
+        self._steady_since = self._best = 0.0
         self._bursting = self._bucket = self._raised = False
         self._doubt = 0.0  # each refusal adds 1, and each request takes some away
         self._stray_share = 0.0
@@ -136,10 +136,16 @@ class LimitFinder:
             measured = latest if self._raised else measured
         if self.estimate < math.inf:  # a neighbour that takes everything must not starve us
             measured = max(measured, self.estimate / 2)
-        same = 0.8 < measured / self.estimate < 1.25
-        self._creep_requests = min(2 * self._creep_requests, MOST_REQUESTS) if same else FEW_REQUESTS
-        self._creep_s = min(max(self._creep_requests / measured, self._window_s), MAX_CREEP_S)
-        self._hurry_s = min(max(FEW_REQUESTS / measured, 0.7, self._window_s / 4), MAX_HURRY_S)
+        if not 0.75 < measured / self.estimate < 1.33:
+            self._steady_since = now
+        if now - self._resumed_at > 3 * self._window_s:
+            self._best = max(self._best, measured)
+        # The longer an estimate has stood, the less often it is tested. A limit that was higher may come back.
+        earned_s = min(
+            (now - self._steady_since) / (10 if measured < 0.6 * self._best else 1), MOST_REQUESTS / measured
+        )
+        self._creep_s = min(max(earned_s, FEW_REQUESTS / measured, self._window_s), MAX_CREEP_S)
+        self._hurry_s = min(max(FEW_REQUESTS / measured, 0.5, self._window_s / 4), MAX_HURRY_S)
         self._bursting = hold.announced and (now - hold.began) * measured > FEW_REQUESTS
         self.estimate, self._resumed_at, self.hold = measured, now, None
 
