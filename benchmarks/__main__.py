@@ -50,7 +50,7 @@ def main() -> None:
         print(f"## {part}\n", flush=True)
         table = _measured(part)
         print(f"{table}\n", flush=True)
-        if options.write:
+        if options.write and PARTS[part] != "verdicts":  # those tables are in docs/metrics.md
             PAGE.write_text(filled(PAGE.read_text("utf-8"), part, table), "utf-8")
 
 

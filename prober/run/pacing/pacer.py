@@ -30,8 +30,9 @@ class Pacer:
         self._sent, self._gap_s, self._due = 0, 0.0, -math.inf
         self._tokens_sent = self._tokens_owed = 0.0
         self._newest_quota = -1
-        # By allowance: the running total at which the headers say that it runs out, and how fast it refills.
-        self._quotas: dict[str, tuple[float, float]] = {}
+        # By allowance: the running total at which the headers say that it runs out, the seconds that
+        # a unit takes to refill, and when it is whole again.
+        self._quotas: dict[str, tuple[float, float, float]] = {}
 
     async def admit(self, size: int, tokens: float, least_gap_s: float) -> Permit:
         async with self._line:
@@ -67,7 +68,7 @@ class Pacer:
             for name, quota in quotas.items():
                 spent = permit.number if name == "requests" else permit.tokens_so_far
                 refill_s = min(quota.reset_s, MAX_QUOTA_WAIT_S) / max(1, quota.limit - quota.remaining)
-                self._quotas[name] = spent + quota.remaining, refill_s
+                self._quotas[name] = spent + quota.remaining, refill_s, permit.sent_at + quota.reset_s
 
     def _delay(self, tokens: float, least_gap_s: float) -> float:
         now = self._now()
@@ -76,8 +77,8 @@ class Pacer:
             self._gap_s = 0.0
             return delay
         self._gap_s = max(least_gap_s, 1 / self.limit.rate(now))
-        for name, (runs_out_at, refill_s) in self._quotas.items():
+        for name, (runs_out_at, refill_s, whole_at) in self._quotas.items():
             spent, amount = (self._sent, 1) if name == "requests" else (self._tokens_sent, tokens)
-            if spent + amount > runs_out_at:
+            if spent + amount > runs_out_at and now < whole_at:
                 self._gap_s = max(self._gap_s, amount * refill_s / HEADROOM)
         return self._due + self._gap_s - now
