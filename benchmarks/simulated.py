@@ -1,7 +1,7 @@
 """Imaginary models whose truth is known, graded and judged by the real scorer. Only the run folder is left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ def judged(world: World, **options: Any) -> list[Judgement]:
 
 def adopted(world: World, **options: Any) -> bool:
     """Whether any candidate is."""
-    return any(each.ruling.decision == "adopt" for each in judged(world, **options))
+    return any(replace(each, intervals=False).ruling.decision == "adopt" for each in judged(world, **options))
 
 
 def label(world: World, most: int, batch: int = 1, **options: Any) -> LabelQueue:

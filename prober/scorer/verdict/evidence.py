@@ -21,6 +21,7 @@ from prober.scorer.verdict.pairing import GRID, Pairing
 
 MAX_STAKE = 0.9
 FIRST_ROWS = 1024  # most bets are won early, so the rest is only read when needed
+MAX_BET_SAMPLES = 30_000  # the first of the stored order; more would add time and next to no power
 # The bet takes one sample of each cluster. With fewer than this left, Tango's test on all of them is the stronger.
 MIN_BET_CLUSTERS = 1000
 BET_SAMPLES = 1.8  # as many as Tango's test needs for the same power
@@ -35,7 +36,8 @@ def stakes(differs: Flags, margin: float) -> Floats:
 def log_wealth_within(low: Ints, stake: Floats, margin: float) -> Floats:
     """After each sample, of the bet that the difference is above -margin."""
     gains = stake * (low + margin)
-    wealth: Floats = np.logaddexp(log(0.8) + np.log1p(gains).cumsum(), log(0.2) + np.log1p(gains / 3).cumsum())
+    bold, careful = log(0.8) + np.log1p(gains).cumsum(), log(0.2) + np.log1p(gains / 3).cumsum()
+    wealth: Floats = np.maximum(bold, careful) + np.log1p(np.exp(-np.abs(bold - careful)))  # logaddexp is slower
     return wealth
 
 
@@ -208,6 +210,7 @@ def evidence_of(pairing: Pairing, bounds: Bounds, rows: Ints, *, tango: bool = F
         _, first, clusters = np.unique(clusters, return_index=True, return_inverse=True)
         if bet := bet and len(first) >= min(MIN_BET_CLUSTERS, len(rows) / 2):
             rows, clusters = rows[np.sort(first)], None
+    rows = rows[:MAX_BET_SAMPLES] if bet else rows
     at = np.flatnonzero(bounds.differs[rows])
     own = rows[at]
     return (Bet if bet else Tango)(

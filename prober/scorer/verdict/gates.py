@@ -68,7 +68,8 @@ def _difference(rule: Rule, part: Part, passed: bool, intervals: bool) -> _Teste
     pairing, evidence, error_rate = rule.pairing, part.evidence, rule.error_rate(part)
     gate = Gate(part.kind, part.question, part.stratum, -part.margin, label=part.label, test=part.test)
     if not evidence.total:
-        return _Tested(replace(gate, passed=False if part.test == "bound" else None, samples=0))
+        ran = pairing.candidate.record.passes and pairing.incumbent.record.passes
+        return _Tested(replace(gate, passed=False if part.test == "bound" and ran else None, samples=0))
     gate = replace(
         gate, passed=passed, samples=evidence.total, unlabelled=stats.count(part.bounds.unknown[evidence.rows])
     )
@@ -104,8 +105,7 @@ def _difference(rule: Rule, part: Part, passed: bool, intervals: bool) -> _Teste
 
 def _label_gates(rule: Rule) -> Iterator[Gate]:
     """One for each label that is lost or doubted, and one for all the others of its question."""
-    for check in rule.label_checks:
-        found = check.at(OUTRIGHT, rule.label_family)
+    for check, found in zip(rule.label_checks, rule.label_findings(OUTRIGHT), strict=True):
         gate = Gate("label", check.question, None, -check.limit, test="not_worse", method="binomial")
         for at in np.flatnonzero(found.lost | found.doubted).tolist():
             size, lost = int(check.sizes[at]), bool(found.lost[at])

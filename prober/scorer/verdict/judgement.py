@@ -51,11 +51,14 @@ class Judgement:
         written = any(card and card.writer for card in cards)
         return cls(pairing, objections, [check for check in checks if check], aside, written)
 
-    def with_chosen(self, chosen: list[ChosenLabel]) -> Self:
-        """Under these chosen labels, and quickly: its gates have no intervals."""
+    def with_chosen(self, chosen: list[ChosenLabel], regraded: dict[str, GradedAnswers]) -> Self:
+        """Under these chosen labels, and quickly: its gates have no intervals. Rivals can share `regraded`."""
         old = self.pairing
-        sides = old.candidate.with_chosen(chosen), old.incumbent.with_chosen(chosen)
-        pairing = replace(old, candidate=sides[0], incumbent=sides[1], asked=asked_in(chosen))
+        for side in (old.candidate, old.incumbent):
+            if side.name not in regraded:
+                regraded[side.name] = side.with_chosen(chosen)
+        candidate, incumbent = regraded[old.candidate.name], regraded[old.incumbent.name]
+        pairing = replace(old, candidate=candidate, incumbent=incumbent, asked=asked_in(chosen))
         walked = vars(self).get("walked", self.walked_before)
         return replace(self, pairing=pairing, intervals=False, walked_before=walked)
 

@@ -17,11 +17,15 @@ ENOUGH_LABELLED = 10  # of the samples where a label was dropped, to tell that t
 
 def mentions(column: pl.Series, labels: list[str], rows: Ints) -> Ints:
     """A key for each label that each of `rows` holds: the row times the number of labels, plus the label's index."""
-    if column.dtype == pl.List:
+    if not len(rows):
+        return np.empty(0, np.int64)
+    if not isinstance(kind := column.dtype, pl.Enum):
         pairs = pl.DataFrame({"row": rows, "label": column.gather(rows)}).explode("label").drop_nulls()
         rows, codes = pairs["row"].to_numpy(), pairs["label"].cast(pl.Enum(labels)).to_physical().to_numpy()
     else:
-        codes = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()[rows]
+        listed, index = kind.categories.to_list(), {label: at for at, label in enumerate(labels)}
+        places = np.array([*(index[label] for label in listed), -1])
+        codes = places[np.nan_to_num(column.to_physical().to_numpy()[rows], nan=-1).astype(int)]
     keys: Ints = (rows.astype(np.int64) * len(labels) + codes)[codes >= 0]
     return keys
 
@@ -75,13 +79,15 @@ class LabelCheck:
         # An outage of the candidate drops no label; it already counts against its accuracy.
         among = pairing.distinct & bounds.counted & pairing.candidate.answered
         rows, differing = np.flatnonzero(among), np.flatnonzero(among & bounds.differs)
-        said, other = (mentions(side.values, labels, differing) for side in (ours, theirs))
-        truth, given = (mentions(column, labels, rows) for column in (ours.labels, theirs.values))
-        disputed_truth = truth[bounds.differs[truth // size]]
+        said, given = mentions(ours.values, labels, differing), mentions(theirs.values, labels, rows)
+        truth = mentions(ours.labels, labels, rows[bounds.labelled[rows]])
+        other, disputed_truth = (keys[bounds.differs[keys // size]] for keys in (given, truth))
 
         def claims(keys: Ints, own: Flags, wrong: Flags, rival: Flags) -> Claims:
             at, label = np.divmod(keys, size)
-            true = np.where(bounds.labelled[at], np.isin(keys, disputed_truth), own[at] & ~rival[at])
+            true = np.where(
+                bounds.labelled[at], np.isin(keys, disputed_truth, assume_unique=True), own[at] & ~rival[at]
+            )
             unknown = ~bounds.labelled[at] & ~own[at] & ~wrong[at] & ~rival[at]
             independent = np.ones(len(keys), bool)
             if (clusters := pairing.population.clusters_of(at)) is not None:
@@ -120,7 +126,7 @@ class LabelCheck:
 
     def to_label(self, doubted: Flags, step: int) -> Ints:
         sides = (self.drops, self.gains)
-        return np.unique(np.concatenate([c.rows[c.open & doubted[c.label] & (c.reach > step)] for c in sides]))
+        return np.concatenate([c.rows[c.open & doubted[c.label] & (c.reach > step)] for c in sides])
 
     def _large(self, net: Ints | Floats) -> Flags:
         return net >= self.limit * self.sizes - 1e-9

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prober.records import Decision, Label
+from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
 from prober.scorer.verdict.judgement import Judgement, judgements_of
@@ -57,7 +58,8 @@ class LabelQueue:
     def update(self, chosen: list[ChosenLabel]) -> None:
         """Takes every chosen label of the run, so a shorter list undoes some."""
         self._chosen = list(chosen)
-        self._judgements = {name: each.with_chosen(self._chosen) for name, each in self._judgements.items()}
+        regraded: dict[str, GradedAnswers] = {}
+        self._judgements = {name: each.with_chosen(self._chosen, regraded) for name, each in self._judgements.items()}
         contenders = [each for each in self._judgements.values() if not self._outdone(each)]
         lists = [rows for each in contenders if len(rows := rows_to_label(each))]
         # One label serves every candidate, so their lists are taken in turns.

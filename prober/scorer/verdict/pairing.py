@@ -21,7 +21,8 @@ OUTRIGHT = -1  # it keeps every sample, answered or not
 
 def reach_of(confidence: np.ndarray) -> Ints:
     """How many thresholds of GRID each confidence reaches, so a sample is kept at a step below its reach."""
-    return np.where(np.isnan(confidence), 0, np.searchsorted(GRID, confidence, side="right")).astype(np.int8)
+    nearest = np.rint(100 * np.fmax(confidence, 0))
+    return np.asarray(nearest + (confidence >= nearest / 100), np.int8)
 
 
 @dataclass(frozen=True)

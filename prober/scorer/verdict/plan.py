@@ -11,7 +11,7 @@ from prober.scorer.stats import ALPHA, count
 from prober.scorer.verdict.judgement import Judgement
 from prober.scorer.verdict.options import Options
 from prober.scorer.verdict.pairing import OUTRIGHT
-from prober.scorer.verdict.priorities import outlook, rows_to_label
+from prober.scorer.verdict.priorities import in_order, outlook, rows_to_label
 from prober.scorer.verdict.results import LabelAdvice, Option, Outlook, Plan, Ranked, Statement
 from prober.scorer.verdict.statements import decimals, distinct, statement
 from prober.store.chosen import ChosenLabel
@@ -210,5 +210,5 @@ def _label_advice(rivals: list[Contender], best: Contender, chosen: list[ChosenL
         if better and not small and each.options.gains(hope):
             found.append(Outlook(size, hope))
             leader, option = each, hope
-    useful = len(np.unique(np.concatenate(list(helped.values()))))
+    useful = len(in_order(np.concatenate(list(helped.values()))))
     return LabelAdvice(len({label.position for label in chosen}), useful, found)

@@ -72,7 +72,7 @@ def outlook(judgement: Judgement, chosen: list[ChosenLabel]) -> Iterator[tuple[i
             luck = (0.25 + given * _GOLDEN) % 1
             chosen += _imagined(judgement, row, (luck < winning, luck >= 1 - losing))
             given += 1
-        judgement = judgement.with_chosen(chosen)
+        judgement = judgement.with_chosen(chosen, {})
         if judgement.step is not None:
             yield given, judgement.step
 

@@ -11,7 +11,7 @@ from prober.scorer import stats
 from prober.scorer.stats import ALPHA, Flags, Ints, exact
 from prober.scorer.verdict.bounds import Bounds, question_bounds, record_bounds
 from prober.scorer.verdict.evidence import Bet, Evidence, evidence_of
-from prober.scorer.verdict.lost_labels import LabelCheck, mentions
+from prober.scorer.verdict.lost_labels import LabelCheck, LabelFindings, mentions
 from prober.scorer.verdict.pairing import GRID, Pairing
 from prober.scorer.verdict.results import GateKind, GateTest
 from prober.study.gates import labels_of
@@ -59,6 +59,8 @@ class Rule:
         )
         self.label_checks = [check for check in checks if check and check.watched.any()]
         self.label_family = sum(stats.count(check.watched) for check in self.label_checks)
+        self._failing: dict[int, list[Part]] = {}
+        self._findings: dict[int, list[LabelFindings]] = {}
         self._family = sum(part.test == "not_worse" and part.evidence.total > 0 for part in self.parts)
 
     def error_rate(self, part: Part) -> float:
@@ -67,21 +69,31 @@ class Rule:
         return self.pairing.error_rate.bet if isinstance(part.evidence, Bet) else self.pairing.error_rate.tango
 
     def passes(self, step: int) -> bool:
-        if not self.parts or any(self.failing(step)):
+        if not self.parts or self.failing(step):
             return False
-        findings = (check.at(step, self.label_family) for check in self.label_checks)
-        return not any((each.lost | each.doubted).any() for each in findings)
+        return not any((each.lost | each.doubted).any() for each in self.label_findings(step))
 
     def walk(self, start: int = len(GRID)) -> int:
         """The lowest step down to which every one below `start` passes. A fixed order needs no correction."""
         differs = np.zeros(len(self.pairing.reach), bool) if self.record is None else self.record.differs
-        changes = set(np.unique(self.pairing.reach[differs]).tolist())
+        changes = set(np.flatnonzero(np.bincount(self.pairing.reach[differs])).tolist())
         for step in range(start - 1, -1, -1):
             if (step == start - 1 or step + 1 in changes) and not self.passes(step):
                 return step + 1
         return 0
 
-    def failing(self, step: int) -> Iterator[Part]:
+    def label_findings(self, step: int) -> list[LabelFindings]:
+        """For each of `label_checks`."""
+        if step not in self._findings:
+            self._findings[step] = [check.at(step, self.label_family) for check in self.label_checks]
+        return self._findings[step]
+
+    def failing(self, step: int) -> list[Part]:
+        if step not in self._failing:
+            self._failing[step] = list(self._find_failing(step))
+        return self._failing[step]
+
+    def _find_failing(self, step: int) -> Iterator[Part]:
         suspects = []
         for part in self.parts:
             evidence = part.evidence
@@ -112,10 +124,12 @@ class Rule:
 
     def to_label(self, step: int) -> Ints:
         """The samples whose labels could get this step passed: those of doubted labels, then in the stored order."""
-        doubted = [check.to_label(check.at(step, self.label_family).doubted, step) for check in self.label_checks]
-        failing = [part.evidence.to_label(step) for part in self.failing(step)]
-        first, rest = (np.unique(np.concatenate([np.empty(0, int), *rows])) for rows in (doubted, failing))
-        return np.concatenate([first, np.setdiff1d(rest, first, assume_unique=True)])
+        first, rest = np.zeros((2, len(self.pairing.reach)), bool)
+        for check, found in zip(self.label_checks, self.label_findings(step), strict=True):
+            first[check.to_label(found.doubted, step)] = True
+        for part in self.failing(step):
+            rest[part.evidence.to_label(step)] = True
+        return np.concatenate([np.flatnonzero(first), np.flatnonzero(rest & ~first)])
 
     def _parts(self) -> Iterator[Part]:
         pairing, limits = self.pairing, self.pairing.limits
