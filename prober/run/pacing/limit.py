@@ -40,8 +40,9 @@ class LimitFinder:
         # Trouble is a series of holds with few requests between them.
         self._resumed_at = self._trouble_began = self._trouble_resumed = -math.inf
         self._window_s = self._creep_s = self._hurry_s = 1.0
-        self._steady_since = self._best = 0.0
-        self._bursting = self._bucket = self._raised = False
+        self._steady_since = self._best = self._raised_to = 0.0
+        self._wary_for = 0  # holds, after a raised estimate turned out to be a bucket's burst
+        self._bursting = False
         self._doubt = 0.0  # each refusal adds 1, and each request takes some away
         self._stray_share = 0.0
         self._refusal_s = 0.0  # how long a 429 takes to come back
@@ -111,8 +112,9 @@ class LimitFinder:
         return bisect_left(self._accepted, end) - bisect_left(self._accepted, start - JITTER_S)
 
     def _wait(self, hold: _Hold, sent_at: float, now: float, hint_s: float | None) -> None:
+        # Gaps double, up to a quarter of the time since sending last resumed, which is what being late would waste.
         usual_s = self._window_s / max(1, self._accepted_between(hold.began - self._window_s, hold.began))
-        gap = min(max(usual_s, min(now - self._trouble_began, (now - self._resumed_at) / 8 + 0.1)), MAX_GAP_S)
+        gap = min(max(usual_s, min(now - self._trouble_began, (now - self._resumed_at) / 4 + 0.05)), MAX_GAP_S)
         hold.refused_until, hold.probe = sent_at, None
         if hint_s == 1:  # the least that the header can say, and usually far too long for the whole account
             gap = min(gap, max(1, gap / 4))
@@ -126,14 +128,16 @@ class LimitFinder:
         if hold.refused_until - hold.began > LONG_HOLD_S:
             self._window_s = min(max(now - self._resumed_at, self._window_s), MAX_WINDOW_S)
         if self._trouble_began != hold.began:
-            measured, self._bucket = self._mean_rate(now, now - self._trouble_resumed), self._bucket or self._raised
+            measured = self._mean_rate(now, now - self._trouble_resumed)
+            if self._raised_to:
+                self._wary_for = 3 if measured < 0.8 * self._raised_to else 0
         else:
             measured, self._trouble_resumed = self._mean_rate(now, now - self._resumed_at), now
             # That mean is too low if we were under the limit for much of the time. The latest window tells more,
             # unless the server has a bucket, which lets a burst through.
             latest = min(self._mean_rate(hold.began, 0), self.rate(hold.began))
-            self._raised = latest > measured and not (self._bucket and latest < 3 * measured)
-            measured = latest if self._raised else measured
+            self._raised_to = latest if latest > (3 if self._wary_for else 1) * measured else 0
+            measured, self._wary_for = self._raised_to or measured, max(0, self._wary_for - 1)
         if self.estimate < math.inf:  # a neighbour that takes everything must not starve us
             measured = max(measured, self.estimate / 2)
         if not 0.75 < measured / self.estimate < 1.33:
@@ -144,8 +148,11 @@ class LimitFinder:
         earned_s = min(
             (now - self._steady_since) / (10 if measured < 0.6 * self._best else 1), MOST_REQUESTS / measured
         )
-        self._creep_s = min(max(earned_s, FEW_REQUESTS / measured, self._window_s), MAX_CREEP_S)
-        self._hurry_s = min(max(FEW_REQUESTS / measured, 0.5, self._window_s / 4), MAX_HURRY_S)
+        few_s = min(
+            FEW_REQUESTS / measured, now - self._accepted[0]
+        )  # an estimate from the first moments is a poor one
+        self._creep_s = min(max(earned_s, few_s, self._window_s), MAX_CREEP_S)
+        self._hurry_s = min(max(few_s, 0.5, self._window_s / 4), MAX_HURRY_S)
         self._bursting = hold.announced and (now - hold.began) * measured > FEW_REQUESTS
         self.estimate, self._resumed_at, self.hold = measured, now, None
 

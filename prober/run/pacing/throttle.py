@@ -64,6 +64,8 @@ class Throttle:
             self.pacer.limit.withdraw(permit)
         elif failure.reason == "timeout" and self.window.unqueued_s:
             self.window.replied(permit, self._now())
+        if capped:
+            self.pacer.limit.forget()
         self._resize()
         return throttled or capped
 
