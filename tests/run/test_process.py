@@ -177,7 +177,7 @@ def test_the_open_file_limit_is_raised_for_the_concurrency_or_else_the_concurren
         await asyncio.sleep(0.5)
         load.append(load[-1] - 1)
 
-    desk.resize(32 if hard == 1000 else 16)
+    desk.resize(48 if hard == 1000 else 16)
     desk.script = script
     desk.target |= {"concurrency": 40, "requests_per_minute": 10**6}
     code = f"import prober, resource; resource.setrlimit(resource.RLIMIT_NOFILE, (24, {hard})); "

@@ -88,10 +88,12 @@ class LimitFinder:
             return
         if self.hold is None:
             self._doubt += 1
-            if self._doubt < 1.2 + 15 * self._stray_share:
+            # Past the estimate a refusal is expected, and needs no second one unless this server refuses by chance.
+            expected = self._stray_share < 0.005 and self.estimate < math.inf and now - self._resumed_at > self._creep_s
+            if not expected and self._doubt < 1.2 + 15 * self._stray_share:
                 self._stray_share += 0.01
                 return
-            self.hold, self._doubt, self._stray_share = _Hold(permit.sent_at), 0, self._stray_share / 2
+            self.hold, self._doubt, self._stray_share = _Hold(permit.sent_at), 0, max(0, self._stray_share - 0.01) / 2
             if self._accepted_between(self._resumed_at, now) >= FEW_REQUESTS or self._trouble_began == -math.inf:
                 self._trouble_began = permit.sent_at
         elif self.hold.probe is not permit:
@@ -139,14 +141,14 @@ class LimitFinder:
             self._raised_to = latest if latest > (3 if self._wary_for else 1) * measured else 0
             measured, self._wary_for = self._raised_to or measured, max(0, self._wary_for - 1)
         if self.estimate < math.inf:  # a neighbour that takes everything must not starve us
-            measured = max(measured, self.estimate / 2)
+            measured = max(measured, self.estimate / 3)
         if not 0.75 < measured / self.estimate < 1.33:
             self._steady_since = now
         if now - self._resumed_at > 3 * self._window_s:
             self._best = max(self._best, measured)
         # The longer an estimate has stood, the less often it is tested. A limit that was higher may come back.
         earned_s = min(
-            (now - self._steady_since) / (10 if measured < 0.6 * self._best else 1), MOST_REQUESTS / measured
+            (now - self._steady_since) / (10 if measured < 0.6 * self._best else 0.5), MOST_REQUESTS / measured
         )
         few_s = min(
             FEW_REQUESTS / measured, now - self._accepted[0]
