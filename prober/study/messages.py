@@ -16,7 +16,8 @@ Item = dict[str, Any] | str
 _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool")}
 _ROLES |= {"human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant"}
 _LOOKS_LIKE_MESSAGES = re.compile(
-    r"""\A\s*(?:[\[{][\s\[{(]*["']?(?:role|content|messages)["']?\s*:|\[\s*[\[(]\s*["'](?:system|user|human)["'])"""
+    r"\A\s*(?:(?:```|//).*\s+)*+"
+    r"""(?:[\[{][\s\[{(]*["']?(?:role|content|messages)["']?\s*:|\[\s*[\[(]\s*["'](?:system|user|human)["'])"""
     r"|^\s*- role: *[\"']?(?:system|user)\b|\A\s*<\|(?:im_start|begin_of_text|start_header_id)\|>",
     re.MULTILINE,
 )

@@ -95,6 +95,7 @@ def test_a_study_may_still_ask_for_its_prompt_as_written():
         ('[{"role": "user", "content": "{{text}}"},]', "cannot be read as them"),
         ("[{'role': 'user', 'content': '{{text}}'}]", "cannot be read as them"),
         ("- role: system\n  content: Hi\n- role: user\n  content: '{{text}}'", "cannot be read as them"),
+        ('// v2\n```json\n[{"role": "user", "content": "{{text}}"}]\n```', "cannot be read as them"),
         ([{"role": "boss", "content": "{{text}}"}], "cannot be read as them"),
         ({"model": "m", "messages": [{"role": "user", "content": "{{text}}"}]}, "move model to"),
         ([{"role": "user", "content": "An old ticket"}], "would never see the sample"),

@@ -82,6 +82,7 @@ def test_reasoning_is_never_the_answer(marked, answer):
         "```yaml\nteam: billing\n```",
         "**Billing**.",
         "[billing]",
+        "\x1b[32mbilling\x1b[0m",
         "billing<|im_end|>",
         "billing\r\n\r\nThe customer was charged twice.",
         "Billing - the customer was charged twice",

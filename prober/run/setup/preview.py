@@ -7,7 +7,6 @@ import orjson
 
 from prober.run.requests import Requests
 from prober.study.study import Study
-from prober.study.targets import HttpTarget
 from prober.targets.http.remote import Remote
 from prober.targets.registry import connect
 
@@ -20,7 +19,7 @@ def first_requests(study: Study, names: Iterable[str]) -> dict[str, Any]:
         return {}
     request, _ = Requests(study).at(position, 1)
     # Making an API target opens no connection.
-    targets = {name: connect(study, name) for name in names if isinstance(study.spec.targets[name], HttpTarget)}
+    targets = {name: connect(study, name) for name in names if study.spec.targets[name].traits.api}
     return {
         name: orjson.loads(target.encode(request)) for name, target in targets.items() if isinstance(target, Remote)
     }

@@ -25,27 +25,12 @@ Recorded = dict[str, Any]
 
 _FIELDS = [field for field in RecordedColumns.model_fields if field != "answers"]
 _ZERO_GROUPS = {"cost": ("cost",), "latency": ("latency_ms", "latency_s"), "tokens": TOKEN_FIELDS, "confidence": ()}
-_NOT_RECORDED = ("nan", "na", "n/a", "#n/a", "null", "none")
+_NOT_RECORDED = ("nan", "na", "n/a", "#n/a", "null", "none", "-")
 _SUCCESS = re.compile(
     r"(status[_ ]?code[._ ])?(ok(ay)?|success(ful)?|succeeded|completed?|done|finished|pass(ed)?"
     r"|processed|stop|end_turn)|(http )?2\d\d(\.0)?( \w+)?|成功|完成|已完成|正常"
 )
-_NO_ERROR = {
-    *_NOT_RECORDED,
-    "nil",
-    "<nil>",
-    "<na>",
-    "\\n",
-    "undefined",
-    "false",
-    "0",
-    "0.0",
-    "-",
-    "{}",
-    "[]",
-    '""',
-    "无",
-}
+_NO_ERROR = {*_NOT_RECORDED, "nil", "<nil>", "<na>", r"\n", "undefined", "false", "0", "0.0", "{}", "[]", '""', "无"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})+")
 
 

@@ -18,7 +18,7 @@ _CLOSING = re.compile(
     r"<\|channel\|>final(?:[^<]|<\|constrain\|>){0,40}<\|message\|>|assistantfinal|<channel\|>|\.\.\.done thinking\."
 )
 _FENCED = re.compile(rf"(?ims)^```{_NAME}\s*$.*?(?:^```\s*$|\Z)")
-_SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<end_of_turn>")
+_SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<end_of_turn>|\x1b\[[\d;]{0,20}m")  # or a colour
 
 
 def without_reasoning(text: str, names: Collection[str] = ()) -> str:
