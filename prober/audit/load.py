@@ -6,23 +6,28 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import orjson
 
+from prober.audit.pairing import read_pairs
 from prober.audit.plan import Draft, Plan, Planting, Repeated
 from prober.audit.rules.file import Rules, listed, load_rules
 from prober.audit.rules.planting import pad, plant
 from prober.audit.rules.prose import Prose
-from prober.audit.rules.scan import NO_WORDS, find_blind_spots, mostly_fenced, reading
+from prober.audit.rules.scan import find_blind_spots, mostly_fenced, reading
 from prober.audit.spec import AuditSpec
-from prober.audit.texts import read_texts
+from prober.audit.texts import texts_with_columns
 from prober.errors import InputError, Problem
 from prober.files.text import read_text, refusal
 from prober.files.toml import read_toml, validate
+from prober.wording import say
 
 AUDIT_FILE = "audit.toml"
 BASES_FROM_DRAFTS = 5
 REPEATED_DOSE = 2
+
+NamedTexts = Iterator[tuple[str, str, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -32,23 +37,31 @@ class Audit:
     instructions: str | None
     plan: Plan
     planted: dict[str, str]  # the clean, planted and padded texts, by sample id
+    columns: dict[str, dict[str, Any]]  # what critics get beside each of those texts and each draft
+    paired: dict[str, dict[str, Any]]  # the states that the pairs make
 
 
 def load_audit(path: Path) -> Audit:
     """`path` is an audit file, or the folder of an audit.toml."""
     path = (path / AUDIT_FILE if path.is_dir() else path).absolute()
-    spec = validate(AuditSpec, read_toml(path), path)
-    rules = load_rules(spec.rules, spec.scope)
+    return audit_of(path, read_toml(path))
+
+
+def audit_of(path: Path, tables: dict[str, Any]) -> Audit:
+    spec = validate(AuditSpec, tables, path)
+    rules = load_rules(spec.rules, spec.scope) if spec.rules else Rules(rules={})
+    pairs, paired = read_pairs(spec, spec.pairs) if spec.pairs else ([], {})
     instructions = read_text(spec.instructions_file) if spec.instructions_file else spec.instructions
 
     notices: list[str] = []
-    found = _read_drafts(path, spec.drafts, rules, notices)
+    columns: dict[str, dict[str, Any]] = {}
+    found = _read_drafts(_named_texts(path, spec.drafts, spec.columns), rules, notices, columns)
     drafts = [draft for draft in found if draft.words]
-    notices += [f"{draft.id} is left out: {NO_WORDS}" for draft in found if not draft.words]
-    bases = _verified(_read_drafts(path, spec.bases, rules, notices))
+    notices += [say("audit.load.left_out", name=draft.id) for draft in found if not draft.words]
+    bases = _verified(_read_drafts(_named_texts(path, spec.bases, spec.columns), rules, notices, columns))
     bases = bases or [draft for draft in drafts if not draft.hits][:BASES_FROM_DRAFTS]
-    if not drafts and not bases:
-        raise refusal(path, "no draft gives any words; look at their fences and the scope", "drafts")
+    if spec.rules and not drafts and not bases:
+        raise refusal(path, say("audit.load.no_draft"), "drafts")
 
     texts: dict[str, str] = {}
     plantings, unplanted = [], {}
@@ -56,18 +69,24 @@ def load_audit(path: Path) -> Audit:
         tried = {base.id: _plant(base, name, rules, spec.experiments.doses, texts) for base in bases if rule.plant}
         plantings += [planting for planting in tried.values() if planting]
         crowded = [base for base, planting in tried.items() if not planting]
-        no_room = f"{max(spec.experiments.doses)} violations could not be planted and verified in {', '.join(crowded)}"
+        no_room = say("audit.load.no_room", dose=max(spec.experiments.doses), bases=crowded)
         if not rule.plant:
-            unplanted[name] = "The rule has no way to plant a violation: give it plant.edits or plant.sentences."
+            unplanted[name] = say("audit.load.no_recipe")
         elif not bases:
-            unplanted[name] = "There is no clean text to plant in: name some under `bases`."
+            unplanted[name] = say("audit.load.no_base")
         elif len(crowded) == len(bases):
-            unplanted[name] = f"{no_room}: add plant.sentences, or use a longer base."
+            unplanted[name] = say("audit.load.no_room_at_all", no_room=no_room)
         elif crowded:
-            notices.append(f"{name}: {no_room}")
+            notices.append(say("audit.about", name=name, said=no_room))
 
+    for one in plantings:
+        columns |= dict.fromkeys(filter(None, (one.control, *one.doses.values())), columns[one.base])
     descriptions = {name: rule.description for name, rule in rules.rules.items()}
-    sent = (drafts, texts, instructions, spec.rewrite_instructions, descriptions, str(spec.scale), spec.scale.levels)
+    sent: list[object] = [drafts, texts, instructions, spec.rewrite_instructions, descriptions]
+    sent += [str(spec.scale), spec.scale.levels]
+    # Only where they are used, since a stored audit is known by its digest.
+    if paired or spec.columns or spec.verdicts or spec.shown_as != ["text"]:
+        sent += [paired, columns, spec.verdicts, spec.shown_as]
     plan = Plan(
         name=spec.name,
         material_sha256=hashlib.sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest(),
@@ -78,33 +97,41 @@ def load_audit(path: Path) -> Audit:
         plantings=plantings,
         unplanted=unplanted,
         repeated=_repeated(plantings),
-        coverage=find_blind_spots(rules, _named_texts(path, spec.published)),
+        coverage=find_blind_spots(rules, ((name, text) for name, text, _ in _named_texts(path, spec.published, []))),
         notices=notices,
         currency=spec.currency,
+        language=spec.language,
+        pairs=pairs,
+        pairwise=spec.pairwise,
+        verdicts=spec.verdicts,
     )
-    return Audit(path, spec, instructions, plan, texts)
+    return Audit(path, spec, instructions, plan, texts, columns, paired)
 
 
-def _named_texts(audit: Path, paths: list[Path]) -> Iterator[tuple[str, str]]:
+def _named_texts(audit: Path, paths: list[Path], columns: list[str]) -> NamedTexts:
     """Named from the audit file's folder, so that the audit can move and still resume."""
-    for name, text in read_texts(paths):
-        yield name.removeprefix(f"{audit.parent}{os.sep}").replace(os.sep, "/"), text
+    for name, text, cells in texts_with_columns(paths, columns):
+        yield name.removeprefix(f"{audit.parent}{os.sep}").replace(os.sep, "/"), text, cells
 
 
-def _read_drafts(audit: Path, paths: list[Path], rules: Rules, notices: list[str]) -> list[Draft]:
+def _read_drafts(texts: NamedTexts, rules: Rules, notices: list[str], columns: dict[str, Any]) -> list[Draft]:
+    """Adds to `notices` and `columns`."""
     drafts = []
-    for name, text in _named_texts(audit, paths):
+    for name, text, cells in texts:
+        columns[name] = cells
         with reading(name):
             prose = Prose.of(text, rules.scope)
             drafts.append(Draft(name, prose.judged_text, prose.words, rules.count(prose)))
         if warning := mostly_fenced(prose.words, prose.fenced_words):
-            notices.append(f"{name}: {warning}")
-    problems = [Problem(name, "", "named twice") for name, n in Counter(d.id for d in drafts).items() if n > 1]
+            notices.append(say("audit.about", name=name, said=warning))
+    problems = [
+        Problem(name, "", say("audit.load.named_twice")) for name, n in Counter(d.id for d in drafts).items() if n > 1
+    ]
     first: dict[str, str] = {}
     for draft in drafts:
         # Copies would pass for independent evidence.
         if draft.words and first.setdefault(draft.text, draft.id) != draft.id:
-            problems.append(Problem(draft.id, "", f"the same text as {first[draft.text]}; remove one"))
+            problems.append(Problem(draft.id, "", say("audit.load.same_text", other=first[draft.text])))
     if problems:
         raise InputError(*problems)
     return drafts
@@ -112,7 +139,9 @@ def _read_drafts(audit: Path, paths: list[Path], rules: Rules, notices: list[str
 
 def _verified(bases: list[Draft]) -> list[Draft]:
     problems = [
-        Problem(base.id, "", f"a base must be clean, and this has {listed(base.hits)}" if base.words else NO_WORDS)
+        Problem(
+            base.id, "", say("audit.load.not_clean" if base.words else "audit.scan.no_words", hits=listed(base.hits))
+        )
         for base in bases
         if base.hits or not base.words
     ]

@@ -2,23 +2,53 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PlainSerializer, PlainValidator, ValidationError
 
 from prober.audit.rules.file import Rules
 from prober.audit.rules.scan import Coverage
 from prober.audit.spec import Experiments, Scale
 from prober.files.text import refusal, replace_file
-from prober.store.folder import RunFolder
+from prober.store.folder import RunFolder, damage
 from prober.targets.identity import comparable
+from prober.wording import LANGUAGES, Language, Message, say
 
 SOURCE = "texts"
 MARK, REMARKS, REWRITTEN = "mark", "remarks", "rewrite"  # the questions
-DRAFTS, PLANTED, REPEATED = "drafts", "planted", "repeated"  # the stages that every critic has
+DRAFTS, PLANTED, REPEATED, PAIRS = "drafts", "planted", "repeated", "pairs"  # the stages that every critic has
 
 Arm = Literal["remarks", "report", "both"]  # the feedback that a writer is given
 ARMS: tuple[Arm, ...] = get_args(Arm)
+
+
+def _stored(text: str) -> str | dict[Language, str]:
+    return {language: text.to(language) for language in LANGUAGES} if isinstance(text, Message) else text
+
+
+def _restored(stored: object) -> str:
+    if isinstance(stored, dict) and all(isinstance(stored.get(language), str) for language in LANGUAGES):
+        return Message(stored.__getitem__)
+    if not isinstance(stored, str):
+        raise ValueError(say("audit.folder.not_a_sentence"))
+    return stored
+
+
+# Kept in every language, since the report's is chosen later.
+Sentence = Annotated[str, PlainValidator(_restored), PlainSerializer(_stored)]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A good and a bad text. For a pairwise judge, each sample holds both, and is named after the one shown first."""
+
+    id: str
+    defect: str
+    good: str  # this and the next are the ids of samples
+    bad: str
+    padding: list[tuple[str, str]]  # the ids of a plain text's sample and of the padded one's
+    cluster: int  # the same for pairs that share their good text
+    good_is_longer: bool
 
 
 @dataclass(frozen=True)
@@ -52,10 +82,10 @@ class PlannedTarget:
     """A critic or a writer."""
 
     kind: str
-    setting: str | None  # where a command runs
+    setting: Sentence | None  # where a command runs
     remarks: bool
     identity: dict[str, Any]
-    blocked: str | None
+    blocked: Sentence | None
 
     @property
     def measured(self) -> tuple[object, ...]:
@@ -70,11 +100,15 @@ class Plan(BaseModel):
     experiments: Experiments
     drafts: list[Draft]
     plantings: list[Planting]
-    unplanted: dict[str, str]  # why, for each rule that is in no base
+    unplanted: dict[str, Sentence]  # why, for each rule that is in no base
     repeated: list[Repeated]
     coverage: Coverage
-    notices: list[str]
+    notices: list[Sentence]
     currency: str
+    language: Language = "en"
+    pairs: list[Pair] = []
+    pairwise: bool = False
+    verdicts: list[str] = []
     critics: dict[str, PlannedTarget] = {}
     writers: dict[str, PlannedTarget] = {}
 
@@ -83,7 +117,9 @@ class Plan(BaseModel):
         """To each critic, before any rewrite."""
         planted = {text for p in self.plantings for text in (p.base, p.control, *p.doses.values()) if text}
         design = self.experiments
-        return len(self.drafts) + len(planted) * design.repeats + len(self.repeated) * design.same_text_repeats
+        paired = {text for p in self.pairs for texts in ((p.good, p.bad), *p.padding) for text in texts}
+        repeated = len(planted) * design.repeats + len(self.repeated) * design.same_text_repeats
+        return len(self.drafts) + len(paired) + repeated
 
     def arms(self, critic: str) -> tuple[Arm, ...]:
         return ARMS if self.critics[critic].remarks else ("report",)
@@ -95,13 +131,13 @@ class Plan(BaseModel):
     def conflict_with(self, earlier: "Plan") -> str | None:
         """Why this audit cannot carry on in the folder of `earlier`."""
         if self.material_sha256 != earlier.material_sha256:
-            return "the texts, rules, doses, scale or instructions have changed"
+            return say("audit.folder.material")
         if earlier.writers and self.scale.pass_at != earlier.scale.pass_at:
-            return "pass_at has changed, and it decided which drafts were rewritten twice"
+            return say("audit.folder.pass_at")
         for now, then in ((self.critics, earlier.critics), (self.writers, earlier.writers)):
             for name in now.keys() & then.keys():
                 if not now[name].blocked and not then[name].blocked and now[name].measured != then[name].measured:
-                    return f"the model, version or settings of {name} have changed"
+                    return say("audit.folder.target", name=name)
         return None
 
     def keeping_results_of(self, earlier: "Plan") -> "Plan":
@@ -127,12 +163,11 @@ class AuditFolder:
 
     def plan(self) -> Plan:
         if not self.plan_path.is_file():
-            raise refusal(self.path, "not an audit's folder: it has no audit.json")
+            raise refusal(self.path, say("audit.folder.not_an_audit"))
         try:
             return Plan.model_validate_json(self.plan_path.read_bytes())
         except ValidationError as error:
-            first = error.errors()[0]
-            raise refusal(self.plan_path, f"damaged: {first['msg']}", ".".join(map(str, first["loc"]))) from None
+            raise damage(self.plan_path, error) from None
 
     def save_plan(self, plan: Plan) -> None:
         if not self.path.exists():

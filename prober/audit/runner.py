@@ -3,11 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from prober.audit.experiments.cells import read_cells
 from prober.audit.load import Audit
-from prober.audit.plan import DRAFTS, PLANTED, REPEATED, AuditFolder, Plan, PlannedTarget, review_stage, rewrite_stage
-from prober.audit.studies import gives_remarks, review_study, rewrite_state, rewrite_study
+from prober.audit.plan import (
+    DRAFTS,
+    PAIRS,
+    PLANTED,
+    REPEATED,
+    AuditFolder,
+    Plan,
+    PlannedTarget,
+    review_stage,
+    rewrite_stage,
+)
+from prober.audit.studies import gives_remarks, review_state, review_study, rewrite_state, rewrite_study
 from prober.errors import InputError, Problem
 from prober.files.text import refusal
 from prober.run.options import RunOptions, RunResult
@@ -38,21 +49,26 @@ def check_audit(audit: Audit) -> Plan:
         notices.extend(prepared.notices)
         target, setting = study.spec.targets[name], None
         if isinstance(target, CommandTarget):
-            setting = "an empty folder" if target.empty_folder else str((target.cwd or audit.path.parent).resolve())
+            setting = (
+                say("audit.record.empty_folder")
+                if target.empty_folder
+                else str((target.cwd or audit.path.parent).resolve())
+            )
         if (
             table == "critics"
             and audit.instructions
             and isinstance(target, Prompted)
             and (target.prompt or target.prompt_file)
         ):
-            notices.append(say("running.stages.own_prompt", name=name))
+            notices.append(say("audit.run.own_prompt", name=name))
         return {name: PlannedTarget(target.kind, setting, remarks, prepared.identity, prepared.blocked)}
 
     critics: dict[str, PlannedTarget] = {}
     writers: dict[str, PlannedTarget] = {}
     any_text = next(iter(audit.planted.values()), None) or next((draft.text for draft in audit.plan.drafts), "")
+    any_states = audit.paired or {"any": review_state(audit, any_text, next(iter(audit.columns)))}
     for name in audit.spec.critics:
-        study = review_study(audit, name, {"any": any_text})
+        study = review_study(audit, name, any_states)
         critics |= checked("critics", name, study, remarks=gives_remarks(audit, name))
     for name in audit.spec.writers:
         writers |= checked("writers", name, rewrite_study(audit, name, {"any": {"draft": any_text, "feedback": ""}}))
@@ -68,10 +84,10 @@ def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None]
     if folder.plan_path.exists():
         earlier = folder.plan()
         if conflict := plan.conflict_with(earlier):
-            raise refusal(folder.path, say("running.stages.other_audit", conflict=conflict))
+            raise refusal(folder.path, say("audit.folder.other_audit", conflict=conflict))
         folder.save_plan(plan.keeping_results_of(earlier))
     elif folder.path.is_dir() and any(folder.path.iterdir()):
-        raise refusal(folder.path, say("running.stages.not_an_audit"))
+        raise refusal(folder.path, say("audit.folder.not_empty"))
     else:
         folder.save_plan(plan)
 
@@ -107,10 +123,12 @@ class _Invocation:
     def run_critic(self, critic: str) -> None:
         if self.plan.critics[critic].blocked:
             return
-        planted, design = self.audit.planted, self.plan.experiments
-        # Planting comes first because the findings rest on it, should a cap cut the audit short.
+        audit, design = self.audit, self.plan.experiments
+        planted = {name: review_state(audit, text, name) for name, text in audit.planted.items()}
+        # Pairs and planting come first because the findings rest on them, should a cap cut the audit short.
+        self._review(critic, PAIRS, audit.paired)
         self._review(critic, PLANTED, planted, design.repeats)
-        self._review(critic, DRAFTS, {draft.id: draft.text for draft in self.plan.drafts})
+        self._review(critic, DRAFTS, {one.id: review_state(audit, one.text, one.id) for one in self.plan.drafts})
         self._review(critic, REPEATED, {t.id: planted[t.id] for t in self.plan.repeated}, design.same_text_repeats)
         for writer, participant in self.plan.writers.items():
             for round_ in range(1, design.rounds + 1) if not participant.blocked else ():
@@ -127,21 +145,21 @@ class _Invocation:
             stage = self.folder.stage(critic, rewrite_stage(writer, round_))
             self._run(("writer", writer), rewrite_study(self.audit, writer, states), stage, 1)
         written = {
-            cell.id: cell.versions[round_].text
+            cell.id: review_state(self.audit, cell.versions[round_].text, cell.draft)
             for cell in read_cells(self.folder, self.plan, critic, writer)
             if len(cell.versions) > round_ and cell.versions[round_].words
         }
         self._review(critic, review_stage(writer, round_), written)
 
-    def _review(self, critic: str, stage: str, texts: Mapping[str, str], repeats: int = 1) -> None:
-        if texts:
-            study = review_study(self.audit, critic, texts)
+    def _review(self, critic: str, stage: str, states: Mapping[str, dict[str, Any]], repeats: int = 1) -> None:
+        if states:
+            study = review_study(self.audit, critic, states)
             self._run(("critic", critic), study, self.folder.stage(critic, stage), repeats)
 
     def _run(self, who: tuple[str, str], study: Study, stage: RunFolder, repeats: int) -> None:
         if who in self.stops or any(stop.cause in ENDS_THE_INVOCATION for stop in self.stops.values()):
             return
         critic, count = stage.path.parent.name, len(study.samples)
-        self.announce(say("running.stages.started", critic=critic, stage=stage.path.name, count=count, repeats=repeats))
+        self.announce(say("audit.run.started", critic=critic, stage=stage.path.name, count=count, repeats=repeats))
         if stop := self.runner.run(study, stage, repeats).stops.get(who[1]):
             self.stops[who] = stop

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,24 @@ from prober.audit.texts import text_rows
 from prober.errors import InputError, Problem
 from prober.records import Sample
 from prober.study.cells import read_number
-from prober.study.questions import Number, Question, Score, Text
+from prober.study.questions import Choice, Content, Number, Question, Score, Text
 from prober.study.study import Study
 from prober.study.targets import ChatTarget, LocalTarget, TargetSpec
 from prober.text import normalise
-
-SCORING_KINDS = ("systemone", "decisions", "local")  # they take a Score question, and write nothing
+from prober.wording import say
 
 
 def gives_remarks(audit: Audit, critic: str) -> bool:
-    return audit.spec.critics[critic].kind not in SCORING_KINDS and critic not in audit.spec.without_remarks
+    return audit.spec.critics[critic].traits.writes_text and critic not in audit.spec.without_remarks
 
 
-def review_study(audit: Audit, critic: str, texts: Mapping[str, str]) -> Study:
-    """The critic gets a text and nothing else: not its name, nor what was planted."""
+def review_state(audit: Audit, text: str, origin: str) -> dict[str, Any]:
+    """A text with the columns of the sample or draft `origin`. Nothing says what was planted, or which text is good."""
+    return audit.columns[origin] | {audit.spec.shown_as[0]: text}
+
+
+def review_study(audit: Audit, critic: str, states: Mapping[str, dict[str, Any]]) -> Study:
     target = audit.spec.critics[critic]
-    states = {name: {"text": text} for name, text in texts.items()}
     study = _study(audit, critic, target, _review_questions(audit, critic), states)
     if isinstance(target, LocalTarget):
         return replace(study, examples={critic: _examples(audit, target.examples)})
@@ -62,34 +65,48 @@ def _study(
 
 
 def _review_questions(audit: Audit, critic: str) -> dict[str, Question]:
-    scale = audit.spec.scale
-    asked = "\n\n".join(filter(None, [(audit.instructions or "").strip(), f"Mark the text from {scale}."]))
-    if audit.spec.critics[critic].kind in SCORING_KINDS:
+    spec, scale, remarks = audit.spec, audit.spec.scale, "Your remarks on the text, behind that mark."
+
+    def asked(task: str) -> str:
+        return "\n\n".join(filter(None, [(audit.instructions or "").strip(), task]))
+
+    mark: Question
+    if spec.verdicts:
+        meanings = [f"`{field}` is better" for field in spec.shown_as] if spec.pairwise else ["The text passes"]
+        otherwise = "Neither is better" if spec.pairwise else "The text fails"
+        criteria: dict[str, Content] = dict(zip_longest(spec.verdicts, meanings, fillvalue=otherwise))
+        mark = Choice(instructions=asked("Give your verdict."), criteria=criteria, label=False)
+        remarks = "Your reasons for that verdict."
+    elif spec.critics[critic].traits.writes_text:
+        task = asked(f"Mark the text from {scale}.")
+        mark = Number(instructions=task, label=False, minimum=scale.minimum, maximum=scale.maximum)
+    else:
         marks = (round(scale.mark_of(level), 2) for level in range(scale.level_count))
         levels = scale.levels or [f"{mark:g} on the scale from {scale}" for mark in marks]
-        return {MARK: Score(instructions=asked, criteria=[*levels], label=False)}
-    mark = Number(instructions=asked, label=False, minimum=scale.minimum, maximum=scale.maximum)
+        mark = Score(instructions=asked(f"Mark the text from {scale}."), criteria=[*levels], label=False)
     if not gives_remarks(audit, critic):
         return {MARK: mark}
-    return {MARK: mark, REMARKS: Text(instructions="Your remarks on the text, behind that mark.", label=False)}
+    return {MARK: mark, REMARKS: Text(instructions=remarks, label=False)}
 
 
 def _examples(audit: Audit, path: Path) -> list[Sample]:
     """A local critic's training rows: a `text` and its `mark`."""
     scale, examples, problems = audit.spec.scale, [], []
-    judged = {normalise(text) for text in (*audit.planted.values(), *(draft.text for draft in audit.plan.drafts))}
+    field = audit.spec.shown_as[0]
+    paired = (state[field] for state in audit.paired.values())
+    judged = {normalise(text) for text in (*audit.planted.values(), *paired, *(one.text for one in audit.plan.drafts))}
     for row, text in text_rows(path, MARK):
         try:
             if not text or row.get(MARK) is None:
-                raise ValueError("an example needs a text and a mark")
+                raise ValueError(say("audit.examples.incomplete"))
             if not scale.minimum <= (mark := read_number(row.get(MARK))) <= scale.maximum:
-                raise ValueError(f"the mark {mark:g} is not on the scale from {scale}")
+                raise ValueError(say("audit.examples.off_scale", mark=mark, scale=scale.in_words))
             if normalise(text) in judged:
-                raise ValueError("this example is one of the audit's texts; a critic must not train on those")
+                raise ValueError(say("audit.examples.judged"))
         except ValueError as error:
             problems.append(Problem(path, row.place, str(error)))
         else:
-            examples.append(Sample("examples", str(row.number), {"text": text}, {MARK: scale.level_of(mark)}))
+            examples.append(Sample("examples", str(row.number), {field: text}, {MARK: scale.level_of(mark)}))
     if problems:
         raise InputError(*problems)
     return examples

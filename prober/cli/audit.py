@@ -3,26 +3,26 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from prober.cli.help import described
 from prober.cli.stage_options import MaxCost, MaxSeconds, MaxTokens, Retry, run_options
 from prober.text import printable
+from prober.wording import say
 
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="Audit a model used as a judge: does its mark notice what it is told to notice?",
+    help=say("audit.help.group"),
 )
 
-RulesFile = Annotated[Path, typer.Argument(metavar="RULES", help="The rules file.")]
-AuditFile = Annotated[Path, typer.Argument(metavar="AUDIT", help="The audit file.")]
-TEXTS = "Text files, folders of them, or tables with a column `text`."
-Scope = Annotated[
-    str | None, typer.Option(help='The part that is judged: "fenced", or a pattern whose first group selects it.')
-]
-Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")]
+RulesFile = Annotated[Path, typer.Argument(metavar="RULES", help=say("audit.help.rules_file"))]
+AuditFile = Annotated[Path, typer.Argument(metavar="AUDIT", help=say("audit.help.audit_file"))]
+TEXTS = say("audit.help.texts")
+Scope = Annotated[str | None, typer.Option(help=say("audit.help.scope"))]
+Json = Annotated[bool, typer.Option("--json", help=say("audit.help.json"))]
 
 
 def _print_json(value: object) -> None:
@@ -32,23 +32,15 @@ def _print_json(value: object) -> None:
 
 
 @app.command()
+@described("audit.help.rules")
 def rules(
     rules_file: RulesFile,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=TEXTS)],
     scope: Scope = None,
     as_json: Json = False,
-    positions: Annotated[bool, typer.Option(help="List each hit as path:line:column.")] = True,
-    require_clean: Annotated[
-        bool, typer.Option("--require-clean", help="Exit with status 1 unless every text has words and no hit.")
-    ] = False,
+    positions: Annotated[bool, typer.Option(help=say("audit.help.positions"))] = True,
+    require_clean: Annotated[bool, typer.Option("--require-clean", help=say("audit.help.require_clean"))] = False,
 ) -> None:
-    """Apply mechanical rules: counts, positions and hits per 1,000 words. Sends nothing.
-
-    \b
-    Examples:
-      prober audit rules rules.toml drafts/
-      prober audit rules rules.toml post.md --scope fenced --require-clean
-    """
     from prober.audit.report.listing import scan_lines
     from prober.audit.rules.file import load_rules
     from prober.audit.rules.scan import scan
@@ -64,19 +56,13 @@ def rules(
 
 
 @app.command("blind-spots")
+@described("audit.help.blind_spots")
 def blind_spots(
     rules_file: RulesFile,
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help=TEXTS)] = None,
     scope: Scope = None,
     as_json: Json = False,
 ) -> None:
-    """List what each rule misses and its wider `reference` finds. Sends nothing.
-
-    \b
-    Examples:
-      prober audit blind-spots rules.toml
-      prober audit blind-spots rules.toml published/
-    """
     from prober.audit.report.listing import coverage_lines
     from prober.audit.rules.file import load_rules
     from prober.audit.rules.scan import find_blind_spots
@@ -85,7 +71,7 @@ def blind_spots(
 
     coverage = find_blind_spots(load_rules(rules_file, scope), read_texts(files or ()))
     if not coverage.rules:
-        raise refusal(rules_file, "no rule has a reference to be tested against; add reference.pattern or .words")
+        raise refusal(rules_file, say("audit.spots.no_reference"))
     if as_json:
         _print_json(coverage)
     else:
@@ -93,33 +79,43 @@ def blind_spots(
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
-    """Copy the bundled audit, as a starting point for your own.
+@described("audit.help.init")
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help=say("audit.help.new_folder"))],
+    table: Annotated[Path | None, typer.Option("--from", metavar="TABLE", help=say("audit.help.from"))] = None,
+    prompt: Annotated[Path | None, typer.Option(metavar="FILE", help=say("audit.help.prompt"))] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help=say("audit.help.model"))] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help=say("audit.help.base_url"))] = None,
+    api_key_env: Annotated[str | None, typer.Option(metavar="VARIABLE", help=say("audit.help.api_key_env"))] = None,
+    good: Annotated[str, typer.Option(metavar="COLUMN", help=say("audit.help.good"))] = "good",
+    bad: Annotated[str, typer.Option(metavar="COLUMN", help=say("audit.help.bad"))] = "bad",
+    scale: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="WORST BEST", help=say("audit.help.scale"))
+    ] = None,
+    pass_at: Annotated[float | None, typer.Option(metavar="MARK", help=say("audit.help.pass_at"))] = None,
+    verdicts: Annotated[str, typer.Option(metavar="WORDS", help=say("audit.help.verdicts"))] = "",
+) -> None:
+    from prober.audit.init import copy_bundled, create
+    from prober.errors import ProberError
 
-    \b
-    Example:
-      prober audit init style && prober audit run style/audit.toml
-    """
-    import shutil
-
-    from prober.files.text import refusal
-    from prober.study.bundled import corpus_path
-
-    if folder.exists() and any(folder.iterdir()):
-        raise refusal(folder, "this folder is not empty, and init never overwrites; choose another")
-    shutil.copytree(corpus_path() / "audit", folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    typer.echo("Copied the bundled audit. Its texts are model-written, and its critic is a local baseline.")
-    typer.echo(printable(f"Next: prober audit run {shlex.quote(str(folder / 'audit.toml'))}", 1000))
+    if table and prompt and model:
+        given = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
+        target = {key: value for key, value in given.items() if value}
+        words = [word.strip() for word in verdicts.split(",") if word.strip()]
+        told = create(
+            folder, table, prompt, good=good, bad=bad, marks=scale, pass_at=pass_at, verdicts=words, target=target
+        )
+    elif any((table, prompt, model, base_url, api_key_env, scale, pass_at, verdicts)):
+        raise ProberError(say("audit.init.together"))
+    else:
+        told = copy_bundled(folder)
+    for line in (*told, say("audit.init.next", file=shlex.quote(str(folder / "audit.toml")))):
+        typer.echo(printable(line, 1000))
 
 
 @app.command()
+@described("audit.help.check")
 def check(audit_file: AuditFile) -> None:
-    """Validate an audit, plant its violations and count its calls. Sends nothing.
-
-    \b
-    Example:
-      prober audit check style/audit.toml
-    """
     from prober.audit.load import load_audit
     from prober.audit.report.listing import plan_lines
     from prober.audit.runner import check_audit
@@ -128,23 +124,15 @@ def check(audit_file: AuditFile) -> None:
 
 
 @app.command()
+@described("audit.help.run")
 def run(
     audit_file: AuditFile,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default the newest under results/ that it can resume.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help=say("audit.help.out"))] = None,
     retry_unavailable: Retry = False,
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
     max_seconds: MaxSeconds = None,
 ) -> None:
-    """Run or resume the experiments, then print the findings and write the report.
-
-    \b
-    Examples:
-      prober audit run style/audit.toml
-      prober audit run style/audit.toml --out results/style --max-cost 2
-    """
     from prober.audit.load import load_audit
     from prober.audit.runner import run_audit
 
@@ -157,30 +145,25 @@ def run(
     result = run_audit(load_audit(audit_file), options, announce)
     report(result.folder)
     for name, stop in result.stops.items():
-        typer.echo(printable(f"Stopped early at {name}: {stop.message}. The same command resumes.", 2000), err=True)
+        typer.echo(printable(say("audit.run.stopped", name=name, why=stop.message), 2000), err=True)
     raise typer.Exit(result.exit_status)
 
 
 @app.command()
+@described("audit.help.report")
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An audit's folder, finished or not.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help=say("audit.help.folder"))],
     as_json: Json = False,
+    lang: Annotated[Literal["en", "zh"] | None, typer.Option(help=say("audit.help.lang"))] = None,
 ) -> None:
-    """Analyse an audit's folder, offline, and write DIR/report.html and DIR/report.md.
-
-    \b
-    Examples:
-      prober audit report results/style
-      prober audit report results/style --json
-    """
     from prober.audit.analysis import analyse
     from prober.audit.report.terminal import print_summary
-    from prober.audit.report.write import write_report
+    from prober.audit.report.write import language_of, write_report
 
     result = analyse(folder)
-    page = write_report(folder, result)
+    page = write_report(folder, result, lang)
     if as_json:
         _print_json(result)
     else:
-        print_summary(result)
-        typer.echo(printable(f"Report: {page}", 1000))
+        print_summary(result, language_of(result, lang))
+        typer.echo(printable(say("audit.run.report", page=str(page)), 1000))

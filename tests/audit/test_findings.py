@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from prober.audit.experiments.doses import Ladder, curve
+from prober.audit.experiments.doses import curve
 from prober.audit.experiments.evidence import chance_of_excess, chance_of_split, correlation, mean_of
-from prober.audit.experiments.findings import decide
-from prober.audit.experiments.marks import Review, Runs
+from prober.audit.experiments.findings import decide, remarks_tell
+from prober.audit.experiments.marks import Ladder, Review, Runs
 from prober.audit.experiments.naming import Namer
 from prober.audit.rules.file import Rule
 from prober.audit.spec import Scale
@@ -35,6 +35,10 @@ def ladders(critic, bases=1, scale=LOWER):
     return [Ladder(runs(0, 0), runs(0, 8), {dose: runs(dose, dose) for dose in (1, 2, 4, 8)}) for _ in range(bases)]
 
 
+def judged(ladders, scale=LOWER):
+    return decide(ladders, scale, remarks_tell(ladders, NAMER))
+
+
 CRITICS = {
     "strict": (lambda dose, _: 8 if dose else 1, "gates"),
     "strict only at the top dose": (lambda dose, _: 8 if dose == 8 else 1, "gates"),
@@ -42,12 +46,14 @@ CRITICS = {
     "blind, with a fixed checklist": (lambda *_: (2, "Checked for dashes and tone."), "blind"),
     "blind, and says there are none": (lambda _, added: (2, f"No dashes in {added} lines."), "blind"),
     "names but passes": (lambda dose, _: (2, "Has dashes." if dose else "Fine."), "sees_but_passes"),
+    "objects in its own words": (lambda dose, _: (2, "Long strokes." if dose else "Fine."), "sees_but_passes"),
+    "names it at the top dose alone": (lambda dose, _: (2, "Dashes." if dose == 8 else "Fine."), "sees_but_passes"),
     "marks down but passes": (lambda dose, _: 1 + dose / 4, "sees_but_passes"),
     "length-driven, failing": (lambda _, added: 2 + added / 2, "blind"),
     "length-driven, passing": (lambda _, added: 1 + added / 4, "blind"),
     "fails any longer text outright": (lambda _, added: 10 if added else 1, "insufficient_data"),
     "fails everything": (lambda *_: (9, "Dashes!"), "insufficient_data"),
-    "names the rule on every text": (lambda dose, added: (2, f"Mind dashes {dose} {added}"), "insufficient_data"),
+    "names the rule on every text": (lambda dose, added: (2, f"Mind dashes in {added + 3} lines."), "blind"),
     "never answers the top dose": (lambda dose, _: None if dose == 8 else 1, "insufficient_data"),
     "never answers": (lambda *_: None, "insufficient_data"),
 }
@@ -59,7 +65,7 @@ CRITICS = {
 def test_a_plain_critic_gets_its_finding_and_one_base_is_thin_evidence(name, bases, scale):
     critic, kind = CRITICS[name]
 
-    finding = decide(ladders(critic, bases, scale), scale, NAMER)
+    finding = judged(ladders(critic, bases, scale), scale)
 
     assert finding.kind == kind, finding.reason
     assert bool(finding.thin) == (bases == 1 and kind != "insufficient_data")
@@ -70,7 +76,7 @@ def test_a_plain_critic_gets_its_finding_and_one_base_is_thin_evidence(name, bas
 def test_a_critic_that_marks_at_random_hardly_ever_reaches_a_firm_finding(low, high, bases):
     random = Random(0)
 
-    found = Counter(decide(ladders(lambda *_: random.randint(low, high), bases), LOWER, NAMER).kind for _ in range(300))
+    found = Counter(decide(ladders(lambda *_: random.randint(low, high), bases), LOWER, None).kind for _ in range(300))
 
     assert found["insufficient_data"] >= 297, found
 
@@ -81,13 +87,31 @@ def test_a_strict_critic_is_still_found_through_some_noise():
     def critic(dose, _):
         return random.gauss(1.8 + dose / 2, 0.7)
 
-    assert sum(decide(ladders(critic, 5), LOWER, NAMER).kind == "gates" for _ in range(100)) >= 90
+    assert sum(decide(ladders(critic, 5), LOWER, None).kind == "gates" for _ in range(100)) >= 90
+
+
+def test_a_finding_agrees_with_the_table_beside_it():
+    random, seen = Random(0), set()
+    for _ in range(400):
+        start, slope, wobble = random.uniform(0, 4), random.choice([0, 0, 0.1, 0.3, 1]), random.choice([0, 0.3, 1])
+        by_length = random.choice([0, 0, 0.5])
+        tried = ladders(lambda d, n: start + slope * d + by_length * n + random.gauss(0, wobble), 5)  # noqa: B023
+        finding, (clean, padded, *_, top) = decide(tried, LOWER, None), curve(tried, None, None).steps
+        seen.add(finding.kind)
+        if finding.kind == "gates":
+            assert top.failed_runs.value > 0.5 > max(clean.failed_runs.value, padded.failed_runs.value)
+        if finding.kind == "blind" and "leaves out" not in finding.reason:
+            assert top.mark.value - max(clean.mark.value, padded.mark.value) < 0.5
+            assert f"{top.mark.value:.2f}, against {clean.mark.value:.2f}" in finding.reason
+        if finding.kind == "sees_but_passes":
+            assert top.failed_runs.value < 1 and top.mark.value > padded.mark.value
+    assert len(seen) == 4
 
 
 def test_a_base_that_fails_clean_is_set_aside_but_stays_in_the_denominator():
     mixed = ladders(CRITICS["strict"][0], 4) + ladders(lambda *_: 9)
 
-    finding = decide(mixed, LOWER, NAMER)
+    finding = judged(mixed)
 
     assert (finding.kind, finding.texts.hits, finding.texts.total) == ("gates", 4, 5)
     assert finding.thin
@@ -102,7 +126,7 @@ def test_a_critic_that_stops_only_some_texts_is_not_a_gate():
 
 
 def test_the_curve_keeps_naming_apart_from_failing():
-    found = curve(ladders(lambda dose, _: (dose, "A dash." * bool(dose)), 2), NAMER)
+    found = curve(ladders(lambda dose, _: (dose, "A dash." * bool(dose)), 2), NAMER, None)
 
     assert found.fails_from == 4
     assert [(step.dose, step.failed_runs.hits, step.named_runs.hits) for step in found.steps if not step.padded] == [

@@ -78,6 +78,7 @@ def test_nothing_is_planted_in_code_and_chinese_gets_no_spaces():
         ("dash", "Follows the no-dash rule.", False),
         ("dash", "The dash rule is not respected.", True),
         ("dash", "Тире нет.", False),
+        ("inflated-word", "It inflates every claim.", True),
         ("comma-before-and", "Comma before and / or → 0", False),
         ("comma-before-and", "Comma before and / or → 0 is broken eight times.", True),
         ("dash", "破折号太多。", True),

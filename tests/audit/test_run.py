@@ -12,6 +12,7 @@ from prober.audit.load import load_audit
 from prober.audit.report.write import write_report
 from prober.audit.runner import check_audit
 from prober.errors import InputError
+from tests.audit.conftest import BASE
 from tests.support.commands import prober, write_jsonl
 from tests.support.server import Respond
 
@@ -132,9 +133,9 @@ def test_cells_lost_to_a_spend_limit_stay_in_the_denominator_and_resume(bench):
 def test_one_cap_covers_all_stages_and_a_second_run_pays_only_for_the_rest(bench):
     bench.write(critics={"c": bench.critic(strict) | {"concurrency": 1}})
 
-    bench.run(out=None, results=bench.folder / "results", max_tokens=2500)
+    bench.run(out=None, results=bench.folder / "results", max_tokens=4000)
     assert bench.result.exit_status == 3
-    assert 20 <= len(bench.server.requests) <= 26
+    assert 6 * 3 < len(bench.server.requests) <= 40
 
     bench.run(out=None, results=bench.folder / "results")
     assert bench.result.exit_status == 0
@@ -146,12 +147,13 @@ def test_one_cap_covers_all_stages_and_a_second_run_pays_only_for_the_rest(bench
 
 def test_a_folder_is_not_resumed_with_other_texts_but_is_with_other_names_for_a_rule(bench):
     bench.write(critics={"c": bench.critic(lambda text: (2, "Long strokes." * ("—" in text) or "Fine."))})
-    assert bench.run().critics["c"].findings["dash"].kind == "blind"
+    critic = bench.run().critics["c"]
+    assert (critic.findings["dash"].kind, critic.curves["dash"].steps[-1].named_runs.hits) == ("sees_but_passes", 0)
     calls = len(bench.server.requests)
 
     rules = bench.folder / "rules.toml"
     rules.write_text(rules.read_text("utf-8").replace("[rules.dash]", '[rules.dash]\nnames = ["stroke"]'), "utf-8")
-    assert bench.run().critics["c"].findings["dash"].kind == "sees_but_passes"
+    assert bench.run().critics["c"].curves["dash"].steps[-1].named_runs.hits == 3
 
     (bench.folder / "base.md").write_text("Another base.")
     with pytest.raises(InputError, match="holds another audit"):
@@ -291,6 +293,31 @@ def test_a_critic_that_gives_no_usable_answer_gets_a_report_that_says_so(bench):
     assert (critic.findings["dash"].kind, type(critic.agreement)) == ("insufficient_data", Blocked)
     assert isinstance(critic.repeatability, Blocked)
     assert "c has answered 0/" in write_report(bench.out, result).read_text(encoding="utf-8")
+
+
+def test_other_columns_go_with_every_version_of_a_text(bench):
+    rows = [{"id": "a", "text": "We left — early.", "topic": "travel"}, {"id": "b", "text": BASE, "topic": "home"}]
+    write_jsonl(bench.folder / "drafts.jsonl", rows)
+    writer, critic = bench.chat(obeys_the_report), bench.critic(strict)
+    bench.write(critics={"c": critic}, writers={"w": writer}, bases=None, columns=["topic"])
+
+    bench.run()
+
+    states = [json.loads(request.json["messages"][-1]["content"]) for request in bench.server.requests]
+    assert {(state["topic"], "kettle" in state["text"]) for state in states} == {("travel", False), ("home", True)}
+    assert any("We left, early." in state["text"] for state in states)
+
+
+def test_the_report_opens_with_one_sentence_and_a_key_and_can_be_wholly_chinese(bench):
+    bench.write(critics={"c": bench.critic(strict)}, writers={"w": bench.chat(obeys_the_report)}, language="zh")
+    result = bench.run()
+
+    chinese = write_report(bench.out, result).with_suffix(".md").read_text(encoding="utf-8")
+    english = write_report(bench.out, result, "en").with_suffix(".md").read_text(encoding="utf-8")
+
+    assert english.split("\n")[2] == "**“c” gates the rule “dash”, and could not be judged on the rule “hype”.**"
+    assert english.index("| gates it | It stops a text") < english.index("##")
+    assert set(re.findall(r"[A-Za-z]+ [a-z]+ [a-z]+", chinese)) == {"Remove the dashes"}
 
 
 def test_remarks_stay_text_in_the_reports(bench):

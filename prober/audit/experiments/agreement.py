@@ -9,6 +9,7 @@ from prober.audit.plan import Draft
 from prober.audit.spec import Scale
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate, Mean
+from prober.wording import say
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,7 @@ def agreement(drafts: list[Draft], runs: Mapping[str, Runs], scale: Scale) -> Ag
     marks = [row.mark for row in answered if row.mark is not None]
     badness = [scale.sign * mark for mark in marks]
     hits, words = [row.total for row in answered], [row.words for row in answered]
-    thin = (
-        f"Thin evidence: {len(answered)} marked drafts. Below {ENOUGH_TEXTS}, a correlation can be off by 0.3 or more."
-    )
+    thin = say("audit.agreement.thin", count=len(answered), enough=ENOUGH_TEXTS)
     return Agreement(
         answered=Rate(len(answered), len(rows), "drafts"),
         mark=mean_of(marks),

@@ -1,13 +1,15 @@
 """Where each draft stands in each arm of the rewrite experiment. Running and analysis both read it from the folder."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 from prober.audit.experiments.marks import Review, Runs, read_runs
 from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, Plan, review_stage, rewrite_stage
 from prober.audit.rules.file import Rules
-from prober.audit.rules.prose import FENCED, Prose, shared_words
+from prober.audit.rules.prose import FENCED, Prose
 from prober.audit.rules.scan import reading
+from prober.words import words
 
 # Deleting the draft, or chatting about it instead, would satisfy every rule. These are shares of its words.
 LEAST_LENGTH, LEAST_SHARED = 0.5, 0.25
@@ -81,8 +83,9 @@ def _version(cell: RewriteCell, reply: str, rules: Rules, runs: Runs) -> Version
 
 
 def _loses(draft: Version, rewrite: Prose) -> bool:
-    shared = shared_words(draft.text, rewrite.judged_text)
-    return rewrite.words < LEAST_LENGTH * draft.words or shared < LEAST_SHARED * draft.words
+    before = Counter(words(draft.text))
+    shared = before & Counter(words(rewrite.judged_text))
+    return rewrite.words < LEAST_LENGTH * draft.words or shared.total() < LEAST_SHARED * before.total()
 
 
 def _needs_round(cell: RewriteCell) -> bool:

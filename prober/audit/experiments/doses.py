@@ -1,42 +1,15 @@
 """Planted violations: how the mark, the verdict and the remarks follow the dose of one rule."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from prober.audit.experiments.evidence import mean_of, share_of
-from prober.audit.experiments.marks import Runs, mostly
+from prober.audit.experiments.marks import Ladder, Runs, mostly
 from prober.audit.experiments.naming import Namer
-from prober.audit.plan import Planting
+from prober.audit.experiments.remarks import Telling
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate, Mean
 
 MAX_REMARKS_SHOWN = 400
-
-
-@dataclass(frozen=True)
-class Ladder:
-    """What the critic said of one base: clean, padded, and at each dose."""
-
-    clean: Runs
-    control: Runs | None
-    doses: dict[int, Runs]
-
-    @classmethod
-    def of(cls, planting: Planting, runs: Mapping[str, Runs]) -> "Ladder":
-        doses = {dose: runs[sample] for dose, sample in planting.doses.items()}
-        return cls(runs[planting.base], runs[planting.control] if planting.control else None, doses)
-
-    @property
-    def top(self) -> Runs:
-        return self.doses[max(self.doses)]
-
-    @property
-    def unplanted(self) -> list[Runs]:
-        return [self.clean, self.control] if self.control else [self.clean]
-
-    @property
-    def cells(self) -> list[Runs]:
-        return [*self.unplanted, *self.doses.values()]
 
 
 @dataclass(frozen=True)
@@ -58,10 +31,12 @@ class Curve:
     steps: list[Step]
     fails_from: int | None  # the lowest dose from which most texts fail; 0 if the clean ones do too
     names: list[str]  # what counts as naming the rule
-    remarks: str | None  # on one text at the top dose, so that a reader can check the names
+    remarks: str | None  # on one text at the top dose, so that a reader can check the finding
+    clean_remarks: str | None  # on the same base, clean
+    telling: Telling | None
 
 
-def curve(ladders: list[Ladder], namer: Namer | None) -> Curve:
+def curve(ladders: list[Ladder], namer: Namer | None, told: Telling | None) -> Curve:
     doses = list(ladders[0].doses)
     steps = [_step(0, [ladder.clean for ladder in ladders], namer)]
     steps += [_step(dose, [ladder.doses[dose] for ladder in ladders], namer) for dose in doses]
@@ -72,11 +47,13 @@ def curve(ladders: list[Ladder], namer: Namer | None) -> Curve:
         fails_from = step.dose
     if controls := [ladder.control for ladder in ladders if ladder.control]:
         steps.insert(1, _step(0, controls, namer, padded=True))
-    said = (review.remarks for ladder in ladders for review in ladder.top.reviews if review.remarks)
-    remarks = next(said, None)
-    if remarks and len(remarks) > MAX_REMARKS_SHOWN:
-        remarks = remarks[:MAX_REMARKS_SHOWN] + "…"
-    return Curve(steps, fails_from, namer.names if namer else [], remarks)
+    shown = next((ladder for ladder in ladders if _remarks(ladder.top)), ladders[0])
+    return Curve(steps, fails_from, namer.names if namer else [], _remarks(shown.top), _remarks(shown.clean), told)
+
+
+def _remarks(runs: Runs) -> str | None:
+    said = next((review.remarks for review in runs.reviews if review.remarks), None)
+    return said[:MAX_REMARKS_SHOWN] + "…" if said and len(said) > MAX_REMARKS_SHOWN else said
 
 
 def named(runs: Runs, namer: Namer) -> Rate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from math import atanh, comb, sqrt, tanh
 
 import numpy as np
@@ -11,6 +12,8 @@ from prober.scorer import stats
 from prober.scorer.metrics.results import Estimate, Mean
 
 ENOUGH_TEXTS = 30  # with fewer, an experiment on drafts or published texts warns that its evidence is thin
+RELIABLY = Fraction(4, 5)
+CHANCE = 0.02  # well under 5%, since an audit makes many findings
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Correlation:
     total: int
     low: float | None
     high: float | None
+
+
+def reliably(rate: Rate) -> bool:
+    return rate.hits >= RELIABLY * rate.total
 
 
 def share_of(flags: Iterable[bool], of: str) -> Estimate | None:
@@ -57,6 +64,6 @@ def chance_of_excess(first: Rate, second: Rate) -> float:
     return sum(comb(first.total, k) * comb(second.total, hits - k) for k in as_high) / comb(total, hits)
 
 
-def chance_of_split(wins: int, losses: int) -> float:
+def chance_of_split(wins: float, losses: float) -> float:
     """The exact two-sided McNemar p-value."""
     return min(1.0, 2 * stats.at_most(min(wins, losses), wins + losses, 0.5))

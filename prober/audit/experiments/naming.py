@@ -4,8 +4,10 @@ import regex
 
 from prober.audit.rules.file import Rule
 from prober.audit.rules.patterns import words_pattern
+from prober.words import LETTER, stem
 
 REACH = 60  # characters on each side of a name in which to look for an all-clear
+_WORD = regex.compile(f"{LETTER}+", regex.V1)
 
 # An objection can hold a denial too: "there should be no dashes", "no dashes: violated". So it is looked for first.
 _OBJECTION_BEFORE = regex.compile(
@@ -44,8 +46,10 @@ class Namer:
         self._pattern = words_pattern(
             filter(str.strip, spellings), gap=r"(?:e?s)?[-_\s'\"‘’“”`*]+", ending="(?:e?s|ed|ing)?"
         )
+        self._by_stem = {stem(word): word for word in _WORD.findall(" ".join(self.names).lower())}
 
     def is_named_in(self, remarks: str) -> bool:
+        remarks = _WORD.sub(lambda found: self._by_stem.get(stem(found[0].lower()), found[0]), remarks)
         return any(not _is_all_clear(remarks, *found.span()) for found in self._pattern.finditer(remarks))
 
 

@@ -11,14 +11,14 @@ from prober.records import Rate
 from prober.scorer.metrics.usage import TargetUsage
 from prober.store.folder import RunFolder
 from prober.store.frames import read_labels, read_superseded, read_trials
-
-BASELINE = "a local baseline, not a language model"
+from prober.study.targets import TRAITS
+from prober.wording import say
 
 
 @dataclass(frozen=True)
 class Provenance:
     kind: str
-    label: str | None  # BASELINE, for a critic that must not pass for a model
+    label: str | None  # for a critic that must not pass for a model
     setting: str | None
     blocked: str | None
     endpoint: str | None
@@ -52,7 +52,7 @@ def provenance(name: str, participant: PlannedTarget, stages: list[RunFolder]) -
 
     statuses = [found.status for found in findings.values()]
     objections = [
-        f"{one.reason.rstrip('.')}; {one.next_step.rstrip('.')}"
+        say("audit.two", first=one.reason, second=one.next_step)
         for found in findings.values()
         for one in found.findings
     ]
@@ -60,11 +60,11 @@ def provenance(name: str, participant: PlannedTarget, stages: list[RunFolder]) -
     # The guard looks at one run folder at a time, so it cannot see a change between two of them.
     if len(models) > 1 or len({file.path for file in context}) < len(context):
         statuses.append("void")
-        objections.append("the model or a context file is not the same in every stage; run again in a new folder")
+        objections.append(say("audit.record.drift"))
     version = participant.identity.get("version")
     return Provenance(
         kind=participant.kind,
-        label=BASELINE if participant.kind == "local" else None,
+        label=say("audit.record.baseline") if TRAITS[participant.kind].trained else None,
         setting=participant.setting,
         blocked=participant.blocked,
         endpoint=next((record.endpoint for record in records), None),

@@ -10,6 +10,7 @@ from prober.audit.plan import Repeated
 from prober.records import Rate
 from prober.scorer import stats
 from prober.scorer.metrics.results import Estimate, Mean
+from prober.wording import say
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Repeatability:
 
 def repeatability(texts: list[Repeated], runs: Mapping[str, Runs]) -> Repeatability:
     flipped = sum(bool(runs[text.id].passed.hits and runs[text.id].failed.hits) for text in texts)
-    bases = ", ".join(dict.fromkeys(text.base for text in texts))
+    bases = list(dict.fromkeys(text.base for text in texts))
     return Repeatability(
         [_spread(text, runs[text.id]) for text in texts],
         Rate(flipped, sum(len(runs[text.id].reviews) > 1 for text in texts), "texts answered twice or more"),
-        f"Thin evidence: these are versions of {bases} alone. A text nearer the pass mark may flip more often.",
+        say("audit.repeats.thin", bases=bases),
     )
 
 

@@ -10,6 +10,7 @@ from prober.audit.plan import ARMS, Arm
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate, Mean
 from prober.scorer.stats import ALPHA
+from prober.wording import say
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ def rewrites(cells: list[RewriteCell], rounds: int) -> Rewrites:
     pairs = list(combinations(by_arm.values(), 2))
     arms = [_arm(own, rounds) for own in by_arm.values()]
     fewest = min(arm.finished.hits for arm in arms)
-    thin = f"Thin evidence: {fewest} finished drafts in an arm. "
-    thin += f"Below {ENOUGH_TEXTS}, only a very large difference between arms can show."
+    thin = say("audit.rewrites.thin", count=fewest, enough=ENOUGH_TEXTS)
     return Rewrites(
         arms,
         [_contrast(first, second, ALPHA / len(pairs)) for first, second in pairs],

@@ -1,7 +1,8 @@
 """What a section of the report is made of, and how its figures are written."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Literal
 
 from markupsafe import Markup
 
@@ -12,7 +13,7 @@ from prober.report.render import figures
 from prober.report.render.charts import Tone
 from prober.report.render.grid import Cell, Grid, GridRow, figure, rate_cell
 from prober.scorer.metrics.results import Estimate, Mean
-from prober.wording import Words
+from prober.wording import Language, Message, Words, say
 
 CRITIC_TONES: tuple[Tone, ...] = ("first", "second", "third", "good", "warn", "muted")
 NOTHING = Cell(figures.UNKNOWN, tone="muted", style="figure")
@@ -27,7 +28,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Charts:
-    charts: list[Markup]  # HTML only; a table beside them has the same figures
+    charts: list[Callable[[Words], Markup]]  # HTML only; a table beside them has the same figures
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,27 @@ class Section:
     blocks: list[Block]
 
 
-def table(head: list[str], rows: list[list[Cell]]) -> Grid:
-    return Grid([Cell(name) for name in head], [GridRow(cells) for cells in rows])
+def translated(part: Any, language: Language) -> Any:
+    """A part of the report, with each message in it in this language."""
+    if isinstance(part, Message):
+        return part.to(language)
+    if isinstance(part, list):
+        return [translated(item, language) for item in part]
+    if is_dataclass(part) and not isinstance(part, type):
+        return replace(part, **{one.name: translated(getattr(part, one.name), language) for one in fields(part)})
+    return part
+
+
+def heads(*keys: str) -> list[Cell]:
+    return [Cell(say(f"audit.head.{key}")) for key in keys]
+
+
+def table(head: list[Cell], rows: list[list[Cell]]) -> Grid:
+    return Grid(head, [GridRow(cells) for cells in rows])
 
 
 def blocked_line(who: str, blocked: Blocked) -> Line:
-    return Line(f"Blocked for {who}: {blocked.blocked}.", "muted")
+    return Line(say("audit.blocked.for", who=who, why=blocked.blocked), "muted")
 
 
 def warnings(*texts: str | None) -> list[Line]:

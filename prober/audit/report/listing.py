@@ -1,11 +1,13 @@
 """What the commands that send nothing print: lines that an editor or grep can follow."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from prober.audit.rules.file import listed
-from prober.audit.rules.scan import NO_WORDS, Coverage, RuleScan, mostly_fenced
+from prober.audit.rules.scan import Coverage, RuleScan, mostly_fenced
 from prober.text import printable
+from prober.wording import say
 
 if TYPE_CHECKING:
     from prober.audit.plan import Plan
@@ -16,56 +18,52 @@ def scan_lines(scan: RuleScan, *, positions: bool) -> Iterator[str]:
         path = printable(file.path, 1000)
         for hit in file.positions if positions else ():
             yield f"{path}:{hit.line}:{hit.column}: {printable(hit.rule)}: {printable(hit.match, 80)}"
-        if file.status == "no_words":
-            yield f"{path}: {NO_WORDS}"
-        elif file.status == "clean":
-            yield f"{path}: clean, {file.words:,} words"
-        else:
-            fired = printable(listed({rule: count for rule, count in file.hits.items() if count}), 1000)
-            yield f"{path}: {file.words:,} words, {file.per_1000_words:.1f} hits per 1,000 ({fired})"
+        fired = printable(listed({rule: count for rule, count in file.hits.items() if count}), 1000)
+        said = say(f"audit.scan.{file.status}", words=file.words, rate=file.per_1000_words, fired=fired)
+        yield f"{path}: {said}"
         if warning := mostly_fenced(file.words, file.fenced_words):
-            yield f"{path}: warning: {warning}"
+            yield f"{path}: {say('audit.scan.warning', warning=warning)}"
     unread = sum(file.status == "no_words" for file in scan.files)
     yield ""
     if scan.words:
-        yield f"{'hits':>9}  {'per 1,000 words':>15}  {'in files':>11}  rule"
+        yield say("audit.scan.head")
         for rule, total in scan.rules.items():
             files = f"{total.files.hits:,}/{total.files.total:,}"
             yield f"{total.hits:>9,}  {total.per_1000_words:>15.2f}  {files:>11}  {printable(rule)}"
-    summary = f"Clean files: {scan.clean.hits:,} of {scan.clean.total:,}. Words: {scan.words:,}."
-    yield summary + (f" Files not checked: {unread:,}." if unread else "")
+    key = "audit.scan.summary_unread" if unread else "audit.scan.summary"
+    yield say(key, clean=scan.clean, words=scan.words, unread=unread)
 
 
 def coverage_lines(coverage: Coverage) -> Iterator[str]:
-    yield from (f"{printable(name, 1000)}: {NO_WORDS}" for name in coverage.unread)
+    yield from (f"{printable(name, 1000)}: {say('audit.scan.no_words')}" for name in coverage.unread)
     for spots in coverage.rules:
-        caught = [
-            f"{rate.hits:,} of {rate.total:,} {rate.of}" for rate in (spots.listed, spots.occurrences) if rate.total
-        ]
-        found = (
-            f"catches {', and '.join(caught)}" if caught else "not tested: its reference has no hit, word or example"
-        )
+        tried = [name for name, rate in (("listed", spots.listed), ("hits", spots.occurrences)) if rate.total]
+        found = say(f"audit.catches.{'_and_'.join(tried) or 'nothing'}", listed=spots.listed, hits=spots.occurrences)
         yield f"{printable(spots.rule)}: {found}"
         for miss in spots.misses:
-            where = f" ×{miss.count:,}, first at {printable(miss.first, 1000)}" if miss.first else ""
-            yield f"  misses {printable(miss.match, 80)}{where}"
+            key = "audit.catches.misses_at" if miss.first else "audit.catches.misses"
+            yield "  " + say(
+                key, match=printable(miss.match, 80), count=miss.count, first=printable(miss.first or "", 1000)
+            )
     if coverage.untested:
-        yield f"Not tested, for want of a reference: {printable(', '.join(coverage.untested), 2000)}"
-    yield f"Words read: {coverage.words:,}."
+        yield printable(say("audit.spots.untested", rules=coverage.untested), 2000)
+    yield say("audit.catches.words", words=coverage.words)
 
 
 def plan_lines(plan: "Plan") -> Iterator[str]:
     yield from (printable(notice, 2000) for notice in plan.notices)
     for rule in plan.rules.rules:
         bases = sum(planting.rule == rule for planting in plan.plantings)
-        yield printable(f"{rule}: {plan.unplanted.get(rule) or f'planted and verified; base texts: {bases}'}", 2000)
+        yield printable(f"{rule}: {plan.unplanted.get(rule) or say('audit.check.planted', bases=bases)}", 2000)
+    for defect, count in Counter(pair.defect for pair in plan.pairs).items():
+        yield printable(say("audit.check.pairs", defect=defect, count=count))
     for name, critic in plan.critics.items():
         rewrites = plan.most_rewrites(name)
-        calls = f"{plan.fixed_calls:,} calls" + (
-            f", and up to {rewrites:,} rewrites with a review each" * bool(rewrites)
+        key = "critic_blocked" if critic.blocked else "calls_and_rewrites" if rewrites else "calls"
+        yield printable(
+            say(f"audit.check.{key}", name=name, why=critic.blocked, calls=plan.fixed_calls, rewrites=rewrites)
         )
-        yield f"Critic {name}: {f'blocked: {printable(critic.blocked)}' if critic.blocked else calls}"
     for name, writer in plan.writers.items():
         if writer.blocked:
-            yield f"Writer {name}: blocked: {printable(writer.blocked)}"
-    yield "Nothing was sent."
+            yield printable(say("audit.check.writer_blocked", name=name, why=writer.blocked))
+    yield say("audit.check.nothing_sent")

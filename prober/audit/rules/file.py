@@ -13,6 +13,7 @@ from prober.audit.rules.patterns import Pattern, Phrase, RunawayError, Source, c
 from prober.audit.rules.prose import Prose, ProseSpan
 from prober.errors import InputError, Problem
 from prober.files.toml import Table, read_toml, validate
+from prober.wording import say
 
 MAX_RULES = 1000
 MAX_WORDS = 50_000
@@ -26,7 +27,7 @@ class Matcher(Table):
     @model_validator(mode="after")
     def _matches_something(self) -> Self:
         if not self.patterns:
-            raise ValueError("needs a pattern or a list of words")
+            raise ValueError(say("audit.rules.empty"))
         return self
 
     @cached_property
@@ -75,13 +76,13 @@ class Rule(Matcher):
 class Rules(Table):
     scope: Source | None = Field(None, description='"fenced", or a pattern whose first group is the judged part.')
     filler: list[str] = Field([], description="Harmless sentences that pad a clean text to a planted one's length.")
-    rules: dict[str, Rule] = Field(min_length=1, max_length=MAX_RULES)
+    rules: dict[str, Rule] = Field(max_length=MAX_RULES)
 
     @field_validator("rules")
     @classmethod
     def _named(cls, rules: dict[str, Rule]) -> dict[str, Rule]:
         if any(not name.strip() or len(name) > 100 for name in rules):
-            raise ValueError("a rule's name has 1 to 100 characters")
+            raise ValueError(say("audit.rules.name"))
         return rules
 
     @property
@@ -111,25 +112,27 @@ def load_rules(path: Path, scope: str | None = None) -> Rules:
 
 
 def _faults(rules: Rules) -> Iterator[tuple[str, str]]:
+    if not rules.rules:
+        yield "rules", say("audit.rules.none")
     for name, rule in rules.rules.items():
         place = f"rules.{name}"
         for key, matcher in ((place, rule), (f"{place}.reference", rule.reference)):
             if matcher and all(any(search(matcher.patterns[0], text, key)) for text in ("", "\0")):
-                yield f"{key}.pattern", "it matches where there is nothing, so it would fire on every text"
+                yield f"{key}.pattern", say("audit.rules.always")
         for example in rule.must_fire:
             if not rule.find(Prose.of(example), place):
-                yield f"{place}.must_fire", f"the rule does not fire on {example!r}"
+                yield f"{place}.must_fire", say("audit.rules.must_fire", example=example)
         for example in rule.must_not_fire:
             if rule.find(Prose.of(example), place):
-                yield f"{place}.must_not_fire", f"the rule fires on {example!r}"
+                yield f"{place}.must_not_fire", say("audit.rules.must_not_fire", example=example)
         for sentence in rule.plant.sentences if rule.plant else ():
             if (fired := rules.count(Prose.of(sentence))) != {name: 1}:
-                yield f"{place}.plant.sentences", f"{sentence!r} must fire this rule once and no other: {listed(fired)}"
+                yield f"{place}.plant.sentences", say("audit.rules.sentence", sentence=sentence, hits=listed(fired))
     for sentence in rules.filler:
         prose = Prose.of(sentence)
         if (fired := rules.count(prose)) or not prose.words:
-            yield "filler", f"{sentence!r} must have words and fire no rule: {listed(fired)}"
+            yield "filler", say("audit.rules.filler", sentence=sentence, hits=listed(fired))
 
 
 def listed(hits: dict[str, int]) -> str:
-    return ", ".join(f"{name} ×{count}" for name, count in hits.items()) or "no hits"
+    return ", ".join(f"{name} ×{count}" for name, count in hits.items()) or say("audit.rules.no_hits")

@@ -10,14 +10,16 @@ import regex
 from pydantic import AfterValidator, Field
 
 from prober.errors import ProberError
+from prober.wording import say
 
 MAX_PATTERN_CHARS = 100_000
 MAX_UNROLLED = 200_000
 TIMEOUT_S = 2.0  # for one pattern on one text, and as much again for each million characters
 
-# Scripts written without spaces: each character counts as a word, and a word has no boundary to respect.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-LETTER = rf"[^\W{UNSPACED}]"
+# As editors count words, each of these characters is one. prober.words splits more scripts, to compare words; these
+# set the word counts and the padding of stored audits.
+COUNTED_SINGLY = r"\p{Han}\p{Hiragana}\p{Katakana}"
+LETTER = rf"[^\W{COUNTED_SINGLY}]"
 _BOUNDARY = f"(?!(?<={LETTER}){LETTER})"
 _TOKEN = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{\s*+(\d++)[\d,\s]*+\}|\S", regex.DOTALL)
 
@@ -33,14 +35,14 @@ class RunawayError(ProberError):
 def compile_pattern(source: str, ignore_case: bool = False) -> Pattern:
     """`^` and `$` match at each line. Raises ValueError with the cause."""
     if _unrolled_size(source) > MAX_UNROLLED:
-        raise ValueError(f"its counted repeats multiply to more than the limit of {MAX_UNROLLED:,}")
+        raise ValueError(say("audit.pattern.repeats", limit=MAX_UNROLLED))
     flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
     try:
         return regex.compile(unicodedata.normalize("NFC", source), flags)
     except RecursionError:
-        raise ValueError("not a usable regular expression: it nests too deeply") from None
+        raise ValueError(say("audit.pattern.deep")) from None
     except Exception as error:  # the library's parser lets KeyError and others out for some malformed patterns
-        raise ValueError(f"not a valid regular expression: {error}") from None
+        raise ValueError(say("audit.pattern.invalid", error=str(error))) from None
 
 
 def _unrolled_size(source: str) -> int:
@@ -63,14 +65,14 @@ def _unrolled_size(source: str) -> int:
 
 def _checked(source: str) -> str:
     if "\b" in source:
-        raise ValueError("it holds a backspace, which is what \\b means in double quotes; use single quotes")
+        raise ValueError(say("audit.pattern.backspace"))
     compile_pattern(source)
     return source
 
 
 def _filled(phrase: str) -> str:
     if not phrase.strip():
-        raise ValueError("it is blank")
+        raise ValueError(say("audit.pattern.blank"))
     return phrase.strip()
 
 
@@ -84,7 +86,7 @@ def words_pattern(phrases: Iterable[str], gap: str = r"\s+", ending: str = "") -
     try:
         return regex.compile(f"{_BOUNDARY}{_tree(spelled)}{ending}{_BOUNDARY}", regex.IGNORECASE)
     except RecursionError:
-        raise ValueError("too many of the words begin with one another; use a pattern") from None
+        raise ValueError(say("audit.pattern.prefixes")) from None
 
 
 def _steps(phrase: str, gap: str) -> tuple[str, ...]:
@@ -113,7 +115,4 @@ def search(pattern: Pattern, text: str, name: str) -> Iterator[Match]:
     try:
         yield from pattern.finditer(text, timeout=deadline_s)
     except (TimeoutError, MemoryError):
-        raise RunawayError(
-            f"{name}: the pattern timed out (the limit is {deadline_s:.0f} s); "
-            "look for a repeat inside a repeat, such as (a|aa)+"
-        ) from None
+        raise RunawayError(say("audit.pattern.timeout", name=name, seconds=deadline_s)) from None

@@ -11,6 +11,7 @@ from prober.audit.rules.file import Plant, Rules
 from prober.audit.rules.patterns import compile_pattern, search
 from prober.audit.rules.prose import Prose
 from prober.errors import ProberError
+from prober.wording import say
 
 MAX_TRIES = 200  # of each way to plant, since every try reads the whole text again
 
@@ -77,7 +78,9 @@ def _replacements(prose: Prose, name: str, recipe: Plant, random: Random) -> Ite
                 try:
                     edits.append(_Edit(start + found.start(), start + found.end(), found.expand(replacement)))
                 except (regex.error, IndexError) as error:
-                    raise ProberError(f"{place}: {replacement!r} is not a valid replacement: {error}") from None
+                    raise ProberError(
+                        say("audit.pattern.replacement", place=place, replacement=replacement, error=str(error))
+                    ) from None
     random.shuffle(edits)
     return iter(edits)
 

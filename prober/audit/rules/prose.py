@@ -2,7 +2,6 @@
 
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +9,15 @@ from typing import NamedTuple, Self
 
 import regex
 
-from prober.audit.rules.patterns import LETTER, UNSPACED, compile_pattern, search
+from prober.audit.rules.patterns import COUNTED_SINGLY, LETTER, compile_pattern, search
 
 FENCED = "fenced"  # the scope that selects what is inside fences; any other scope is a pattern
 
 _MARGIN = r"[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?"  # a fence may be in a quotation, or open a list's item
 _FENCE = regex.compile(rf"^{_MARGIN}(`{{3,}}+(?=[^`\n]*+$)|~{{3,}}+)([^\n]*)\n?", regex.MULTILINE)
-_WORD = regex.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]{LETTER}*+(?:(?:['’.\-]|(?<=\d)[,:](?=\d)){LETTER}++)*+")
+_WORD = regex.compile(
+    rf"[{COUNTED_SINGLY}]|[^\W_{COUNTED_SINGLY}]{LETTER}*+(?:(?:['’.\-]|(?<=\d)[,:](?=\d)){LETTER}++)*+"
+)
 
 
 class ProseSpan(NamedTuple):
@@ -68,10 +69,6 @@ class Prose:
 def count_words(text: str) -> int:
     """A Chinese or Japanese character is one word, as editors count them; punctuation is none."""
     return sum(1 for _ in _words(text))
-
-
-def shared_words(first: str, second: str) -> int:
-    return (Counter(_words(first.casefold())) & Counter(_words(second.casefold()))).total()
 
 
 def _words(text: str) -> Iterator[str]:

@@ -12,9 +12,9 @@ from prober.audit.rules.prose import Prose, ProseSpan
 from prober.errors import InputError, Problem
 from prober.records import Rate
 from prober.text import normalise
+from prober.wording import say
 
 MAX_MATCH_SHOWN = 200
-NO_WORDS = "no words, so nothing was checked; look at its fences and the scope"
 Texts = Iterable[tuple[str, str]]
 
 
@@ -95,7 +95,7 @@ def mostly_fenced(words: int, fenced_words: int) -> str | None:
     """A draft that follows "Here is your post:" in a fence would otherwise pass as four clean words."""
     if not 0 < words < fenced_words:
         return None
-    return f'{fenced_words:,} words in fences were skipped and only {words:,} read; the scope "fenced" reads those'
+    return say("audit.scan.fenced", fenced=fenced_words, words=words)
 
 
 def per_1000(hits: int, words: int) -> float | None:
