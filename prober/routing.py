@@ -27,6 +27,12 @@ class Router:
     questions: dict[str, dict[str, Any]]  # as they were asked
     graded: list[str]  # the questions whose confidence counts
 
+    def __post_init__(self) -> None:
+        # A misread action must not pass for "replace", which keeps every answer.
+        routed = isinstance(self.threshold, int | float) and 0 <= self.threshold <= 1
+        if not (routed if self.action == "cascade" else self.action in ("replace", "keep") and self.threshold is None):
+            raise ValueError(self.action, self.threshold)
+
     def keeps(self, answers: Mapping[str, Answer] | None, model: str | None = None) -> bool:
         """Whether to act on the candidate's answers. They have the form of trials.jsonl; None is a failed call.
 

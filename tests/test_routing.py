@@ -56,6 +56,14 @@ def test_a_file_with_no_usable_plan_is_refused(tmp_path, content, cause):
         load_plan(tmp_path / "thresholds.json")
 
 
+@pytest.mark.parametrize("edit", [{"action": "Keep"}, {"threshold": None}, {"threshold": "0.5"}, {"threshold": 31}])
+def test_a_plan_that_was_edited_into_nonsense_is_refused(tmp_path, edit):
+    plan = {"action": "cascade", "candidate": "new", "threshold": 0.5, "model": None} | edit
+    (tmp_path / "plan.json").write_bytes(orjson.dumps({"plans": {"old": plan}, "questions": {}, "graded": []}))
+    with pytest.raises(InputError, match="cannot be read"):
+        load_plan(tmp_path / "plan.json")
+
+
 def test_it_loads_none_of_the_heavy_libraries():
     code = "import sys, prober; prober.load_plan; print({'numpy', 'polars', 'pydantic', 'httpx'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
