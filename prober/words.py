@@ -13,16 +13,20 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p
 LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 MAX_STEMMED_CHARS = 40
 
-_WORD = regex.compile(rf"{LETTER}++|[{UNSPACED}\p{{So}}]", regex.V1)
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Words of another language in one of these scripts lose some of their endings, and other scripts lose none.
 _STEMMERS = {"english": "Latin", "russian": "Cyrillic", "greek": "Greek", "arabic": "Arabic", "hindi": "Devanagari"}
 _SCRIPT = regex.compile("|".join(rf"(?P<{language}>\p{{{script}}})" for language, script in _STEMMERS.items()))
 
 
-def words(text: str) -> list[str]:
+def words(text: str, unspaced: str = UNSPACED) -> list[str]:
     """The words and emoji of a text, without case, width or punctuation."""
-    return _WORD.findall(normalise(text))
+    return _word(unspaced).findall(normalise(text))
+
+
+@cache
+def _word(unspaced: str) -> regex.Pattern[str]:
+    return regex.compile(rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{unspaced}]]++|[{unspaced}\p{{So}}]", regex.V1)
 
 
 def is_unspaced(word: str) -> bool:

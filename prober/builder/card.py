@@ -13,8 +13,10 @@ from prober.builder.stages import Stage
 from prober.builder.style import Style
 from prober.builder.tally import MAX_DISPUTED, MAX_DRIFT, Tally
 from prober.records import Rate
+from prober.study.sentences import chinese_of, english, restored
 from prober.targets.prompts import as_text
 from prober.text import printable
+from prober.wording import say
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&]|(?<!\w)_|_(?!\w)")
 
@@ -34,9 +36,11 @@ class Maker:
 class Card:
     corpus: str
     notes: list[str]
-    deviations: list[str]
+    deviations: list[str]  # in English
+    chinese: dict[str, str]  # the same, for a Chinese report
     sha256: dict[str, str]
     seed: int
+    repeatable_words: int
     prompts: int
     figures: Tally
     planned_quartiles: tuple[int, int, int]
@@ -63,9 +67,11 @@ def make_card(build: Build, figures: Tally, deviations: list[str], sha256: dict[
     return Card(
         corpus=spec.output.name,
         notes=spec.notes,
-        deviations=deviations,
+        deviations=list(map(english, deviations)),
+        chinese=chinese_of(deviations),
         sha256=sha256,
         seed=spec.seed,
+        repeatable_words=spec.repeatable_words,
         prompts=len({candidate.item.prompt for candidate in build.agreed}),
         figures=figures,
         planned_quartiles=recipe.quartiles,
@@ -96,33 +102,33 @@ def _maker(role: Reviewer, stage: Stage) -> Maker:
 
 
 def show_rate(rate: Rate) -> str:
-    return f"{rate.hits:,} of {rate.total:,} {rate.of}" + (f" ({rate.hits / rate.total:.1%})" if rate.total else "")
+    key, share = ("corpus.rate.share", rate.hits / rate.total) if rate.total else ("corpus.rate.plain", None)
+    return say(key, hits=rate.hits, total=rate.total, of=say(f"corpus.of.{rate.of}"), share=share)
+
+
+def outcomes(counts: dict[str, Rate]) -> dict[str, Rate]:
+    return {say(f"corpus.outcome.{name}"): rate for name, rate in counts.items()}
 
 
 def _sections(card: Card) -> Iterator[str]:
     figures = card.figures
     yield f"# {_text(card.corpus)}"
-    yield (
-        f"{figures.counts['agreed'].hits:,} samples for {card.prompts:,} prompts, made by `prober corpus build` with "
-        f"seed {card.seed}. Each label was fixed before its text was written, and confirmed by one blind review. "
-        "Replies on which the two differed were left out, so the corpus is less ambiguous than real traffic may be."
-    )
+    yield say("corpus.card.opening", samples=figures.counts["agreed"].hits, prompts=card.prompts, seed=card.seed)
     if card.notes:
         yield _bullets(card.notes)
-    yield "## Deviations"
-    yield _bullets(card.deviations) or "None."
+    yield say("corpus.heading.deviations")
+    yield _bullets(restored(line, card.chinese) for line in card.deviations) or say("corpus.card.none")
 
-    yield "## Counts"
-    rejections = {f"rejected: {reason}": rate for reason, rate in figures.rejections.items()}
-    yield _rates("Outcome", "Count", figures.counts | rejections)
+    yield say("corpus.heading.counts")
+    rejections = {say("corpus.card.rejected", reason=reason): rate for reason, rate in figures.rejections.items()}
+    yield _rates("outcomes", outcomes(figures.counts) | rejections)
     sizes = ((size.stratum, size.wanted, size.planned, size.agreed) for size in figures.sizes)
-    yield _table(("Stratum", "Wanted", "Planned", "Agreed"), sizes)
+    yield _table("sizes", sizes)
 
-    yield "## Quotas"
-    limit = f"{float(MAX_DRIFT):.0%}"
-    yield f"Shares are of the stratum's agreed samples. Deviation is relative to the quota; the limit is {limit}."
+    yield say("corpus.heading.quotas")
+    yield say("corpus.card.quotas", limit=float(MAX_DRIFT))
     yield _table(
-        ("Stratum", "Kind", "Planned", "Agreed", "Share", "Quota", "Deviation"),
+        "quotas",
         (
             (
                 q.stratum,
@@ -137,60 +143,68 @@ def _sections(card: Card) -> Iterator[str]:
         ),
     )
 
-    yield "## Length and style"
-    quartiles = ", ".join(map(str, card.planned_quartiles))
-    yield (
-        f"Planned quartiles: {quartiles} characters ({card.quartiles_from}). "
-        f"Within their planned length: {show_rate(figures.within_planned_length)}."
+    yield say("corpus.heading.style")
+    yield say(
+        "corpus.card.lengths",
+        quartiles=card.planned_quartiles,
+        origin=say(f"corpus.origin.{card.quartiles_from}"),
+        within=show_rate(figures.within_planned_length),
     )
-    measures = ("Messages", "Length: P25, median, P75", "With punctuation", "With a particle")
-    yield _table(("", "Corpus", "Anchor"), zip(measures, _style(figures.style), _style(card.anchor), strict=True))
+    if card.repeatable_words:
+        yield say("corpus.card.repeats", words=card.repeatable_words)
+    measures = [say(f"corpus.measure.{name}") for name in ("count", "length", "punctuated", "with_particle")]
+    yield _table("style", zip(measures, _style(figures.style), _style(card.anchor), strict=True))
 
-    yield "## Disputes"
-    yield f"By the intended label, whichever question was disputed. The limit is {float(MAX_DISPUTED):.0%} over all."
-    yield _rates("Label", "Disputed", figures.disputes_by_label)
+    yield say("corpus.heading.disputes")
+    yield say("corpus.card.disputes", limit=float(MAX_DISPUTED))
+    yield _rates("labels", figures.disputes_by_label)
 
-    yield "## Personas"
+    yield say("corpus.heading.personas")
     disputed = {name: show_rate(rate) for name, rate in figures.disputes_by_persona.items()}
     personas = (
-        (name, card.voices[name], rate.hits, disputed.get(name, "n/a")) for name, rate in figures.personas.items()
+        (name, card.voices[name], rate.hits, disputed.get(name, say("corpus.card.not_applicable")))
+        for name, rate in figures.personas.items()
     )
-    yield _table(("Persona", "Voice", "Samples", "Disputed"), personas)
+    yield _table("personas", personas)
 
     yield from _makers(card)
-    yield "## Files"
-    yield _table(("File", "sha256"), card.sha256.items())
+    yield say("corpus.heading.files")
+    yield _table("files", card.sha256.items())
 
 
 def _makers(card: Card) -> Iterator[str]:
-    yield "## Writer and reviewer"
+    yield say("corpus.heading.makers")
     yield _table(
-        ("Role", "Description", "Target", "Model", "Input tokens", "Output tokens", f"Cost, {card.currency}"),
+        "makers",
         (
             (
                 role,
                 maker.description or "",
                 maker.kind,
-                ", ".join(maker.models) or "not reported",
+                ", ".join(maker.models) or say("corpus.card.not_reported"),
                 *(_figure(tokens, ",.0f") for tokens in (maker.input_tokens, maker.output_tokens)),
                 _figure(maker.cost, ".4f"),
             )
-            for role, maker in (("Writer", card.writer), ("Reviewer", card.reviewer))
+            for role, maker in ((say("corpus.card.writer"), card.writer), (say("corpus.card.reviewer"), card.reviewer))
         ),
+        currency=card.currency,
     )
     if card.same_model:
-        yield "The same model wrote and reviewed, in separate calls, so the review shares the writer's blind spots."
-    yield "The writer was given a context, a persona, a length and one of these kinds:"
-    yield _table(("Kind", "Labels and brief"), card.briefs.items())
-    yield "The writer's prompt:"
+        yield say("corpus.card.same_model")
+    yield say("corpus.card.kinds")
+    disputed = {name: show_rate(rate) for name, rate in card.figures.disputes_by_kind.items()}
+    yield _table(
+        "kinds", ((*kind, disputed.get(kind[0], say("corpus.card.not_applicable"))) for kind in card.briefs.items())
+    )
+    yield say("corpus.card.writer_prompt")
     yield _fenced(card.writer.prompt)
-    yield "The reviewer was given the context and the text, and this prompt:"
+    yield say("corpus.card.reviewer_prompt")
     yield _fenced(card.reviewer.prompt)
 
 
 def _style(style: Style | None) -> tuple[object, ...]:
     if style is None:
-        return ("no anchor",) * 4
+        return (say("corpus.card.no_anchor"),) * 4
     return (
         style.count,
         ", ".join(map(str, style.quartiles)),
@@ -200,7 +214,7 @@ def _style(style: Style | None) -> tuple[object, ...]:
 
 
 def _figure(value: SupportsFloat | None, form: str) -> str:
-    return "unknown" if value is None else format(float(value), form)
+    return say("corpus.card.unknown") if value is None else format(float(value), form)
 
 
 def _text(value: object) -> str:
@@ -216,9 +230,10 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _rates(name: str, figure: str, rates: dict[str, Rate]) -> str:
-    return _table((name, figure), ((key, show_rate(rate)) for key, rate in rates.items()))
+def _rates(name: str, rates: dict[str, Rate]) -> str:
+    return _table(name, ((key, show_rate(rate)) for key, rate in rates.items()))
 
 
-def _table(header: tuple[str, ...], rows: Iterable[Iterable[object]]) -> str:
+def _table(name: str, rows: Iterable[Iterable[object]], **values: object) -> str:
+    header = say(f"corpus.columns.{name}", **values).split("|")
     return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in (header, ["---"] * len(header), *rows))

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
-from prober.builder.card import show_rate
+from prober.builder.card import outcomes, show_rate
 from prober.builder.pipeline import Build
 from prober.builder.prompt_sheets import export_plan, export_review
 from prober.builder.publish import publish
@@ -15,6 +15,7 @@ from prober.files.text import replace_file
 from prober.records import Rate
 from prober.run.options import RunOptions
 from prober.study.targets import RecordedTarget
+from prober.wording import say
 
 Lines = Iterator[str]
 
@@ -47,21 +48,25 @@ def finish(path: Path, options: RunOptions, *, accept_disputes: bool, accept_quo
     yield from _write(build)
     figures = yield from _review(build)
     written = publish(build, figures, accept_disputes=accept_disputes, accept_quotas=accept_quotas, replace=replace)
-    yield from (f"Deviation: {line}" for line in (figures.dispute_failure, *figures.quota_failures) if line)
-    yield from (f"Wrote {file}" for file in written)
+    yield from (
+        say("corpus.step.deviation", text=line) for line in (figures.dispute_failure, *figures.quota_failures) if line
+    )
+    yield from (say("corpus.step.wrote", path=file) for file in written)
 
 
 def _write(build: Build) -> Lines:
     build.write()
     counts, rejections = written_counts(build)
     yield from _notices(build)
-    yield from _rates(counts)
+    yield from _rates(outcomes(counts))
     yield from _rates(rejections, "  ")
     yield from _keep(build, "rejected.jsonl", rejection_lines(build))
+    if "duplicate" in rejections and not build.recipe.spec.repeatable_words:
+        yield say("corpus.step.no_repeats")
     personal = [item for item, why in build.rejected.items() if why.personal]
     target = build.recipe.spec.writer.target
     if personal and isinstance(target, RecordedTarget):
-        yield f"{target.path.name} holds personal details; before you share it, rewrite or remove {first_few(personal)}"
+        yield say("corpus.step.personal", name=target.path.name, items=first_few(personal))
 
 
 def _review(build: Build) -> Generator[str, None, Tally]:
@@ -69,24 +74,24 @@ def _review(build: Build) -> Generator[str, None, Tally]:
     figures = tally(build)
     yield from _notices(build)
     yield from _rates(
-        {name: figures.counts[name] for name in (STALE, "unreviewed", "disputed") if name in figures.counts}
+        outcomes({name: figures.counts[name] for name in (STALE, "unreviewed", "disputed") if name in figures.counts})
     )
     yield from _rates(figures.disputes_by_label, "  ")
     yield from _keep(build, "disputed.jsonl", dispute_lines(build))
-    yield from _rates({"agreed": figures.counts["agreed"]})
+    yield from _rates(outcomes({"agreed": figures.counts["agreed"]}))
     return figures
 
 
 def _notices(build: Build) -> Lines:
-    yield from (f"Note: {notice}" for notice in build.runner.notices)
+    yield from (say("corpus.step.note", text=notice) for notice in build.runner.notices)
     build.runner.notices.clear()
 
 
 def _rates(rates: dict[str, Rate], indent: str = "") -> Lines:
-    return (f"{indent}{name}: {show_rate(rate)}" for name, rate in rates.items())
+    return (indent + say("corpus.step.rate", name=name, rate=show_rate(rate)) for name, rate in rates.items())
 
 
 def _keep(build: Build, name: str, content: bytes) -> Lines:
     replace_file(path := build.runner.folder / name, [content])
     if content:
-        yield f"  see {path}"
+        yield say("corpus.step.see", path=path)

@@ -10,6 +10,11 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from prober.text import normalise
+from prober.words import words
+
+# Korean stays in whole words here, or an option of one syllable would be found inside most replies.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 # Below this one word can turn the meaning round, so only an exact repeat counts.
 MIN_WORDS = 10
 SIMILAR_PERCENT = 70
@@ -19,11 +24,20 @@ BANDS, ROWS = 20, 4
 BUCKET_SIZE = 8
 
 
-def find_repeats(texts: Sequence[str]) -> dict[int, int]:
-    """The position of each repeat, to that of a text before it which stays. Texts come from `words.spaced`."""
-    first: dict[str, int] = {}
-    exact = {at: earlier for at, text in enumerate(texts) if (earlier := first.setdefault(text, at)) != at}
-    long = [at for text, at in first.items() if text.count(" ") > MIN_WORDS]
+def spaced(text: str) -> str:
+    """The words of a text, each between spaces, so that `in` finds whole words only."""
+    return f" {' '.join(words(text, UNSPACED)) or normalise(text)} "
+
+
+def find_repeats(texts: Sequence[str], scopes: Sequence[str | None]) -> dict[int, int]:
+    """The position of each repeat, to that of a text before it which stays. Texts come from `spaced`.
+
+    A text with a scope can repeat only one of that scope, and only exactly.
+    """
+    first: dict[tuple[str, str | None], int] = {}
+    keys = enumerate(zip(texts, scopes, strict=True))
+    exact = {at: earlier for at, key in keys if (earlier := first.setdefault(key, at)) != at}
+    long = [at for (text, scope), at in first.items() if scope is None and text.count(" ") > MIN_WORDS]
     near = {long[later]: long[earlier] for later, earlier in _near([texts[at] for at in long]).items()}
     return near | {at: near.get(earlier, earlier) for at, earlier in exact.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import ahocorasick
 
-from prober.builder.words import spaced
+from prober.builder.duplicates import spaced
 from prober.text import normalise
 
 _DIGIT = "[0-9零〇一二两三四五六七八九十廿]"

@@ -1,12 +1,15 @@
 """The steps of a build, each resting on the one before."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from prober.builder.ids import digest
 from prober.builder.plan import Item, make_plan
 from prober.builder.recipe import Recipe
+from prober.builder.repeat_rule import keep_rule, with_earlier_rule
 from prober.builder.requests import reviewer_sample, writer_questions, writer_sample
 from prober.builder.screen import Rejection, screen
+from prober.builder.spec import BuildSpec
 from prober.builder.stages import Runner, Stage
 from prober.files.tables import read_rows
 from prober.records import Rate, Sample, Value
@@ -53,7 +56,8 @@ class Build:
 
     @classmethod
     def start(cls, recipe: Recipe, options: RunOptions) -> "Build":
-        return cls(recipe, Runner(recipe, options), make_plan(recipe))
+        runner = Runner(recipe, options)
+        return cls(with_earlier_rule(recipe, runner.folder), runner, make_plan(recipe))
 
     def check_reviewer(self) -> None:
         """Before the writer is paid. Recorded reviews cannot be checked until there are replies."""
@@ -66,9 +70,20 @@ class Build:
     def write(self) -> None:
         recipe, spec = self.recipe, self.recipe.spec
         samples = [writer_sample(recipe, item) for item in self.items]
-        wording = [kind.brief for kind in spec.kinds.values()], [persona.voice for persona in spec.personas.values()]
-        self.writer = self.runner.run("writer", spec.writer.target, writer_questions(recipe), samples, wording)
-        replies = {item: _unwrapped(str(answers[spec.text] or "")) for item, answers in self.writer.answers.items()}
+        if not spec.writer.target.traits.replayed:
+            # An added kind's wording is not in the folder's name, so a change to it must give new samples.
+            added = spec.added_kinds
+            samples = [
+                replace(sample, id=f"{item.id}-{digest(sample.state)[:8]}") if item.kind in added else sample
+                for item, sample in zip(self.items, samples, strict=True)
+            ]
+        keep_rule(recipe, self.runner.folder)
+        self.writer = self.runner.run("writer", spec.writer.target, writer_questions(recipe), samples, _wording(spec))
+        replies = {
+            item.id: _unwrapped(str(answers[spec.text] or ""))
+            for item, sample in zip(self.items, samples, strict=True)
+            if (answers := self.writer.answers.get(sample.id)) is not None
+        }
         self.unwritten = [item for item in self.items if item.id not in replies]
         self.rejected = screen(recipe, self.items, replies)
         self.unreviewed = self.candidates = [
@@ -100,6 +115,13 @@ class Build:
                 self.disputes.append(Dispute(candidate, reviewed, differing))
             else:
                 self.agreed.append(candidate)
+
+
+def _wording(spec: BuildSpec) -> tuple[list[str | None], list[str]]:
+    """What starts a new run when it changes. Kinds and personas that only additions use do not."""
+    added = spec.added_kinds
+    briefs = [kind.brief for name, kind in spec.kinds.items() if name not in added]
+    return briefs, [one.voice for one in spec.personas.values() if not (one.fits and added.issuperset(one.fits))]
 
 
 def _stale_reviews(target: RecordedTarget, current: set[str]) -> Rate | None:

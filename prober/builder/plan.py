@@ -9,7 +9,9 @@ from math import fsum
 from prober.builder.ids import digest
 from prober.builder.prompt_pool import Prompt
 from prober.builder.recipe import Recipe
+from prober.builder.spec import BuildSpec
 from prober.errors import InputError, Problem
+from prober.wording import say
 
 Span = tuple[int, int]  # the least and the most characters
 FITTING_ROUNDS = 200
@@ -30,9 +32,10 @@ def make_plan(recipe: Recipe) -> list[Item]:
     items: dict[str, Item] = {}
     turns: Counter[tuple[str, str]] = Counter()
     repeats: dict[str, Iterator[int]] = {}
-    for stratum in recipe.spec.strata:
-        uses: Counter[Prompt] = Counter()
-        for kind, bands in _spread_lengths(recipe, stratum).items():
+    used: dict[str, Counter[Prompt]] = {stratum: Counter() for stratum in recipe.spec.strata}
+    for stratum, sizes in _batches(recipe.spec):
+        uses = used[stratum]
+        for kind, bands in _spread_lengths(recipe, stratum, sizes).items():
             prompts = cycle(_prompts_for(recipe, stratum, kind, uses))
             for voices in bands:
                 persona = min(voices, key=lambda name: (turns[kind, name] + 0.5) / recipe.spec.personas[name].weight)
@@ -47,6 +50,14 @@ def make_plan(recipe: Recipe) -> list[Item]:
     return sorted(items.values(), key=lambda item: item.id)
 
 
+def _batches(spec: BuildSpec) -> Iterator[tuple[str, dict[str, int]]]:
+    """A stratum and its items by kind. Additions come last, so that they move no earlier item."""
+    for name, stratum in spec.strata.items():
+        yield name, dict(zip(stratum.quotas, apportion(stratum.size, list(stratum.quotas.values())), strict=True))
+    # Each alone, or a short kind would push the others into the long bands.
+    yield from ((name, {kind: size}) for name, sizes in spec.added for kind, size in sizes.items())
+
+
 def apportion(total: int, shares: Sequence[float]) -> list[int]:
     """Whole numbers that sum to `total`, by largest remainder."""
     whole = fsum(shares)
@@ -57,25 +68,23 @@ def apportion(total: int, shares: Sequence[float]) -> list[int]:
     return counts
 
 
-def _spread_lengths(recipe: Recipe, stratum: str) -> dict[str, list[dict[str, Span]]]:
+def _spread_lengths(recipe: Recipe, stratum: str, sizes: dict[str, int]) -> dict[str, list[dict[str, Span]]]:
     """For each kind, an entry an item: the personas that can write it in its band of length.
 
     Proportional fitting gives the bands their shares with as little tie between length and label as the kinds allow.
     """
     spec = recipe.spec
-    quotas = spec.strata[stratum].quotas
-    sizes = dict(zip(quotas, apportion(spec.strata[stratum].size, list(quotas.values())), strict=True))
     low, median, high = recipe.quartiles
     # Equal quartiles leave a band of one length.
     bands = [(1, low), (min(low + 1, median), median), (min(median + 1, high), high), (high + 1, 2 * high)]
-    voices = {kind: [_voices(recipe, kind, band) for band in bands] for kind in quotas}
+    voices = {kind: [_voices(recipe, kind, band) for band in bands] for kind in sizes}
     open_bands = {
         kind: [float(bool(fit and share)) for fit, share in zip(voices[kind], spec.lengths.shares, strict=True)]
-        for kind in quotas
+        for kind in sizes
     }
     for kind, row in open_bands.items():
         if not any(row):
-            cause = f"no persona fits it at any planned length (1 to {2 * high} characters); see `fits` and the lengths"
+            cause = say("corpus.file.no_persona", longest=2 * high)
             raise InputError(Problem(recipe.path, f"kinds.{kind}", cause))
 
     table = {kind: row for kind, row in open_bands.items() if sizes[kind]}
@@ -113,6 +122,6 @@ def _prompts_for(recipe: Recipe, stratum: str, kind: str, uses: Counter[Prompt])
         if all(labels[name] in options for name, options in prompt.options.items() if name in labels)
     ]
     if not offering:
-        cause = "no prompt of this stratum has that kind's labels among its options"
+        cause = say("corpus.file.not_offered")
         raise InputError(Problem(recipe.path, f"strata.{stratum}.quotas.{kind}", cause))
     return sorted(offering, key=lambda prompt: (uses[prompt], digest(recipe.spec.seed, kind, prompt.key)))

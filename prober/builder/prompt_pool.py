@@ -8,13 +8,15 @@ from typing import Any
 from prober.builder.ids import digest, filled
 from prober.builder.spec import BuildSpec
 from prober.errors import InputError, Problem
+from prober.files.rows import read_structure
 from prober.files.tables import Row, read_rows
 from prober.files.text import refusal
-from prober.study.cells import read_list, read_name, read_option, read_structure, spelling, still_structured
+from prober.study.cells import read_list, read_name, read_option, spelling, still_structured
 from prober.study.questions import Choice
 from prober.study.spec import StudySpec
 from prober.study.states import over_limit
 from prober.text import normalise, suggest
+from prober.wording import say
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,15 +39,15 @@ def read_pool(spec: BuildSpec, study: StudySpec) -> dict[str, list[Prompt]]:
     needed = [column for column in (*context, stratum, study.samples.cluster) if column]
     rows = list(read_rows(spec.pool, expect=needed))
     if not rows:
-        raise refusal(spec.pool, "it has no rows")
+        raise refusal(spec.pool, say("corpus.pool.empty"))
     _unpack_structures(rows)
     problems = [
-        Problem(spec.pool, "", f"no row has the column {column!r}, which the study needs")
+        Problem(spec.pool, "", say("corpus.pool.no_column", column=column))
         for column in needed
         if not any(row.has(column) for row in rows)
     ]
     problems += [
-        Problem(spec.pool, "", f"no row has text under {path!r}, which `unquoted` names")
+        Problem(spec.pool, "", say("corpus.pool.no_unquoted", path=path))
         for path in spec.unquoted or []
         if not any(_unquoted(row, path) for row in rows)
     ]
@@ -58,7 +60,7 @@ def read_pool(spec: BuildSpec, study: StudySpec) -> dict[str, list[Prompt]]:
     for row in rows:
         try:
             if stratum and row.get(stratum) is None:
-                raise ValueError(f"{stratum} is blank")
+                raise ValueError(say("corpus.pool.blank", column=stratum))
             name = spelling(read_name(row.get(stratum))) if stratum else next(iter(by_name))
             seen.add(name)
             if name in by_name:
@@ -67,7 +69,9 @@ def read_pool(spec: BuildSpec, study: StudySpec) -> dict[str, list[Prompt]]:
             problems.append(Problem(spec.pool, row.place, str(error)))
     for name, prompts in pool.items():
         if not prompts and not problems:
-            problems.append(Problem(spec.pool, "", f"no prompt is in the stratum {name!r}; {suggest(name, seen)}"))
+            problems.append(
+                Problem(spec.pool, "", say("corpus.pool.empty_stratum", name=name, hint=suggest(name, seen)))
+            )
     if problems:
         raise InputError(*problems)
     return pool
@@ -83,7 +87,7 @@ def _unpack_structures(rows: list[Row]) -> None:
 
 def _read_prompt(row: Row, columns: list[str], spec: BuildSpec, study: StudySpec) -> Prompt:
     context = {column: row.get(column) for column in columns}
-    if cause := over_limit(row.values, "the row"):
+    if cause := over_limit(row.values, say("corpus.pool.row")):
         raise ValueError(cause)
     options = {
         name: [read_option(question, option) for option in read_list(cell)]

@@ -1,4 +1,7 @@
-"""Prompts for a writer or a reviewer elsewhere, whose answers come back as a `recorded` target."""
+"""Prompts for a writer or a reviewer elsewhere, whose answers come back as a `recorded` target.
+
+They are addressed to a model, as the requests are, so they do not follow the user's language.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -10,11 +13,11 @@ import orjson
 from prober.builder.plan import Item
 from prober.builder.recipe import Recipe
 from prober.builder.requests import describe_questions, writer_instructions, writer_questions, writer_sample
-from prober.files.problems import counted
 from prober.files.text import refusal, replace_file
 from prober.records import Sample
 from prober.study.questions import Choice, Questions
 from prober.targets.prompts import as_text, wire_questions
+from prober.wording import say
 
 T = TypeVar("T")
 
@@ -43,12 +46,12 @@ def _save(recipe: Recipe, entries: list[T], path: Path, parts: int, render: Call
     paths = [path] if parts == 1 else [path.with_stem(f"{path.stem}-{number + 1}") for number in range(parts)]
     kept = {file.resolve() for file in (*recipe.inputs, *recipe.outputs)}
     if clash := next((file for file in paths if file.resolve() in kept), None):
-        raise refusal(clash, "the build uses this file; export to another name")
+        raise refusal(clash, say("corpus.export.in_use"))
     path.parent.mkdir(parents=True, exist_ok=True)
     for number, part_path in enumerate(paths):
         part = entries[len(entries) * number // parts : len(entries) * (number + 1) // parts]
         replace_file(part_path, (f"{line}\n".encode() for line in render(part)))
-    return f"Exported {counted(len(entries), 'prompt')} to {', '.join(map(str, paths))}"
+    return say("corpus.export.done", count=len(entries), paths=paths)
 
 
 def _requests(samples: list[Sample], questions: Questions) -> Iterator[str]:

@@ -11,6 +11,7 @@ from prober.builder.tally import Tally
 from prober.errors import ProberError
 from prober.files.text import read_text, refusal, replace_file
 from prober.study.lock import read_lock
+from prober.wording import say
 
 
 class FailedBuildError(ProberError):
@@ -36,24 +37,23 @@ def publish(build: Build, figures: Tally, *, accept_disputes: bool, accept_quota
 
 def _hold_to_limits(build: Build, figures: Tally, accept_disputes: bool, accept_quotas: bool) -> list[str]:
     """The deviations that the corpus will carry."""
-    deviations = []
+    deviations: list[str] = []
     if not build.candidates:
-        raise FailedBuildError("no reply passed the screen, so there is no corpus")
+        raise FailedBuildError(say("corpus.limit.none_screened"))
     if failure := figures.dispute_failure:
         if not accept_disputes:
-            raise FailedBuildError(
-                f"{failure}\nno corpus was written; mend the writer's instructions and build again, "
-                "or go on with the agreed samples by --accept-disputes, which every report will show"
-            )
-        deviations.append(f"{failure} The agreed samples were kept by choice.")
+            raise FailedBuildError(say("corpus.limit.mend", failure=failure))
+        deviations.append(say("corpus.limit.kept", failure=failure))
     if not build.agreed:
-        raise FailedBuildError("the reviewer agreed with no reply, so there is no corpus")
+        raise FailedBuildError(say("corpus.limit.none_agreed"))
     # Losing that many to disputes bends the quotas, so the one choice covers both.
     if figures.quota_failures and not (accept_quotas or deviations):
-        advice = "no corpus was written; raise `planned`, or go on by --accept-quotas, which every report will show"
+        advice = say("corpus.limit.top_up")
         raise FailedBuildError("\n".join([*figures.quota_failures, advice]))
     name = build.recipe.spec.output.name
-    return [f"{name}: {deviation}" for deviation in (*deviations, *figures.quota_failures)]
+    return [
+        say("corpus.limit.deviation", name=name, text=deviation) for deviation in (*deviations, *figures.quota_failures)
+    ]
 
 
 def _refuse_to_lose(recipe: Recipe, path: Path) -> None:
@@ -61,10 +61,8 @@ def _refuse_to_lose(recipe: Recipe, path: Path) -> None:
     lock = read_lock(recipe.study_path, recipe.study)
     frozen = [source.path for name, source in recipe.study.sources.items() if lock and name in lock.sources]
     if any(source.resolve() == path.resolve() for source in frozen):
-        cause = (
-            "frozen, and this build differs; choose another output, or pass --replace and then `prober freeze --amend`"
-        )
+        cause = say("corpus.file.frozen")
         raise refusal(path, cause)
     card = recipe.card_path("json")
     if not card.exists() or sha256(read_text(path, 2**32).encode()).hexdigest() not in read_text(card):
-        raise refusal(path, "edited since it was built, or not made by this build file; move it, or pass --replace")
+        raise refusal(path, say("corpus.file.edited"))

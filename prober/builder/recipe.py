@@ -22,6 +22,7 @@ from prober.study.states import state_key
 from prober.study.targets import LocalTarget
 from prober.targets.prompts import as_text
 from prober.text import suggest
+from prober.wording import say
 
 MIN_ANCHOR = 30
 DEFAULT_QUARTILES = (6, 15, 40)
@@ -48,6 +49,11 @@ class Recipe:
     @property
     def quartiles_from(self) -> str:
         return "the build file" if self.spec.lengths.quartiles else "the anchor" if self._usable_anchor else "default"
+
+    def quota_of(self, stratum: str, kind: str) -> str | None:
+        """The quota that a kind counts towards: its own, or else the first with its labels."""
+        quotas = self.spec.strata[stratum].quotas
+        return kind if kind in quotas else next((one for one in quotas if self.labels[one] == self.labels[kind]), None)
 
     @property
     def _usable_anchor(self) -> Style | None:
@@ -84,7 +90,7 @@ class Recipe:
 def load_recipe(path: Path) -> Recipe:
     tables = read_toml(path)
     if "questions" in tables and "study" not in tables:
-        raise refusal(path, "this is a study; `prober corpus` takes a build file, which names a study in `study`")
+        raise refusal(path, say("corpus.file.is_study"))
     spec = validate(BuildSpec, tables, path)
     study = load_spec(spec.study)
     questions = {name: question for name, question in study.questions.items() if name in study.label_columns}
@@ -101,6 +107,9 @@ def load_recipe(path: Path) -> Recipe:
     names = _read_names(spec.names) if spec.names else []
     pool, anchor = read_pool(spec, study), _measure_anchor(spec, study)
     recipe = Recipe(path, spec, study, questions, labels, pool, names, _example_states(study), anchor)
+    for stratum, sizes in spec.added:
+        if outside := [kind for kind in sizes if not recipe.quota_of(stratum, kind)]:
+            raise refusal(path, say("corpus.file.no_quota", kinds=outside), f"additions.{stratum}")
     _refuse_to_overwrite_inputs(recipe)
     return recipe
 
@@ -126,43 +135,47 @@ def _answers_to(question: Question) -> Iterable[Value]:
 def _faults(spec: BuildSpec, study: StudySpec, questions: dict[str, Question]) -> Iterator[tuple[str, str]]:
     state = study.samples.state
     if not spec.kinds:
-        yield "kinds", "this key is required, unless the study has exactly one labelled question"
+        yield "kinds", say("corpus.file.needs_kinds")
     if not spec.text:
-        yield "text", f"this key is required; name the column to write, of {', '.join(state)}"
+        yield "text", say("corpus.file.needs_text", columns=state)
     elif spec.text not in state:
-        yield "text", f"{spec.text!r} is not in the study's state; {suggest(spec.text, state)}"
+        yield "text", say("corpus.file.unknown_text", name=spec.text, hint=suggest(spec.text, state))
     elif not spec.pool and len(state) > 1:
-        yield "pool", "this key is required, since the study's state has more columns than the text"
+        yield "pool", say("corpus.file.needs_pool")
     if spec.output.suffix != ".jsonl":
-        yield "output", "a corpus is written as JSONL; end the name in .jsonl"
+        yield "output", say("corpus.file.not_jsonl")
     if len(spec.strata) > 1 and not study.samples.stratum:
-        yield "strata", "the study has no stratum column, so there can be only one"
+        yield "strata", say("corpus.file.one_stratum")
     for name, question in questions.items():
         if not isinstance(question, Choice | Noul | Score):
-            yield "study", f"the question {name!r} is free text, which a blind review cannot confirm"
+            yield "study", say("corpus.file.question_type", name=name, type=question.type)
     uses = {f"strata.{name}.quotas": list(stratum.quotas) for name, stratum in spec.strata.items()}
     uses |= {f"personas.{name}.fits": persona.fits or [] for name, persona in spec.personas.items()}
+    for name, sizes in spec.added:
+        uses.setdefault(f"additions.{name}", []).extend(sizes)
+        if name not in spec.strata:
+            yield "additions", say("corpus.file.unknown_stratum", name=name, hint=suggest(name, spec.strata))
     for place, kinds in uses.items():
         for kind in kinds:
             if kind not in spec.kinds:
-                yield place, f"unknown kind {kind!r}; {suggest(kind, spec.kinds)}"
+                yield place, say("corpus.file.unknown_kind", name=kind, hint=suggest(kind, spec.kinds))
     for role, part in (("writer", spec.writer), ("reviewer", spec.reviewer)):
         for key in ("replaces", "optional"):
             if getattr(part.target, key):
-                yield f"{role}.target.{key}", "this key has no meaning in a build; remove it"
+                yield f"{role}.target.{key}", say("corpus.file.meaningless")
 
 
 def _read_labels(given: dict[str, Value], study: StudySpec, questions: dict[str, Question]) -> dict[str, Value]:
     for name in given:
         if name not in questions:
-            raise ValueError(f"the study has no labelled question {name!r}; {suggest(name, questions)}")
+            raise ValueError(say("corpus.file.unknown_question", name=name, hint=suggest(name, questions)))
     labels: dict[str, Value] = {}
     for name, question in questions.items():
         if not study.can_be_labelled(name, labels):
             if name in given:
-                raise ValueError(f"{name} must be left out, since its only_if does not hold")
+                raise ValueError(say("corpus.file.left_out", name=name))
         elif name not in given:
-            raise ValueError(f"{name} needs a label")
+            raise ValueError(say("corpus.file.needs_label", name=name))
         else:
             labels[name] = read_value(question, given[name])
     return labels
@@ -171,7 +184,7 @@ def _read_labels(given: dict[str, Value], study: StudySpec, questions: dict[str,
 def _read_names(path: Path) -> list[str]:
     if names := [name.strip() for name in NAME_BREAK.split(read_text(path)) if name.strip()]:
         return names
-    raise refusal(path, "it lists no names, so none would be kept out")
+    raise refusal(path, say("corpus.file.no_names"))
 
 
 def _example_states(study: StudySpec) -> set[str]:
@@ -187,7 +200,7 @@ def _measure_anchor(spec: BuildSpec, study: StudySpec) -> Style | None:
                 if (text := row.get(spec.text)) is not None:
                     texts.append(str(text))
             if not texts:
-                raise refusal(source.path, f"this anchor has no text in the column {spec.text!r}")
+                raise refusal(source.path, say("corpus.file.empty_anchor", column=spec.text))
     return measure(texts, spec.particles)
 
 
@@ -195,5 +208,5 @@ def _refuse_to_overwrite_inputs(recipe: Recipe) -> None:
     taken = {path.resolve() for path in recipe.inputs}
     for path in recipe.outputs:
         if path.resolve() in taken:
-            raise refusal(recipe.path, f"the build would write over {path.name}, which it uses; choose another name")
+            raise refusal(recipe.path, say("corpus.file.overwrites", name=path.name))
         taken.add(path.resolve())

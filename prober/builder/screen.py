@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from prober.builder.duplicates import find_repeats
+from prober.builder.duplicates import find_repeats, spaced
 from prober.builder.personal import PersonalDetails
 from prober.builder.plan import Item
 from prober.builder.recipe import Recipe
-from prober.builder.words import spaced
 from prober.study.states import state_key
+from prober.wording import say
 
 # A missed length is only reported; past this a writer has run away.
 RUNAWAY_FACTOR = 5
@@ -33,7 +33,7 @@ def screen(recipe: Recipe, items: list[Item], replies: Mapping[str, str]) -> dic
         if not text:
             rejected[item.id] = Rejection("empty")
         elif len(text) > longest:
-            rejected[item.id] = Rejection("too_long", f"{len(text):,} characters; the limit is {longest:,}")
+            rejected[item.id] = Rejection("too_long", say("corpus.screen.too_long", length=len(text), limit=longest))
         elif sort := details.find(text):
             rejected[item.id] = Rejection(sort, personal=True)
         elif recipe.examples and state_key(recipe.state(item.prompt, text)) in recipe.examples:
@@ -41,11 +41,14 @@ def screen(recipe: Recipe, items: list[Item], replies: Mapping[str, str]) -> dic
         else:
             words = spaced(text)
             if option := next((option for option in item.prompt.unquoted if option_words(option) in words), None):
-                rejected[item.id] = Rejection("quotes_option", f"it holds {option!r}")
+                rejected[item.id] = Rejection("quotes_option", say("corpus.screen.quotes", option=option))
             else:
                 passed[item.id] = words
     ids, texts = list(passed), list(passed.values())
-    for later, earlier in find_repeats(texts).items():
+    # People give the same short reply to any question, so it repeats another only under the same prompt.
+    prompts, short = {item.id: item.prompt.key for item in items}, recipe.spec.repeatable_words
+    scopes = [prompts[item] if len(words.split()) <= short else None for item, words in passed.items()]
+    for later, earlier in find_repeats(texts, scopes).items():
         reason = "duplicate" if texts[later] == texts[earlier] else "near_duplicate"
-        rejected[ids[later]] = Rejection(reason, f"of {replies[ids[earlier]]!r}")
+        rejected[ids[later]] = Rejection(reason, say("corpus.screen.repeats", text=replies[ids[earlier]]))
     return rejected

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from prober.files.toml import RelativePath, Table
 from prober.records import Value
 from prober.study.targets import TargetSpec
+from prober.wording import say
 
 MAX_PLANNED = 1_000_000
 MAX_LENGTH = 100_000
@@ -27,9 +28,9 @@ class Lengths(Table):
     @model_validator(mode="after")
     def _make_sense(self) -> Self:
         if self.quartiles and list(self.quartiles) != sorted(self.quartiles):
-            raise ValueError("the quartiles must not decrease")
+            raise ValueError(say("corpus.file.quartiles"))
         if not any(self.shares):
-            raise ValueError("at least one share must be above 0")
+            raise ValueError(say("corpus.file.shares"))
         return self
 
 
@@ -40,7 +41,7 @@ class _Sized(Table):
     @model_validator(mode="after")
     def _leaves_room(self) -> Self:
         if self.min_length > self.max_length:
-            raise ValueError("min_length is above max_length")
+            raise ValueError(say("corpus.file.lengths"))
         return self
 
 
@@ -70,7 +71,7 @@ class Stratum(Table):
     @model_validator(mode="after")
     def _plans_enough(self) -> Self:
         if self.size < self.count:
-            raise ValueError("planned is below count")
+            raise ValueError(say("corpus.file.planned"))
         return self
 
 
@@ -94,17 +95,37 @@ class BuildSpec(Table):
         None, description="Pool columns that a reply may not quote; by default every state column that holds a list."
     )
     names: RelativePath | None = Field(None, description="Names, places and employers to keep out, one a line.")
+    repeatable_words: int = Field(
+        4, ge=0, description="A reply of at most this many words may recur under other prompts."
+    )
     particles: str = Field("啊吧呢吗嘛呀哦噢啦呗哈嗯哎唉呃喔咯哇", description="The characters counted as particles.")
     notes: list[str] = Field([], description="Put at the top of the card.")
     lengths: Lengths = Field(default_factory=Lengths)
     writer: Writer
     reviewer: Reviewer
     strata: dict[str, Stratum] = Field(min_length=1)
+    additions: list[dict[str, dict[str, PositiveInt]]] = Field(
+        [], description="Each gives a stratum's kinds more replies, and leaves the plan before it as it is."
+    )
     kinds: dict[str, Kind] = Field({}, description="By default one for each answer to the only labelled question.")
     personas: dict[str, Persona] = Field({"plain": Persona(voice="An ordinary person, typing as usual.")}, min_length=1)
 
+    @property
+    def added(self) -> list[tuple[str, dict[str, int]]]:
+        """A stratum, and the replies to add to it by kind, in the file's order."""
+        return [entry for addition in self.additions for entry in addition.items()]
+
+    @property
+    def added_kinds(self) -> set[str]:
+        """Those that only additions use."""
+        in_quotas = {kind for stratum in self.strata.values() for kind in stratum.quotas}
+        return {kind for _, sizes in self.added for kind in sizes} - in_quotas
+
+    def planned(self, stratum: str) -> int:
+        return self.strata[stratum].size + sum(sum(sizes.values()) for name, sizes in self.added if name == stratum)
+
     @model_validator(mode="after")
     def _stays_in_bounds(self) -> Self:
-        if sum(stratum.size for stratum in self.strata.values()) > MAX_PLANNED:
-            raise ValueError(f"the strata plan more than the limit of {MAX_PLANNED:,} replies")
+        if sum(map(self.planned, self.strata)) > MAX_PLANNED:
+            raise ValueError(say("corpus.file.too_many", limit=MAX_PLANNED))
         return self

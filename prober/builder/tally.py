@@ -10,6 +10,7 @@ from prober.builder.plan import Item
 from prober.builder.style import Style, measure
 from prober.records import Rate
 from prober.targets.prompts import as_text
+from prober.wording import say
 
 MAX_DISPUTED = Fraction(15, 100)
 MAX_DRIFT = Fraction(20, 100)
@@ -41,6 +42,7 @@ class Tally:
     rejections: dict[str, Rate]
     disputes_by_label: dict[str, Rate]
     disputes_by_persona: dict[str, Rate]
+    disputes_by_kind: dict[str, Rate]
     sizes: list[Size]
     quotas: list[LabelQuota]
     personas: dict[str, Rate]
@@ -53,21 +55,25 @@ class Tally:
         disputed, unreviewed = self.counts["disputed"], self.counts["unreviewed"]
         if Fraction(disputed.hits + unreviewed.hits, unreviewed.total or 1) <= MAX_DISPUTED:
             return None
-        also = f" and {unreviewed.hits:,} had no review" if unreviewed.hits else ""
-        return (
-            f"Of {unreviewed.total:,} screened replies {disputed.hits:,} were disputed{also}: "
-            f"{(disputed.hits + unreviewed.hits) / unreviewed.total:.1%}, above the limit of {float(MAX_DISPUTED):.0%}."
+        return say(
+            "corpus.limit.unreviewed" if unreviewed.hits else "corpus.limit.disputed",
+            screened=unreviewed.total,
+            disputed=disputed.hits,
+            unreviewed=unreviewed.hits,
+            share=(disputed.hits + unreviewed.hits) / unreviewed.total,
+            limit=float(MAX_DISPUTED),
         )
 
     @property
     def quota_failures(self) -> list[str]:
-        limit = f"the limit is {float(MAX_DRIFT):.0%}"
-        return [
-            f"The stratum {size.stratum} has {size.agreed:,} of {size.wanted:,} wanted samples; {limit} short."
+        limit = float(MAX_DRIFT)
+        short: list[str] = [
+            say("corpus.limit.short", stratum=size.stratum, agreed=size.agreed, wanted=size.wanted, limit=limit)
             for size in self.sizes
             if size.agreed < size.wanted * (1 - MAX_DRIFT)
-        ] + [
-            f"In {quota.stratum}, {quota.kind} is {quota.drift:+.0%} off its quota; {limit}."
+        ]
+        return short + [
+            say("corpus.limit.quota", stratum=quota.stratum, kind=quota.kind, drift=quota.drift, limit=limit)
             for quota in self.quotas
             if quota.missed
         ]
@@ -113,7 +119,10 @@ def tally(build: Build) -> Tally:
         rejections=rejections,
         disputes_by_label=dispute_rates(lambda item: named[item.kind]),
         disputes_by_persona=dispute_rates(lambda item: [item.persona]),
-        sizes=[Size(name, stratum.count, stratum.size, in_stratum[name]) for name, stratum in spec.strata.items()],
+        disputes_by_kind=dispute_rates(lambda item: [item.kind]),
+        sizes=[
+            Size(name, stratum.count, spec.planned(name), in_stratum[name]) for name, stratum in spec.strata.items()
+        ],
         quotas=list(_quotas(build, in_stratum)),
         personas={name: Rate(by_persona[name], len(agreed), "agreed samples") for name in spec.personas},
         style=measure([candidate.text for candidate in build.agreed], spec.particles),
@@ -122,8 +131,10 @@ def tally(build: Build) -> Tally:
 
 
 def _quotas(build: Build, in_stratum: Counter[str]) -> Iterable[LabelQuota]:
-    planned = Counter((item.stratum, item.kind) for item in build.items)
-    agreed = Counter((candidate.item.stratum, candidate.item.kind) for candidate in build.agreed)
+    def by_quota(items: Iterable[Item]) -> Counter[tuple[str, str | None]]:
+        return Counter((item.stratum, build.recipe.quota_of(item.stratum, item.kind)) for item in items)
+
+    planned, agreed = by_quota(build.items), by_quota(candidate.item for candidate in build.agreed)
     for name, stratum in build.recipe.spec.strata.items():
         weights = {kind: Fraction(str(weight)) for kind, weight in stratum.quotas.items()}
         whole = sum(weights.values())

@@ -39,7 +39,3 @@ def name_rows(numbers: Sequence[int]) -> str:
 def first_few(items: Iterable[object], limit: int = 20) -> str:
     shown = list(islice(items, limit + 1))
     return ", ".join(map(str, shown[:limit])) + (", …" if len(shown) > limit else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from prober.files.text import is_file, read_text, refusal
+from prober.study.sentences import restored
 from prober.wording import say
 
 
@@ -26,6 +27,7 @@ class DataCard(_Part):
     disputed: int | None = Field(None, validation_alias=AliasPath("figures", "counts", "disputed", "hits"))
     reviewed: int | None = Field(None, validation_alias=AliasPath("figures", "counts", "disputed", "total"))
     deviations: list[str] = Field([], exclude=True)  # the run keeps these with its own
+    chinese: dict[str, str] = Field({}, exclude=True)  # of the deviations
 
 
 def card_path(source_path: Path) -> Path:
@@ -36,6 +38,7 @@ def read_card(source_path: Path) -> DataCard | None:
     if not is_file(path := card_path(source_path)):
         return None
     try:
-        return DataCard.model_validate_json(read_text(path))
+        card = DataCard.model_validate_json(read_text(path))
     except ValidationError as error:
         raise refusal(path, say("study.damaged_card"), ".".join(map(str, error.errors()[0]["loc"]))) from None
+    return card.model_copy(update={"deviations": [restored(line, card.chinese) for line in card.deviations]})

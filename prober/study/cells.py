@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from prober.files.rows import Row
-from prober.files.rows import read_structure as read_structure
+from prober.files.rows import Row, read_structure
 from prober.records import Label, Value
 from prober.study.figures import date_readings, number_readings
 from prober.study.questions import Choice, Date, Noul, Number, Question, Score, Tags, Text

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from prober.study.bundled import corpus_path
@@ -5,6 +7,11 @@ from prober.study.load import load_examples, load_spec
 from tests.support.commands import read_jsonl
 
 INTENT = corpus_path() / "intent"
+WRITTEN = ["examples.jsonl", "simulated.jsonl"]
+DATE = (
+    r"\d\d ?年|(19|20)\d\d|[\d一二两三四五六七八九十] ?(岁|月|年前)"
+    r"|[去前今]年|[大高初研][一二三四]|年级|[零一二九][零一二三四五六七八九]年"
+)
 
 
 def questions(name):
@@ -13,6 +20,25 @@ def questions(name):
 
 def test_the_baselines_train_on_no_question_that_they_are_tested_on():
     assert questions("examples.jsonl").isdisjoint(questions("prompts.jsonl") | questions("boundary.jsonl"))
+
+
+def test_only_short_replies_are_in_both_the_examples_and_the_samples():
+    examples, samples = ({row["user_message"] for row in read_jsonl(INTENT / name)} for name in WRITTEN)
+    assert max(map(len, examples & samples)) <= 4
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_the_commonest_replies_are_there_under_several_questions(name):
+    rows = read_jsonl(INTENT / name)
+    for reply in ("有", "没有", "嗯", "不记得", "选?[A-D]", "第.个"):
+        assert len({row["current_question"] for row in rows if re.fullmatch(reply, row["user_message"])}) >= 4, reply
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_a_date_pattern_does_not_settle_whether_there_is_a_new_event(name):
+    rows = read_jsonl(INTENT / name)
+    right = sum(bool(re.search(DATE, row["user_message"])) == row["has_new_dated_event"] for row in rows)
+    assert right / len(rows) < 0.87
 
 
 def test_the_examples_cover_every_option():

@@ -54,7 +54,7 @@ class Project:
 
     def record_replies(self, instead=None):
         """Give None for an item to leave it unwritten."""
-        texts = {item.id: reply_for(item.kind, item.id) for item in self.plan()} | (instead or {})
+        texts = {item.id: self.reply_for(item.kind, item.id) for item in self.plan()} | (instead or {})
         rows = [{"sample": item, "answers": {"reply": text}} for item, text in texts.items() if text is not None]
         write_jsonl(self.folder / "replies.jsonl", rows)
 

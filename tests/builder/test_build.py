@@ -1,6 +1,8 @@
 """Builds from a recorded writer and reviewer."""
 
+import json
 import re
+import shutil
 from hashlib import sha256
 
 import pytest
@@ -182,6 +184,65 @@ def test_the_writer_is_handed_back_only_what_lacks_an_accepted_reply(project):
 
     assert set(re.findall(r"^w[0-9a-f]{8}", sheet, re.MULTILINE)) == {silent.id, quoting.id}
     assert "quotes_option it holds 'Sign me up'" in sheet
+
+
+def test_an_added_kind_counts_towards_the_quota_with_its_labels(project):
+    project.build["kinds"]["curt"] = {"labels": {"stance": "declines"}}
+    project.build["additions"] = [{"mail": {"curt": 8}}]
+    project.reply_for = lambda kind, salt, reply_for=project.reply_for: reply_for(kind.replace("curt", "refuse"), salt)
+    record(project)
+
+    with pytest.raises(FailedBuildError, match=r"In mail, refuse is \+44% off"):
+        project.finish()
+
+
+@pytest.mark.parametrize(
+    ("addition", "cause"),
+    [
+        ({"post": {"agree": 1}}, "unknown stratum"),
+        ({"mail": {"nod": 1}}, "unknown kind"),
+        ({"mail": {"agree_soon": 1}}, "no quota"),
+    ],
+)
+def test_an_addition_must_fit_the_plan(project, addition, cause):
+    project.build["additions"] = [addition]
+
+    with pytest.raises(InputError, match=cause):
+        project.plan()
+
+
+@pytest.mark.parametrize("left", ["card", "folder"])
+def test_a_build_from_before_short_repeats_were_allowed_gives_the_same_rows(project, left):
+    first, *others = (item for item in project.plan() if item.kind == "refuse")
+    second = next(item for item in others if item.prompt is not first.prompt)
+    record(project, {first.id: "never", second.id: "never"})
+    assert len(project.finish()) == 40
+
+    card = {key: value for key, value in project.card().items() if key != "repeatable_words"}
+    for path in [*project.folder.glob("built.*"), *project.folder.glob("results/*/screening.json")]:
+        path.unlink()
+    if left == "card":
+        shutil.rmtree(project.folder / "results")
+        (project.folder / "built.card.json").write_text(json.dumps(card), encoding="utf-8")
+    assert len(project.finish()) == len(project.finish()) == 39
+
+    project.build["repeatable_words"] = 4
+    assert len(project.finish()) == 40
+
+
+def test_a_chinese_build_keeps_its_figures_and_deviations_in_both_languages(project, monkeypatch):
+    record(project, disputed=evenly(project, 7))
+    project.finish(accept_disputes=True)
+    english = project.card()
+    monkeypatch.setenv("PROBER_LANG", "zh")
+    project.finish(accept_disputes=True)
+    [deviation] = load_study(project.folder / "study.toml").deviations
+
+    assert project.card() == english
+    assert "有争议：40 条已复核回复中的 7 条（17.5%）" in project.said
+    assert "有 7 条有争议" in (project.folder / "built.card.md").read_text(encoding="utf-8")
+    assert "有 7 条有争议" in deviation.to("zh")
+    assert "7 were disputed" in deviation.to("en")
 
 
 def test_neither_personal_details_nor_the_anchors_text_are_written_or_shown(project):

@@ -17,7 +17,7 @@ BUILT = ["simulated.jsonl", "disputed.jsonl", "simulated.card.json", "simulated.
 def test_the_bundled_plan_has_room_to_spare_and_personas_that_fit():
     items = make_plan(load_recipe(BUNDLED / "build.toml"))
 
-    assert Counter(item.stratum for item in items) == {"choice": 460, "collection": 460, "no_focus": 120}
+    assert Counter(item.stratum for item in items) == {"choice": 679, "collection": 634, "no_focus": 144}
     assert len({item.persona for item in items}) >= 8
     assert {item.kind for item in items if item.persona == "deny_then_add"} == {"no_event"}
     assert min(item.length[0] for item in items if item.kind.endswith("_event")) >= 12

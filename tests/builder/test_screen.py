@@ -4,17 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prober.builder.duplicates import find_repeats
+from prober.builder.duplicates import find_repeats, spaced
 from prober.builder.personal import PersonalDetails
 from prober.builder.screen import screen
-from prober.builder.words import spaced
 from tests.support.commands import write_jsonl
 
 DETAILS = PersonalDetails(["杭州", "Ann", "Acme Corp"])
 
 
 def repeats(*texts):
-    return find_repeats([spaced(text) for text in texts])
+    return find_repeats([spaced(text) for text in texts], [None] * len(texts))
 
 
 @pytest.mark.parametrize(
@@ -70,6 +69,28 @@ def test_distinct_short_replies_all_stay():
     short = ["有", "没有", "有换过工作", "没有换过工作", "？？", "。。。", "😂", "🙄", "I did move", "I did not move"]
 
     assert repeats(*short) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "same_prompt", "stays"),
+    [
+        ("不记得了", False, True),
+        ("不记得了", True, False),
+        ("the second one", False, True),
+        ("那年真没换过", False, False),
+    ],
+)
+def test_only_a_short_reply_may_recur_and_only_under_another_prompt(project, text, same_prompt, stays):
+    first, *others = items = project.plan()
+    second = next(item for item in others if (item.prompt is first.prompt) == same_prompt)
+    rejected = screen(project.recipe(), items, {first.id: text, second.id: f"{text}!"})
+
+    assert {item: why.reason for item, why in rejected.items()} == ({} if stays else {second.id: "duplicate"})
+
+
+def test_a_korean_option_is_not_found_inside_a_word():
+    assert spaced("네") in spaced("네, 맞아요")
+    assert spaced("네") not in spaced("우리 동네 좋네요")
 
 
 def test_a_template_with_one_slot_changed_is_a_near_duplicate():

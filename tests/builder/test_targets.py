@@ -59,7 +59,8 @@ def test_reviewer_requests_for_one_prompt_differ_in_the_text_alone(project, chat
     del project.build["strata"]["mail"]
     rows = project.finish()
 
-    texts = "|".join(row["reply"] for row in rows)
+    # The limit on output comes down as replies arrive, whatever they are about.
+    texts = "|".join([r'"max_tokens":\d+', *(row["reply"] for row in rows)])
     masked = {
         (re.sub(texts, "TEXT", request.body.decode()), str(request.headers | {"content-length": ""}), request.path)
         for request in reviewer.requests
@@ -109,6 +110,23 @@ def test_a_name_listed_later_removes_its_reply_without_a_new_call(project, chat)
 
     assert project.finish() == first[1:]
     assert len(writer.requests) == len(reviewer.requests) == 40
+
+
+def test_additions_pay_only_for_themselves_though_they_bring_a_kind_and_a_persona(project, chat):
+    writer, reviewer = chat
+    rows = project.finish()
+    project.build["kinds"]["curt"] = {"labels": {"stance": "declines"}, "brief": "A word will do."}
+    project.build["personas"]["busy"] = {"voice": "In a rush.", "fits": ["curt"]}
+
+    for addition in ({"mail": {"curt": 2, "agree": 1}}, {"chat": {"agree": 1, "curt": 1}}):
+        project.build.setdefault("additions", []).append(addition)
+        before, rows = rows, project.finish()
+        assert all(row in rows for row in before)
+    assert len(rows) == len(writer.requests) == len(reviewer.requests) == 45
+
+    project.build["kinds"]["curt"]["brief"] = "Two words will do."
+    project.finish()
+    assert len(writer.requests) == 48
 
 
 def test_mended_instructions_get_new_replies(project, chat):
