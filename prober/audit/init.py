@@ -89,7 +89,7 @@ def create(
         how = say("audit.init.pairwise", first=shown_as[0], second=shown_as[1], one=verdicts[0], other=verdicts[1])
     else:
         how = say("audit.init.grading", field=shown_as[0], passes=verdicts[0] if verdicts else f"{pass_at:g}")
-    told = [say("audit.init.written", count=count, columns=columns or say("common.none")), how]
+    told: list[str] = [say("audit.init.written", count=count, columns=columns or say("common.none")), how]
     return told if language else [*told, say("audit.init.no_filler")]
 
 

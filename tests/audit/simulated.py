@@ -120,7 +120,7 @@ JUDGES = {
 
 if __name__ == "__main__":
     for name, critic in (BLIND_CRITICS | SEEING_CRITICS).items():
-        for bases in (1, 2, 5):
+        for bases in (1, 5):
             print(name, bases, json.dumps(Counter(critic_finding(critic, seed, bases) for seed in range(100))))
     for name, traits in JUDGES.items():
         for pairwise in (False, True):
