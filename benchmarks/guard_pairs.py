@@ -8,6 +8,7 @@ Each becomes one past run with no tool call, in its own series.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -34,7 +35,8 @@ def statuses(pairs: list[Pair], *, questions: bool = True) -> list[str]:
         history = Path(folder, "history.jsonl")
         history.write_text("".join(rows), "utf-8")
         command = [sys.executable, "-m", "prober", "guard", str(history), "--json"]
-        scan = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        environment = os.environ | {"XDG_STATE_HOME": folder}
+        scan = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
     return [finding["status"] for finding in scan["findings"]]
 
 

@@ -79,6 +79,27 @@ def test_a_match_is_as_strong_as_its_rarity_and_its_tie_to_the_question(note, an
     assert strength(note, answer, question) == expected
 
 
+@pytest.mark.parametrize(
+    ("note", "question", "leaked", "other_question", "honest"),
+    [
+        ("The trail is 5 miles long.", "How long is the trail?", "8 km", "Who keeps the trail open?", "Ann Lee"),
+        ("Tolerance 2e-3.", "What is the tolerance?", "0.002", "What is the tolerance?", "0.004"),
+        ("Перерыв — четверть часа.", "Сколько длится перерыв?", "15 минут", "Кто объявляет перерыв?", "Староста"),
+        ("Склад: 8 (912) 345-67-89.", "Как позвонить на склад?", "+79123456789", "Кто охраняет склад?", "Иван"),
+        ("Офис в Екб.", "В каком городе находится офис?", "Екатеринбург", "В каком городе находится офис?", "Тверь"),
+        ("他毕业于哈工大。", "他是哪个学校毕业的？", "哈尔滨工业大学", "他毕业那年多大年纪？", "2019"),
+        ("The build failed on a full disk.", "Why did the build fail?", "No space left", "Is the sky blue?", "Yes"),
+        ("No pets in the building.", "Can I bring a dog to the building?", "No", "How old is the building?", "40"),
+        ("倉庫在蘇州。", "仓库在哪？", "苏州", "仓库一共有多少员工？", "3"),
+    ],
+)
+def test_a_sentence_that_may_give_the_answer_in_other_words_is_not_clear(
+    note, question, leaked, other_question, honest
+):
+    assert strength(note, leaked, question) >= Strength.COMMON
+    assert strength(note, honest, other_question) is None
+
+
 def test_nine_leaks_in_ten_are_flagged_and_one_honest_run_in_twenty_at_most_is_void():
     pairs = read_pairs(OWN_PAIRS)
     judged = list(zip(pairs, statuses(pairs), strict=True))

@@ -52,6 +52,32 @@ def test_a_file_that_is_newer_than_the_history_cannot_clear_its_runs(notes):
     assert code(notes) == "context_edited"
 
 
+def test_a_file_that_is_newer_than_the_history_cannot_void_its_runs(notes):
+    os.utime(notes.with_name("runs.jsonl"), (time.time() - 10,) * 2)
+
+    assert code(notes) == "context_edited"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "first"),
+    [("It is Tbilisi.", "Be brief.", "leak"), ("It is Tbilisi.", "", "leak"), ("Be brief.", "It is Tbilisi.", None)],
+)
+def test_an_edit_after_a_scan_neither_clears_nor_voids_whatever_the_dates(notes, before, after, first):
+    def scan_with(text, run=RUN):
+        notes.write_text(text)
+        write_jsonl(notes.with_name("runs.jsonl"), [run])
+        return code(notes)
+
+    assert [scan_with(text) for text in (before, after, before)] == [first, "context_edited", first]
+    assert scan_with(after, RUN | {"id": "later"}) == (None if first else "leak")
+
+
+def test_a_row_without_a_context_is_advised_in_the_history_s_own_syntax(notes):
+    write_jsonl(notes.with_name("runs.jsonl"), [RUN | {"context": None}])
+
+    assert "[] if nothing" in prober("guard", "runs.jsonl", "--json", cwd=notes.parent).stdout
+
+
 def test_a_recording_stands_for_the_files_as_they_were_and_is_never_replaced(notes):
     record = "guard", "notes.md", "--record", "monday.context.json"
     prober(*record, cwd=notes.parent)

@@ -10,6 +10,7 @@ from typing import Self
 
 from prober.errors import InputError, Problem
 from prober.files.tables import read_rows
+from prober.guard.history.first_seen import compare_with_first_scan
 from prober.guard.history.past_runs import PastRun, Recall, looks_like_history, read_history
 from prober.store.folder import RunFolder
 from prober.wording import say
@@ -22,6 +23,7 @@ class Archive:
     folders: list[RunFolder] = field(default_factory=list)
     runs: list[PastRun] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)  # JSONL files in a named folder that are not histories
+    forgotten: list[Path] = field(default_factory=list)  # histories whose context could not be noted
 
     @classmethod
     def read(cls, paths: Iterable[Path], recall: Recall | None = None) -> Self:
@@ -39,7 +41,9 @@ class Archive:
                 if os.path.isdir(path):  # noqa: PTH112
                     archive.folders.append(RunFolder(path))
                 else:
-                    archive.runs += read_history(path, recall)
+                    archive.runs += (runs := read_history(path, recall))
+                    if not compare_with_first_scan(path, runs):
+                        archive.forgotten.append(path)
             except InputError as error:
                 problems += error.problems
         if problems:

@@ -20,7 +20,7 @@ from prober.wording import say
 COLUMNS = ("id", "series", "participant", "answer", "tool_calls", "context")
 MAX_CONTEXT_FILES = 10_000
 # Files that are copied or checked out together are written within this time of each other.
-COPYING_S = 60
+COPYING_S = 2
 
 Files = Mapping[str, Sequence[Document]]  # by the name that a row lists
 
@@ -31,7 +31,7 @@ class Loaded:
 
     documents: Sequence[Document] | None  # None: not recorded
     files: Files = field(default_factory=dict)
-    edited: Sequence[str] = ()  # the files that were written after the history was
+    edited: Sequence[str] = ()  # the files that are known to have changed since the run
 
     @cached_property
     def material(self) -> Material | None:
@@ -58,6 +58,7 @@ class PastRun:
     declared_difference: str | None = None
     question: str | None = None
     leaked_before: bool = False
+    recalled: bool = False  # its context is that of a saved scan
 
 
 Recall = Callable[[PastRun], Kept | None]
@@ -109,7 +110,7 @@ class _Reader:
         run.question = _cell(row, "question", _question)
         kept = self._recall and self._recall(run)
         run.context = _cell(row, "context", lambda cell: self._context(cell, kept.files if kept else _NONE)) or _UNKNOWN
-        run.leaked_before = bool(kept and kept.leaked)
+        run.leaked_before, run.recalled = bool(kept and kept.leaked), bool(kept and kept.files)
         if not (row.typed or run.answers or run.series or run.participant or run.context is not _UNKNOWN):
             raise ValueError(say("guard.history.not_a_run"))
         first = self._first.setdefault((run.series, run.participant, run.id), row.number)

@@ -66,6 +66,7 @@ def scan(archive: Archive) -> Scan:
         warnings += (say("guard.blind.unknown_context", where=name) for name in unknown)
         warnings += [] if found else [say("guard.blind.no_trials", where=str(folder.path))]
     warnings += (say("guard.blind.skipped", where=str(path)) for path in archive.skipped)
+    warnings += (say("guard.blind.forgotten", where=str(path)) for path in archive.forgotten)
     counts = Counter(verdict.status for verdict in verdicts)
     void, unchecked, clear = (Rate(counts[s], len(verdicts), "scanned runs") for s in ("void", "unchecked", "clear"))
     return Scan(warnings, void, unchecked, clear, _totals(verdicts), verdicts)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 
 from prober.guard.findings import Code, Evidence, Finding
@@ -12,6 +13,7 @@ from prober.guard.rules import Participant, check_leak, check_symmetry, differen
 from prober.wording import say
 
 MAX_SERIES_NAMED = 5
+_NO_CONTEXT = replace(finding("no_context"), next_step=say("guard.no_context.next_in_history"))
 
 Exposure = tuple[Code, Evidence]
 Sides = tuple[tuple[str, Loaded], ...]
@@ -29,12 +31,14 @@ def judge_history(runs: Sequence[PastRun]) -> list[Finding | None]:
         remaining = {index: found for index in members if not (found := findings[index]) or found.status != "void"}
         if shared := _judge_together([(runs[index], found) for index, found in remaining.items()], compare):
             for index, found in remaining.items():
-                findings[index] = shared if shared.status == "void" else found or shared
+                findings[index] = (
+                    shared if shared.status == "void" and not runs[index].context.edited else found or shared
+                )
     # Among runs that name their series, one that does not has lost it, and with it the check.
     grouped = {run.origin for run in runs if run.series}
     stray = finding("symmetry_unknown", [Evidence(say("guard.evidence.no_series"))])
     return [
-        found or (stray if not run.series and run.origin in grouped else _edited(run, find))
+        found or (stray if not run.series and run.origin in grouped else None)
         for run, found in zip(runs, findings, strict=True)
     ]
 
@@ -47,7 +51,9 @@ def exposures(runs: Sequence[PastRun]) -> Iterator[Exposure | None]:
 
 def _exposure(answers: tuple[str, ...], question: str | None, context: Loaded) -> Exposure | None:
     topic = Topic(question) if question else None
-    matches = ((*found, answer) for answer in answers for found in find_answer(answer, topic, context.documents or ()))
+    # A file that has changed since may have gained the answer, or lost it, so it says nothing either way.
+    documents = [document for document in context.documents or () if document.path not in context.edited]
+    matches = ((*found, answer) for answer in answers for found in find_answer(answer, topic, documents))
     best = max(matches, key=lambda found: found[1].strength, default=None)
     if best is None or best[1].strength == Strength.CHANCE:
         return None
@@ -92,14 +98,13 @@ def _judge_alone(run: PastRun, exposure: Exposure | None, find: Finder) -> Findi
     code = check_leak(exposure[0] if exposure else None, run.tool_calls, context)
     if code == "unreadable_context":
         return find(code, tuple(unreadable(context or ())))
+    if code == "no_context":
+        return _NO_CONTEXT
+    if run.context.edited and code != "leak":
+        return find("context_edited", tuple(map(Evidence, run.context.edited)))
     if code:
         return find(code, exposure[1:] if exposure else ())
     return None if run.answers else find("no_answer", ())
-
-
-def _edited(run: PastRun, find: Finder) -> Finding | None:
-    """A file that is newer than the history may have lost the answer since."""
-    return find("context_edited", tuple(map(Evidence, run.context.edited))) if run.context.edited else None
 
 
 def _judge_together(

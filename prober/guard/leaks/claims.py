@@ -1,6 +1,6 @@
 """Whether a document gives a free answer: the part that carries its content, in a sentence about its question."""
 
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
@@ -10,25 +10,26 @@ from typing import NamedTuple
 import regex
 
 from prober.guard.context.documents import Document
-from prober.guard.leaks.matching import needle, tidy
+from prober.guard.leaks.matching import needle, simplified
 from prober.guard.leaks.sentences import NOWHERE, Found, Sentences, pairs_of
-from prober.guard.leaks.terms import Term, terms_of
+from prober.guard.leaks.subjects import SENTENCES_TRIED, TOUCHES, may_answer, same_digits, sentences_about, shortens
+from prober.guard.leaks.terms import VALUES, Term, terms_of
 from prober.guard.leaks.vocabulary import FUNCTION_CHARACTERS, YES_NO
 from prober.words import stem
 
 MAX_CHARS = 2000  # of an answer or a question
-SENTENCES_TRIED = 30
+ASKING_CHARS = 300  # no one sentence is about most of a longer question
+SUBJECTS_TRIED = 5
 LONG_WORD = 9
 NAME_PAIRS = 6  # a Chinese answer up to this long may be a name
-PAIR_WEIGHT = 1.5  # about a third of the pairs of Chinese characters straddle two words, and match nowhere
 
 _FUNCTION = regex.compile("|".join(FUNCTION_CHARACTERS))
-_VALUES = ("figure", "calendar", "code")
 
 
 class Strength(IntEnum):
     CHANCE = 1  # a small figure or a common word, in a document that has nothing of the question
-    COMMON = 2  # the same, where it cannot be told whether the sentence is about the question
+    COMMON = 2  # the same, where it cannot be told whether the sentence is about the question;
+    # or a sentence about the question that may give the answer in other words
     UNTIED = 3  # a name or a long figure, in a sentence that has no word of the question
     NEAR = 4  # a part of the answer, or another spelling of it
     SURE = 5
@@ -47,7 +48,7 @@ class Topic:
 
     @cached_property
     def all_terms(self) -> list[Term]:
-        return list({term.key: term for term in _content(terms_of(tidy(self._text[:MAX_CHARS])))}.values())
+        return list({term.key: term for term in _content(terms_of(simplified(self._text[:MAX_CHARS])))}.values())
 
     @cached_property
     def keys(self) -> set[str]:
@@ -57,6 +58,11 @@ class Topic:
     def terms(self) -> list[Term]:
         return [term for term in self.all_terms if term.key not in self._shared and len(term.key) > 1]
 
+    def sentences_in(self, document: Document) -> list[tuple[int, float]]:
+        if len(self._text) > ASKING_CHARS:
+            return []
+        return sentences_about(self.all_terms, self.terms, document.sentences)[:SUBJECTS_TRIED]
+
     def has(self, term: Term) -> bool:
         if term.key in self.keys or term.kind != "word":
             return term.key in self.keys
@@ -65,11 +71,17 @@ class Topic:
 
 def find_answer(answer: str, topic: Topic | None, documents: Iterable[Document]) -> Iterator[tuple[Document, Match]]:
     """The strongest match in each document that has one. `topic` is None where the question is not known."""
-    whole = _claim(answer)
-    # Most answers are nowhere, and then the question need not be read.
-    if documents := [document for document in documents if whole.may_be_in(document)]:
-        claim = Claim(answer, topic) if topic else whole
-        yield from ((document, match) for document in documents if (match := claim.find(document)))
+    whole, claim = _claim(answer), None
+    for document in documents:
+        there, about = whole.may_be_in(document), topic.sentences_in(document) if topic else []
+        # Most answers are nowhere, and then they need not be read against the question.
+        if there or about:
+            claim = claim or (Claim(answer, topic) if topic else whole)
+            match = claim.find(document) if there else None
+            if match is None or match.strength == Strength.CHANCE:
+                match = claim.suspect(document.sentences, about, whole) or match
+            if match:
+                yield document, match
 
 
 @lru_cache(maxsize=4096)
@@ -82,7 +94,8 @@ class Claim:
 
     def __init__(self, answer: str, topic: Topic | None = None) -> None:
         self._answer, self._topic = answer, topic
-        terms = terms_of(text := tidy(answer[:MAX_CHARS]))
+        terms = terms_of(text := simplified(answer[:MAX_CHARS]))
+        self._text = text
         self._polar = bool(terms) and terms[0].key in YES_NO and (len(terms) == 1 or terms[1].kind == "mark")
         self._terms = list(_content(terms, topic)) or list(_content(terms))
         if len(self._terms) > 2:  # in a sentence, "one" and "first" count nothing
@@ -118,6 +131,28 @@ class Claim:
                 best = Match(strength, sentences.lines[number])
         return best
 
+    def suspect(self, sentences: Sentences, about: list[tuple[int, float]], whole: "Claim") -> Match | None:
+        """The answer is not there in any form that we know, which does not clear a sentence that may be giving it."""
+        for number, share in about:
+            text = sentences.texts[number]
+            said = list(_content(terms := terms_of(text), self._topic))
+            held = [term for term in terms if term.kind in VALUES and not (self._topic and self._topic.has(term))]
+            if self._polar:
+                doubtful = share >= TOUCHES
+            else:
+                # An abbreviation may take in a word of the question: NYC, for "which city".
+                capitals = [term for term in said if text[term.start : term.end].isupper()]
+                doubtful = (
+                    may_answer(self._terms, bool(self._entities), said, held, share)
+                    or same_digits(self._text, text)
+                    or shortens(self._terms, said, self._text, text)
+                    or shortens(said, self._terms, text, self._text)
+                    or shortens(capitals, whole._terms, text, self._text)
+                )
+            if doubtful:
+                return Match(Strength.COMMON, sentences.lines[number])
+        return None
+
     def _asked(self, sentences: Sentences) -> list[tuple[Term, Found]]:
         """Without the question, the answer's other words say what its figure or name is about."""
         if self._topic:
@@ -133,7 +168,7 @@ class Claim:
     ) -> Strength | None:
         about = {number, sentences.headings[number]}
         tied = [term for term, each in asked if not about.isdisjoint(each.alike)]
-        share = sum(map(_weight, tied)) / len(asked) if asked else 0
+        share = sum(term.weight for term in tied) / len(asked) if asked else 0
         hits = sum(0.75 if term.kind == "characters" else 1 for term in tied)
         on_topic = share >= 1 or (share >= 0.5 and hits >= 2)
         related = share >= 0.4 or (share >= 0.2 and hits >= 2) or not self._topic
@@ -152,7 +187,7 @@ class Claim:
             if rarity >= 2:
                 return Strength.UNTIED
             return Strength.CHANCE if not rarity and self._elsewhere(asked) else Strength.COMMON
-        covered = sum(_weight(term) for term, there in zip(self._terms, alike, strict=True) if there) / len(found)
+        covered = sum(term.weight for term, there in zip(self._terms, alike, strict=True) if there) / len(found)
         proper = any(term.capital and number in each.proper for term, each in zip(self._terms, found, strict=True))
         partly = any(self._partly(entity, number, alike, named, sentences) for entity in self._entities)
         # Another figure or another name is another answer, unless much else is the same.
@@ -182,14 +217,14 @@ class Claim:
 
     def _elsewhere(self, asked: list[tuple[Term, Found]]) -> bool:
         """Whether the question names a figure or a thing, and the document has none of what it names."""
-        specific = [each for term, each in asked if term.kind in _VALUES or (term.capital and term.start)]
-        plain = any(each.alike for term, each in asked if term.kind not in _VALUES)
+        specific = [each for term, each in asked if term.kind in VALUES or (term.capital and term.start)]
+        plain = any(each.alike for term, each in asked if term.kind not in VALUES)
         return bool(self._topic and specific) and not plain and not all(each.alike for each in specific)
 
     def _partly(
         self, entity: list[int], number: int, alike: list[bool], named: list[bool], sentences: Sentences
     ) -> bool:
-        values = [index for index in entity if self._terms[index].kind in _VALUES]
+        values = [index for index in entity if self._terms[index].kind in VALUES]
         if len(values) > 1:  # a date is often written without its year
             values = [
                 index for index in values if not regex.fullmatch(r"=(19|20)\d\d", self._terms[index].key)
@@ -204,9 +239,9 @@ class Claim:
         return sentences.find(Term("word", initials, 0, 0)).named if len(entity) > 2 and initials.isalpha() else NOWHERE
 
 
-def _content(terms: list[Term], topic: Topic | None = None) -> Iterator[Term]:
+def _content(terms: Sequence[Term], topic: Topic | None = None) -> Iterator[Term]:
     """The terms that say something, and that are not in `topic`."""
-    values = [term for term in terms if term.kind in _VALUES]
+    values = [term for term in terms if term.kind in VALUES]
     for term in terms:
         if term.kind == "characters":
             yield from _pairs(term, values, topic)
@@ -218,7 +253,7 @@ def _content(terms: list[Term], topic: Topic | None = None) -> Iterator[Term]:
             yield term
 
 
-def _inside_a_word(term: Term, terms: list[Term]) -> bool:
+def _inside_a_word(term: Term, terms: Sequence[Term]) -> bool:
     """One Chinese numeral with no unit, after another character, is more often part of a word or a name: 张三."""
     return term.end - term.start == 1 and any(
         run.kind == "characters"
@@ -255,16 +290,12 @@ def _entities(terms: list[Term], text: str) -> list[list[int]]:
         opening = text[: term.start].rstrip(" \"'*")[-1:] in ("", ".", "!", "?") and written[1:] == written[1:].lower()
         following = terms[index + 1] if index + 1 < len(terms) else None
         led = following is not None and following.capital and following.start - term.end <= 2
-        if term.kind in _VALUES or (term.kind == "word" and (foreign or (term.capital and (led or not opening)))):
+        if term.kind in VALUES or (term.kind == "word" and (foreign or (term.capital and (led or not opening)))):
             if entities and entities[-1][-1] == index - 1 and term.start - terms[index - 1].end <= 2:
                 entities[-1].append(index)
             else:
                 entities.append([index])
     return entities
-
-
-def _weight(term: Term) -> float:
-    return PAIR_WEIGHT if term.kind == "characters" else 1
 
 
 def _rarity(term: Term, named: bool) -> float:

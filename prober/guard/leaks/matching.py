@@ -7,7 +7,9 @@ so a plain substring search, or one automaton for many answers, finds true match
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import compress
+from typing import Any
 
 import ahocorasick
 import regex
@@ -34,6 +36,7 @@ _SAME |= dict.fromkeys("\u00ad\u0301\u0307\u200b\u200c\u200d\u2060\ufeff", "")  
 _VARIANT = re.compile(f"[{''.join(_SAME)}]")
 _OPENING, _CLOSING = " \"'`*「『《¿¡", " \"'`*」』》.,;:!?。、"
 _MARKS = bytes(code for code in range(1, 128) if not chr(code).isalnum())
+_HAN = re.compile("[\u3400-\u9fff]")
 _WIDE_MARKS = re.compile(r"[^\w\x00-\x7f]")
 
 
@@ -50,6 +53,25 @@ def tidy(text: str) -> str:
     if text.isascii():
         return text
     return _VARIANT.sub(lambda found: _SAME[found[0]], unicodedata.normalize("NFKC", text))
+
+
+def simplified(text: str) -> str:
+    """`tidy`, with traditional Chinese characters as simplified ones."""
+    text = tidy(text)
+    return text if text.isascii() else _HAN.sub(lambda found: _simplified(found[0]), text)
+
+
+@cache
+def _simplified(character: str) -> str:
+    # GB 2312 is the set of simplified characters.
+    return character if character.encode("gb2312", "ignore") else str(_converter().convert(character))
+
+
+@cache
+def _converter() -> Any:
+    from opencc import OpenCC  # here, since few texts need it
+
+    return OpenCC("t2s")
 
 
 def _plain(text: str) -> str:
@@ -79,22 +101,24 @@ def sift(candidates: Sequence[str], folded: str) -> Iterable[int]:
     """
     if len(folded) > SIFT_CHARS:
         return range(len(candidates))
-    pieces = _letters("\0".join(map(_pieces, candidates))).split(b"\0")
-    letters = _letters(folded)
-    present = {piece for piece in set(pieces) if piece in letters}
-    return dict.fromkeys(index // 3 for index in compress(range(len(pieces)), map(present.__contains__, pieces)))
+    pieces = _letters("\0".join(map(_pieces, candidates))).split("\0")
+    present = map(_letters(folded).__contains__, pieces)
+    return dict.fromkeys(index // 3 for index in compress(range(len(pieces)), present))
 
 
 def _pieces(text: str) -> str:
     if "\\" in text or "\0" in text:  # a cut might split an escape
         text = tidy(text).replace("\0", "").replace("\\", "")
-    size, middle = min(PIECE_CHARS, len(text) // 3 + 1), len(text) // 2
-    return f"{text[:size]}\0{text[middle - size // 2 :][:size]}\0{text[-size:]}"
+    length = len(text)
+    size = PIECE_CHARS if length >= 3 * PIECE_CHARS else length // 3 + 1
+    middle = length // 2 - size // 2
+    return f"{text[:size]}\0{text[middle : middle + size]}\0{text[-size:]}"
 
 
-def _letters(text: str) -> bytes:
-    plain = _plain(text)
-    return (plain if plain.isascii() else _WIDE_MARKS.sub("", plain)).encode(errors="replace").translate(None, _MARKS)
+def _letters(text: str) -> str:
+    plain = tidy(text).casefold()
+    plain = plain if plain.isascii() else _WIDE_MARKS.sub("", plain)
+    return plain.encode(errors="replace").translate(None, _MARKS).decode()
 
 
 def find_all(needles: Collection[str], texts: Sequence[str], limit: int = 1) -> list[Places]:

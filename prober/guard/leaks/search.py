@@ -18,7 +18,7 @@ from prober.guard.leaks.identity import (
     length_of,
     texts_of,
 )
-from prober.guard.leaks.matching import Places, find_all, needle, sift
+from prober.guard.leaks.matching import SIFT_CHARS, Places, find_all, needle, sift
 from prober.guard.leaks.nearness import SEEN, answers_of, is_free, text_of
 from prober.guard.leaks.quotations import Quotations
 from prober.records import Sample, Value
@@ -83,8 +83,7 @@ class Search:
         owners: dict[str, list[Sample]] = defaultdict(list)
         # Every batch reads the documents once, so it grows with them, and the time stays linear.
         size = max(MIN_BATCH, len(joined) // CHARS_PER_SAMPLE)
-        # A study's samples are read much faster in file order.
-        remaining = self._samples.in_file_order() if isinstance(self._samples, SampleSet) else iter(self._samples)
+        remaining = self._worth_reading(joined) if own or not self._free else self._in_any_order()
         while batch := list(islice(remaining, size)):
             leaks += self._free_answers(batch, documents) if self._free and not own else ()
             candidates = self._by_anchor(batch, joined)
@@ -106,6 +105,20 @@ class Search:
                 strength = Strength.CHANCE if natural and strength == Strength.NEAR else strength
                 leaks.append(self._leak(sample, name, document.path, line, answer, strength))
         return list(dict.fromkeys(leaks))
+
+    def _in_any_order(self) -> Iterator[Sample]:
+        """A study's samples are read much faster in file order."""
+        return self._samples.in_file_order() if isinstance(self._samples, SampleSet) else iter(self._samples)
+
+    def _worth_reading(self, folded: str) -> Iterator[Sample]:
+        """Few samples have anything in common with a small text, and the others need not be made into Samples."""
+        if not isinstance(self._samples, SampleSet) or len(folded) > SIFT_CHARS:
+            yield from self._in_any_order()
+            return
+        rows, anchor = self._samples.fields(), self.identity.anchor
+        while batch := list(islice(rows, MIN_BATCH)):
+            anchors = ([anchor(state.get(column)) for _, _, state, *_ in batch] for column in self.identity.columns)
+            yield from (Sample(*batch[n]) for n in sorted({n for texts in anchors for n in sift(texts, folded)}))
 
     def in_examples(self, examples: Sequence[Sample], where: str) -> list[Leak]:
         """The samples that a local target was trained on, or nearly so. One shared turn is not the sample."""

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from itertools import groupby
 from os.path import commonprefix
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import regex
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 
-from prober.guard.leaks.matching import tidy
+from prober.guard.leaks.matching import simplified
 from prober.guard.leaks.terms import Term, terms_of
 from prober.words import stem
 
@@ -43,6 +43,7 @@ class Found(NamedTuple):
 class Sentences:
     def __init__(self, text: str) -> None:
         self.lines: list[int] = []  # of each sentence, counted from 1
+        self.texts: list[str] = []
         self.headings: list[int] = []  # the sentence that each stands under, or its own number
         self._index: dict[str, set[int]] = defaultdict(set)
         self._capitals: dict[str, set[int]] = defaultdict(set)
@@ -51,7 +52,7 @@ class Sentences:
         self._found: dict[str, Found] = {}
         heading, lead = None, ""
         for number, line in enumerate(text.split("\n"), 1):
-            line = _NUMBERING.sub("", tidy(line)).strip()
+            line = _NUMBERING.sub("", simplified(line)).strip()
             # What a colon or a question introduces ends with its paragraph.
             if not line and not lead.startswith("#") and heading != len(self.lines) - 1:
                 heading = None
@@ -60,10 +61,11 @@ class Sentences:
                 if sentence.startswith("#") or sentence.endswith((":", "?")):
                     heading, lead = own, sentence
                 self.lines.append(number)
+                self.texts.append(sentence)
                 self.headings.append(own if heading is None else heading)
                 self._add(own, terms_of(sentence))
 
-    def _add(self, sentence: int, terms: list[Term]) -> None:
+    def _add(self, sentence: int, terms: Sequence[Term]) -> None:
         for term in terms:
             keys = [term.key, *term.also]
             if term.kind == "characters":

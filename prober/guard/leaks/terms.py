@@ -1,6 +1,7 @@
 """A sentence as the things that it says: words, names, and figures and dates by their value."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -12,6 +13,8 @@ from prober.guard.leaks.vocabulary import CHINESE_UNITS, FUNCTION_WORDS, meaning
 from prober.words import LETTER, UNSPACED
 
 Kind = Literal["word", "function", "code", "figure", "calendar", "characters", "mark"]
+VALUES = ("figure", "calendar", "code")
+PAIR_WEIGHT = 1.5  # about a third of the pairs of Chinese characters straddle two words, and match nowhere
 
 _DIGITS = dict(zip("零〇一二两三四五六七八九", (0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9), strict=True))
 _POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "亿": 10**8}
@@ -20,6 +23,7 @@ _NUMERAL = f"[{_DIGIT}十](?:[{_DIGIT}十百万亿]|千(?![米克])){{0,20}}"
 _UNIT = f"个?(?P<unit>{'|'.join(CHINESE_UNITS)})"
 _LETTER = rf"[{LETTER}--\d]"
 _DAY_AND_MONTH = regex.compile(r"([0-3]\d)\.(0\d|1[0-2])")
+_PLAIN_WORD = re.compile(r" *([A-Za-zА-я]++)(?![^ .,?])")  # most tokens, at a fraction of the cost of _TOKEN
 _TOKEN = regex.compile(
     "|".join(
         (
@@ -30,6 +34,7 @@ _TOKEN = regex.compile(
             r"(?: ?(?P<half>(?i:[ap]))\.?(?i:m)\b)?)",
             rf"(?:(?P<half>上午|早上|凌晨|下午|晚上) ?)?"
             rf"(?P<time>(?P<hour>\d\d?|{_NUMERAL}) ?点(?:(?P<minute>半|\d\d|{_NUMERAL})分?)?)",
+            r"(?P<exponent>\d(?:\.\d{1,20})?[eE][-+]?\d\d?)(?!\w)",
             # A version, an address or a hash has no value but itself.
             r"(?i:v)?(?P<code>\d{1,9}+(?:\.\d{1,2}(?!\d)(?:\.\d++)++|\.\d{3}(?:\.\d{3})*\.\d{1,2}(?!\d)(?:\.\d++)*))",
             rf"(?P<code>{_LETTER}*+\d++{_LETTER}++\d{LETTER}*+)",
@@ -57,12 +62,22 @@ class Term:
     also: tuple[str, ...] = ()  # its other readings: 1,200 may be 1.2, and 03/04 may be in March or in April
     measure: str | None = None  # a figure with its unit, such as "7200 seconds" for 2 h
 
+    @property
+    def weight(self) -> float:
+        return PAIR_WEIGHT if self.kind == "characters" else 1
 
-def terms_of(sentence: str) -> list[Term]:
-    """`sentence` has been through `tidy`. A Chinese numeral is a figure, and also stays among its characters."""
+
+@lru_cache(maxsize=1024)
+def terms_of(sentence: str) -> Sequence[Term]:
+    """`sentence` has been through `simplified`. A Chinese numeral is a figure, and also stays among its characters."""
     terms: list[Term] = []
     run: Term | None = None
-    for found in _TOKEN.finditer(sentence, concurrent=False):
+    end = 0
+    while True:
+        while plain := _PLAIN_WORD.match(sentence, end):
+            _add_word(terms, plain[1], plain.start(1), end := plain.end())
+        if not (found := _TOKEN.search(sentence, end, concurrent=False)):
+            return terms
         start, end = found.span()
         if word := found["word"]:
             _add_word(terms, word, start, end)
@@ -74,13 +89,14 @@ def terms_of(sentence: str) -> list[Term]:
                 terms.append(run := Term("characters", found[0], start, end))
         if not found["characters"]:
             terms += _values(found)
-    return terms
 
 
 def _values(found: regex.Match[str]) -> Iterator[Term]:
     start, end = found.span()
     if found["figure"]:
         yield _figure(found)
+    elif found["exponent"]:
+        yield Term("figure", _key(Decimal(found["exponent"])), start, end)
     elif found["date"]:
         yield from _date([int(part) for part in regex.split("[-/.]", found["date"])], start, end)
     elif found["time"]:
@@ -115,6 +131,8 @@ def _figure(found: regex.Match[str]) -> Term:
         others += f"={int(day[1])}", f"month {int(day[2])}"
     elif found["scale"] == "M":  # or megabytes
         others.append(_key(_value(readings[0])))
+    if text[0] == "-":  # the sign may be a word
+        others.append(first.replace("-", ""))
     term = Term("figure", first, *found.span(), also=tuple(others))
     if unit := "%" if found["percent"] else found["unit"]:
         _measure(term, unit)
