@@ -236,6 +236,8 @@ class Pool:
         outcome = await self._send(worker, control, self._throttle.jump_the_line(control.size))
         job.add_usage(control.usage)
         self._log.info("control.sent", answered=isinstance(outcome, Reply))
+        if self.stop:
+            raise _Stopped
         if isinstance(outcome, Reply):
             return True
         if outcome.fault is not Fault.THROTTLED:
@@ -329,8 +331,10 @@ class Pool:
 
     async def _send(self, worker: _Worker, job: Job, permit: Permit) -> Reply | Failure:
         meter, deadlines = self._meter, self._clock.deadlines
-        if meter.capped:  # another target may have taken the room while this one waited for its turn
-            await self._wait_for_budget(job)
+        if meter.capped:
+            if meter.must_wait(job.size):  # another target took the room while this one waited for its turn
+                await self._wait_for_budget(job)
+                permit.sent_at = anyio.current_time()
             job.request.max_output_tokens = meter.max_output_tokens
         if not self.stop and (refusal := meter.refusal(job.size)):
             self.halt(Stop(cause="cap", message=refusal))

@@ -29,7 +29,8 @@ class _Hold:
     refused_until: float = 0  # as far as is known
     next_probe_at: float = 0
     probe: Permit | None = None
-    announced: bool = False  # the server said that the wait would be long
+    hinted: bool = False
+    brief: bool = True  # every refusal said that a second's wait would do
 
 
 class LimitFinder:
@@ -51,7 +52,7 @@ class LimitFinder:
         if self._doubt > 0.6 or self.estimate == math.inf:
             return math.inf
         if self._bursting:
-            return BURST * self.estimate
+            return BURST * self.estimate * math.exp(min((now - self._resumed_at) / 2, 50))
         past_s = now - self._resumed_at - self._creep_s
         if past_s < 0:
             return self.estimate * (1 + MARGIN * (past_s / self._creep_s) ** 3)
@@ -118,16 +119,20 @@ class LimitFinder:
         usual_s = self._window_s / max(1, self._accepted_between(hold.began - self._window_s, hold.began))
         gap = min(max(usual_s, min(now - self._trouble_began, (now - self._resumed_at) / 4 + 0.05)), MAX_GAP_S)
         hold.refused_until, hold.probe = sent_at, None
+        hold.hinted = hint_s is not None
+        hold.brief &= hint_s is not None and hint_s <= 1
         if hint_s == 1:  # the least that the header can say, and usually far too long for the whole account
             gap = min(gap, max(1, gap / 4))
         elif hint_s:
             gap = hint_s
-            if hint_s > 1:
-                hold.refused_until, hold.announced = sent_at + hint_s - 0.5, True
+            hold.refused_until += hint_s - 0.5 if hint_s > 1 else 0
         hold.next_probe_at = now + gap
 
     def _resume(self, hold: _Hold, now: float) -> None:
-        if hold.refused_until - hold.began > LONG_HOLD_S:
+        long = hold.refused_until - hold.began > LONG_HOLD_S
+        # With no word from the server, finding the end of a long hold costs many probes, so it is risked only once.
+        worth_a_burst = hold.hinted or self._window_s == 1
+        if long and not hold.brief:
             self._window_s = min(max(now - self._resumed_at, self._window_s), MAX_WINDOW_S)
         if self._trouble_began != hold.began:
             measured = self._mean_rate(now, now - self._trouble_resumed)
@@ -151,11 +156,13 @@ class LimitFinder:
             (now - self._steady_since) / (10 if measured < 0.6 * self._best else 0.5), MOST_REQUESTS / measured
         )
         few_s = min(
-            FEW_REQUESTS / measured, now - self._accepted[0]
+            FEW_REQUESTS / max(measured, self._best), now - self._accepted[0]
         )  # an estimate from the first moments is a poor one
+        few_s = min(few_s, 1.5) if hold.brief else few_s
         self._creep_s = min(max(earned_s, few_s, self._window_s), MAX_CREEP_S)
         self._hurry_s = min(max(few_s, 0.5, self._window_s / 4), MAX_HURRY_S)
-        self._bursting = hold.announced and (now - hold.began) * measured > FEW_REQUESTS
+        # A long hold was a window, an outage or a neighbour, and each can give the allowance back all at once.
+        self._bursting = long and (hold.brief or (worth_a_burst and (now - hold.began) * measured > FEW_REQUESTS))
         self.estimate, self._resumed_at, self.hold = measured, now, None
 
     def _mean_rate(self, until: float, span_s: float) -> float:

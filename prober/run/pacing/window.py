@@ -77,7 +77,7 @@ class Window:
             self.size, self._draining_since, self._fresh = min(self.size, self._proven), now, []
         else:
             # A queue behind a slow server must not reach the timeout.
-            growth = 2 if self._slots else min(GROWTH, max(2, self._timeout_s / (1.5 * self.unqueued_s + 1e-3)))
+            growth = 2 if self._slots else min(GROWTH, max(2, self._timeout_s / (2 * self.unqueued_s + 1e-3)))
             self.size = min(self._roof, max(self.size, int(growth * self._shown)))
 
     def _count_slots(self, latency_s: float) -> None:
