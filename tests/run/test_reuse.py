@@ -195,8 +195,8 @@ def test_failures_move_too_and_are_asked_again_only_on_purpose(desk):
     score = score_run(desk.run().folder).targets["b"]
     assert (score.unavailable, score.reasked, desk.sent) == (1, 2, [])
     desk.rows.pop()
-    desk.run(retry_unavailable=True)
-    assert desk.sent == [("b-1", 1)]
+    desk.script = lambda *_: None
+    assert hits(desk.run(retry_unavailable=True)) == 10 and desk.sent == [("b-1", 1)]
 
 
 @pytest.mark.parametrize("how", [{"fresh": True}, {"out": Path("tonight")}])
