@@ -146,9 +146,11 @@ def test_a_change_is_refused_also_when_the_earlier_trials_are_another_targets(de
 
 @pytest.mark.parametrize("set_aside", [False, True])
 def test_a_changed_model_is_refused_also_when_it_answered_nothing(desk, set_aside):
-    desk.script = lambda *_: Respond(422)
+    desk.script = lambda number, _: Respond(422) if number == 0 else None
     desk.run()
+    write_jsonl(desk.out / "trials.jsonl", [desk.unavailable()[0]])
     desk.run(retry_unavailable=set_aside, max_tokens=0)
+    assert len(desk.trials()) == (not set_aside)
     desk.target["model"] = "m-2"
     with pytest.raises(InputError, match="changed its model"):
         desk.run()
@@ -236,7 +238,8 @@ def with_three_unavailable(desk):
 
 def assert_asked_again_once(desk):
     score = desk.score().targets["a"]
-    assert (len(desk.trials()), score.unavailable, score.reasked, score.input_tokens) == (12, 1, 3, 11 * 400 + 3 * 7)
+    tokens = (11 + len(desk.events("control.sent"))) * 400 + 3 * 7
+    assert (len(desk.trials()), score.unavailable, score.reasked, score.input_tokens) == (12, 1, 3, tokens)
 
 
 def test_unavailable_trials_are_asked_again_only_on_purpose_and_the_score_counts_them(with_three_unavailable):
@@ -244,7 +247,8 @@ def test_unavailable_trials_are_asked_again_only_on_purpose_and_the_score_counts
     desk.run()
     assert not desk.sent
     desk.run(retry_unavailable=True)
-    assert sorted(number for _, number in desk.sent) == [0, 1, 2]
+    assert {number for _, number in desk.sent} >= {0, 1, 2}
+    assert len({number for _, number in desk.sent}) <= 4  # and one answered sample as a control
     assert_asked_again_once(desk)
 
 
