@@ -23,7 +23,7 @@ Place = str | PathLike[str]
 Target = Callable[[Any], object] | Mapping[str, Any]
 
 
-class Options(TypedDict, total=False):
+class ProbeOptions(TypedDict, total=False):
     """As the options of `prober run`."""
 
     fresh: bool
@@ -50,7 +50,7 @@ def load_study(path: Place, *, targets: Mapping[str, Target] | None = None) -> S
     return load.load_study(Path(path), {name: _table(name, target) for name, target in (targets or {}).items()})
 
 
-async def probe(study: Study | Place, out: Place | None = None, **options: Unpack[Options]) -> RunResult:
+async def probe(study: Study | Place, out: Place | None = None, **options: Unpack[ProbeOptions]) -> RunResult:
     """Send what has not been asked yet. If it is cancelled, what finished is kept.
 
     Without `out` it reuses the study's earlier answers, except a function's, which may have changed unseen.
@@ -58,7 +58,7 @@ async def probe(study: Study | Place, out: Place | None = None, **options: Unpac
     return await run_study(*_planned(study, out, options))
 
 
-def probe_blocking(study: Study | Place, out: Place | None = None, **options: Unpack[Options]) -> RunResult:
+def probe_blocking(study: Study | Place, out: Place | None = None, **options: Unpack[ProbeOptions]) -> RunResult:
     """`probe` for code that is not async. It also works in a notebook."""
     result = run_blocking(*_planned(study, out, options))
     if result.exit_status == 130:
@@ -100,9 +100,9 @@ def _folder(run: RunResult | Place) -> Path:
     return run.folder if isinstance(run, RunResult) else Path(run)
 
 
-def _planned(study: Study | Place, out: Place | None, options: Options) -> tuple[Study, RunOptions]:
-    if unknown := [name for name in options if name not in Options.__annotations__]:
-        raise TypeError(f"no option {unknown[0]!r}; {suggest(unknown[0], Options.__annotations__)}")
+def _planned(study: Study | Place, out: Place | None, options: ProbeOptions) -> tuple[Study, RunOptions]:
+    if unknown := [name for name in options if name not in ProbeOptions.__annotations__]:
+        raise TypeError(f"no option {unknown[0]!r}; {suggest(unknown[0], ProbeOptions.__annotations__)}")
     loaded = study if isinstance(study, Study) else load_study(study)
     rest: dict[str, Any] = dict(options)
     targets, shown = rest.pop("targets", ()), rest.pop("progress", False)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from prober.audit.experiments.agreement import Agreement, agreement
+from prober.audit.experiments.agreement import RuleAgreement, agreement
 from prober.audit.experiments.cells import read_cells
 from prober.audit.experiments.doses import Curve, curve
 from prober.audit.experiments.evidence import ENOUGH_TEXTS
@@ -15,7 +15,7 @@ from prober.audit.experiments.pairs import PairResults, pair_results
 from prober.audit.experiments.provenance import Provenance, provenance
 from prober.audit.experiments.repeatability import Repeatability, repeatability
 from prober.audit.experiments.rewrites import Rewrites, rewrites
-from prober.audit.plan import DRAFTS, PAIRS, PLANTED, REPEATED, AuditFolder, Plan, review_stage, rewrite_stage
+from prober.audit.plan import DRAFTS, PAIRS, PLANTED, REPEATED, AuditFolder, AuditPlan, review_stage, rewrite_stage
 from prober.audit.rules.scan import Coverage
 from prober.audit.spec import Experiments, Scale
 from prober.scorer.metrics.results import Estimate
@@ -32,7 +32,7 @@ class Blocked:
 class CriticResult:
     record: Provenance
     findings: dict[str, RuleFinding]  # by rule
-    agreement: Agreement | Blocked
+    agreement: RuleAgreement | Blocked
     curves: dict[str, Curve] | Blocked  # by rule
     naming: Blocked | None  # why the curves do not say how often a rule was named
     repeatability: Repeatability | Blocked
@@ -110,7 +110,7 @@ def _few_published(coverage: Coverage) -> str | None:
     return say("audit.spots.thin", count=texts, enough=ENOUGH_TEXTS)
 
 
-def _critic(folder: AuditFolder, plan: Plan, name: str, writers: dict[str, Provenance]) -> CriticResult:
+def _critic(folder: AuditFolder, plan: AuditPlan, name: str, writers: dict[str, Provenance]) -> CriticResult:
     critic, design = plan.critics[name], plan.experiments
     reviews = [review_stage(writer, n) for writer in plan.writers for n in range(1, design.rounds + 1)]
     stages = (PAIRS, PLANTED, DRAFTS, REPEATED, *reviews)
@@ -157,13 +157,13 @@ def _critic(folder: AuditFolder, plan: Plan, name: str, writers: dict[str, Prove
     )
 
 
-def _why_no_rewrites(plan: Plan) -> Blocked | None:
+def _why_no_rewrites(plan: AuditPlan) -> Blocked | None:
     if not plan.writers:
         return Blocked(say("audit.blocked.no_writer"))
     return None if any(draft.hits for draft in plan.drafts) else Blocked(say("audit.blocked.no_hits"))
 
 
-def _rewrites(folder: AuditFolder, plan: Plan, critic: str, writer: str, record: Provenance) -> Rewrites | Blocked:
+def _rewrites(folder: AuditFolder, plan: AuditPlan, critic: str, writer: str, record: Provenance) -> Rewrites | Blocked:
     if record.blocked:
         return Blocked(record.blocked)
     if why := next(iter(record.voided.values()), None):

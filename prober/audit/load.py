@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from prober.audit.pairing import read_pairs
-from prober.audit.plan import Draft, Plan, Planting, Repeated
+from prober.audit.plan import AuditDraft, AuditPlan, Planting, Repeated
 from prober.audit.rules.file import Rules, listed, load_rules
 from prober.audit.rules.planting import pad, plant
 from prober.audit.rules.prose import Prose
@@ -35,7 +35,7 @@ class Audit:
     path: Path
     spec: AuditSpec
     instructions: str | None
-    plan: Plan
+    plan: AuditPlan
     planted: dict[str, str]  # the clean, planted and padded texts, by sample id
     columns: dict[str, dict[str, Any]]  # what critics get beside each of those texts and each draft
     paired: dict[str, dict[str, Any]]  # the states that the pairs make
@@ -87,7 +87,7 @@ def audit_of(path: Path, tables: dict[str, Any]) -> Audit:
     # Only where they are used, since a stored audit is known by its digest.
     if paired or spec.columns or spec.verdicts or spec.shown_as != ["text"]:
         sent += [paired, columns, spec.verdicts, spec.shown_as]
-    plan = Plan(
+    plan = AuditPlan(
         name=spec.name,
         material_sha256=hashlib.sha256(orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)).hexdigest(),
         rules=rules,
@@ -114,14 +114,14 @@ def _named_texts(audit: Path, paths: list[Path], columns: list[str]) -> NamedTex
         yield name.removeprefix(f"{audit.parent}{os.sep}").replace(os.sep, "/"), text, cells
 
 
-def _read_drafts(texts: NamedTexts, rules: Rules, notices: list[str], columns: dict[str, Any]) -> list[Draft]:
+def _read_drafts(texts: NamedTexts, rules: Rules, notices: list[str], columns: dict[str, Any]) -> list[AuditDraft]:
     """Adds to `notices` and `columns`."""
     drafts = []
     for name, text, cells in texts:
         columns[name] = cells
         with reading(name):
             prose = Prose.of(text, rules.scope)
-            drafts.append(Draft(name, prose.judged_text, prose.words, rules.count(prose)))
+            drafts.append(AuditDraft(name, prose.judged_text, prose.words, rules.count(prose)))
         if warning := mostly_fenced(prose.words, prose.fenced_words):
             notices.append(say("audit.about", name=name, said=warning))
     problems = [
@@ -137,7 +137,7 @@ def _read_drafts(texts: NamedTexts, rules: Rules, notices: list[str], columns: d
     return drafts
 
 
-def _verified(bases: list[Draft]) -> list[Draft]:
+def _verified(bases: list[AuditDraft]) -> list[AuditDraft]:
     problems = [
         Problem(
             base.id, "", say("audit.load.not_clean" if base.words else "audit.scan.no_words", hits=listed(base.hits))
@@ -150,7 +150,7 @@ def _verified(bases: list[Draft]) -> list[Draft]:
     return bases
 
 
-def _plant(base: Draft, rule: str, rules: Rules, doses: list[int], texts: dict[str, str]) -> Planting | None:
+def _plant(base: AuditDraft, rule: str, rules: Rules, doses: list[int], texts: dict[str, str]) -> Planting | None:
     """Adds its texts to `texts`."""
     with reading(base.id):
         planted = plant(base.text, rule, rules, doses)

@@ -52,7 +52,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Draft:
+class AuditDraft:
     id: str
     text: str  # the judged part
     words: int
@@ -92,13 +92,13 @@ class PlannedTarget:
         return self.kind, self.remarks, comparable(self.identity)
 
 
-class Plan(BaseModel):
+class AuditPlan(BaseModel):
     name: str
     material_sha256: str  # of all that critics and writers are sent
     rules: Rules
     scale: Scale
     experiments: Experiments
-    drafts: list[Draft]
+    drafts: list[AuditDraft]
     plantings: list[Planting]
     unplanted: dict[str, Sentence]  # why, for each rule that is in no base
     repeated: list[Repeated]
@@ -128,7 +128,7 @@ class Plan(BaseModel):
         cells = sum(bool(draft.hits) for draft in self.drafts) * len(self.arms(critic))
         return cells * self.experiments.rounds * sum(not writer.blocked for writer in self.writers.values())
 
-    def conflict_with(self, earlier: "Plan") -> str | None:
+    def conflict_with(self, earlier: "AuditPlan") -> str | None:
         """Why this audit cannot carry on in the folder of `earlier`."""
         if self.material_sha256 != earlier.material_sha256:
             return say("audit.folder.material")
@@ -140,7 +140,7 @@ class Plan(BaseModel):
                     return say("audit.folder.target", name=name)
         return None
 
-    def keeping_results_of(self, earlier: "Plan") -> "Plan":
+    def keeping_results_of(self, earlier: "AuditPlan") -> "AuditPlan":
         """A key that is not set today does not hide what was measured while it was."""
 
         def merged(now: dict[str, PlannedTarget], then: dict[str, PlannedTarget]) -> dict[str, PlannedTarget]:
@@ -161,15 +161,15 @@ class AuditFolder:
     def stage(self, critic: str, stage: str) -> RunFolder:
         return RunFolder(self.path / "critics" / critic / stage)
 
-    def plan(self) -> Plan:
+    def plan(self) -> AuditPlan:
         if not self.plan_path.is_file():
             raise refusal(self.path, say("audit.folder.not_an_audit"))
         try:
-            return Plan.model_validate_json(self.plan_path.read_bytes())
+            return AuditPlan.model_validate_json(self.plan_path.read_bytes())
         except ValidationError as error:
             raise damage(self.plan_path, error) from None
 
-    def save_plan(self, plan: Plan) -> None:
+    def save_plan(self, plan: AuditPlan) -> None:
         if not self.path.exists():
             self.path.mkdir(parents=True)
             (self.path / ".gitignore").write_text("*\n")  # it holds copies of the user's drafts

@@ -13,7 +13,7 @@ from prober.audit.plan import (
     PLANTED,
     REPEATED,
     AuditFolder,
-    Plan,
+    AuditPlan,
     PlannedTarget,
     review_stage,
     rewrite_stage,
@@ -35,7 +35,7 @@ from prober.wording import say
 ENDS_THE_INVOCATION = ("interrupted", "cap", "disk")
 
 
-def check_audit(audit: Audit) -> Plan:
+def check_audit(audit: Audit) -> AuditPlan:
     """The plan with its critics and writers, each checked against its questions and the environment."""
     problems: list[Problem] = []
     notices = list(audit.plan.notices)
@@ -99,7 +99,7 @@ def run_audit(audit: Audit, options: RunOptions, announce: Callable[[str], None]
     return RunResult(folder.path, stops, blocked, plan.notices, invocation.runner.cost, invocation.runner.tokens)
 
 
-def _default_folder(plan: Plan, results: Path) -> AuditFolder:
+def _default_folder(plan: AuditPlan, results: Path) -> AuditFolder:
     """The newest that this audit can resume, or a new one."""
     for folder in map(AuditFolder, named_folders(results, plan.name)):
         try:
@@ -114,7 +114,7 @@ def _default_folder(plan: Plan, results: Path) -> AuditFolder:
 @dataclass
 class _Invocation:
     audit: Audit
-    plan: Plan
+    plan: AuditPlan
     folder: AuditFolder
     runner: StageRunner
     announce: Callable[[str], None]

@@ -20,7 +20,7 @@ from prober.scorer.results import Corrected, Record, RunScore
 from prober.scorer.stats import Flags
 from prober.scorer.verdict.judgement import judgements_of
 from prober.scorer.verdict.label_changes import label_changes, label_effect
-from prober.scorer.verdict.options import Options
+from prober.scorer.verdict.options import PlanOptions
 from prober.scorer.verdict.plan import Contender, plans_of
 from prober.scorer.verdict.results import Verdict
 from prober.scorer.verdict.statements import statement
@@ -48,7 +48,7 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
     judgements, first_seen = (judgements_of(run, each, gates) for each in (run.graded_targets, run.first_seen_targets))
     corrected = _corrected(run, gates) if run.manifest.corrections else None
     contenders = {
-        name: Contender(each, Options(each.pairing, {**targets}, run.usages, study.monthly_volume))
+        name: Contender(each, PlanOptions(each.pairing, {**targets}, run.usages, study.monthly_volume))
         for name, each in judgements.items()
     }
     plans = plans_of(contenders.values(), run.chosen, study.currency)

@@ -27,7 +27,7 @@ from prober.study.cells import (
 from prober.study.questions import Choice, Question, Tags
 from prober.study.spec import Source, StudySpec
 from prober.study.states import over_limit
-from prober.study.survey import Survey
+from prober.study.survey import ColumnSurvey
 from prober.wording import say
 
 T = TypeVar("T")
@@ -130,11 +130,11 @@ class SampleReader:
     def _rows(self) -> Iterator[Row]:
         return read_rows(self.source.path, self._named_columns, sheet=self.source.sheet, encoding=self.source.encoding)
 
-    def _survey(self) -> Survey | None:
+    def _survey(self) -> ColumnSurvey | None:
         """Look over the columns first, so that a missing one is one problem. None if no row could be sound."""
         columns = self._columns
         needed = list(dict.fromkeys([*columns.state, *self._other_columns, *filter(None, [columns.id])]))
-        survey = Survey.of(self._rows(), self._spec, self._label_columns, needed)
+        survey = ColumnSurvey.of(self._rows(), self._spec, self._label_columns, needed)
         if not survey.head:
             self._refuse(say("study.source.no_rows"))
             return None
@@ -153,7 +153,7 @@ class SampleReader:
                 self._labels.append((name, question, label_column, _remembering(partial(_read_label, question))))
         return None if columns.id in survey.missing else survey
 
-    def _label_column(self, name: str, survey: Survey) -> str | None:
+    def _label_column(self, name: str, survey: ColumnSurvey) -> str | None:
         """An incumbent's own answers are no labels: against them it is never wrong. A local model may learn them."""
         column = self._label_columns[name]
         for target, path, answers in self._spec.incumbent_columns(name):
@@ -164,7 +164,7 @@ class SampleReader:
                 return None
         return column
 
-    def _account_for_missing_labels(self, survey: Survey) -> None:
+    def _account_for_missing_labels(self, survey: ColumnSurvey) -> None:
         """A question with no label at all gets one message, which says if its column seems to be misnamed."""
         recorded = [column for name in self._questions for _, _, column in self._spec.incumbent_columns(name)]
         used, unlabelled = self._named_columns + recorded, []

@@ -24,7 +24,7 @@ ANSWER_TURN_SHARE = 0.75
 
 
 @dataclass
-class Survey:
+class ColumnSurvey:
     questions: dict[str, Question]  # those with a label column, each with the convention that its column shows
     missing: list[str]  # of the columns that are not labels
     structured: list[str]  # state columns whose text is JSON
@@ -32,7 +32,9 @@ class Survey:
     names: dict[str, Any] = field(default_factory=dict)  # the file's own columns
 
     @classmethod
-    def of(cls, rows: Iterator[Row], settings: Settings, labels: Mapping[str, str], needed: list[str]) -> "Survey":
+    def of(
+        cls, rows: Iterator[Row], settings: Settings, labels: Mapping[str, str], needed: list[str]
+    ) -> "ColumnSurvey":
         """The first rows usually settle it. A number or date column is read to its end."""
         found = cls({name: settings.questions[name] for name in labels}, needed, list(settings.samples.state))
         figures = [name for name, question in found.questions.items() if isinstance(question, Number | Date)]

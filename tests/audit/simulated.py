@@ -6,7 +6,7 @@ from functools import cache
 from random import Random
 
 from prober.audit.experiments.findings import decide, remarks_tell
-from prober.audit.experiments.marks import Ladder, Review, Runs
+from prober.audit.experiments.marks import CriticReview, Ladder, Runs
 from prober.audit.experiments.naming import Namer
 from prober.audit.experiments.pairs import pair_results
 from prober.audit.load import load_audit
@@ -68,7 +68,7 @@ def critic_finding(critic, seed, bases=5, rule=None):
 
     def runs(sample, dose=0):
         text = audit.planted[sample]
-        return Runs(3, [Review(8, True, critic(text, dose, random)) for _ in range(3)], text=text)
+        return Runs(3, [CriticReview(8, True, critic(text, dose, random)) for _ in range(3)], text=text)
 
     plantings = random.sample([one for one in audit.plan.plantings if one.rule == name], bases)
     ladders = [
@@ -90,7 +90,7 @@ def judged_pairs(seed, *, pairwise, count=100, sight=4.0, noise=1.0, first=0.0, 
 
     def sample(name, one, other=None):
         mark = float(one + first > other) if pairwise else min(10, max(1, round(one)))
-        reviews = [Review(mark, (VERDICTS if pairwise else MARKS).passes(mark), None)] * (random.random() >= lost)
+        reviews = [CriticReview(mark, (VERDICTS if pairwise else MARKS).passes(mark), None)] * (random.random() >= lost)
         runs.setdefault(name, Runs(1, reviews))
         return name
 

@@ -12,7 +12,7 @@ from scipy import stats
 from prober.audit.experiments.doses import curve
 from prober.audit.experiments.evidence import chance_of_excess, chance_of_split, correlation, mean_of
 from prober.audit.experiments.findings import decide, remarks_tell
-from prober.audit.experiments.marks import Ladder, Review, Runs
+from prober.audit.experiments.marks import CriticReview, Ladder, Runs
 from prober.audit.experiments.naming import Namer
 from prober.audit.rules.file import Rule
 from prober.audit.spec import Scale
@@ -30,7 +30,7 @@ def ladders(critic, bases=1, scale=LOWER):
         said = [critic(dose, added) for _ in range(3)]
         pairs = [one if isinstance(one, tuple) else (one, "") for one in said if one is not None]
         marks = [(mark if scale is LOWER else 5 - mark, remarks) for mark, remarks in pairs]
-        return Runs(3, [Review(mark, scale.passes(mark), remarks) for mark, remarks in marks])
+        return Runs(3, [CriticReview(mark, scale.passes(mark), remarks) for mark, remarks in marks])
 
     return [Ladder(runs(0, 0), runs(0, 8), {dose: runs(dose, dose) for dose in (1, 2, 4, 8)}) for _ in range(bases)]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from prober.audit.experiments.evidence import ENOUGH_TEXTS, Correlation, correlation, mean_of, share_of
 from prober.audit.experiments.marks import Runs
-from prober.audit.plan import Draft
+from prober.audit.plan import AuditDraft
 from prober.audit.spec import Scale
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate, Mean
@@ -23,7 +23,7 @@ class MarkedDraft:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class RuleAgreement:
     answered: Rate
     mark: Mean | None
     agrees: Estimate | None  # fails a draft with hits, or passes one without
@@ -39,14 +39,14 @@ class Agreement:
     thin: str | None
 
 
-def agreement(drafts: list[Draft], runs: Mapping[str, Runs], scale: Scale) -> Agreement:
+def agreement(drafts: list[AuditDraft], runs: Mapping[str, Runs], scale: Scale) -> RuleAgreement:
     rows = sorted((_marked(draft, runs[draft.id]) for draft in drafts), key=lambda row: -row.total)
     answered = [row for row in rows if row.mark is not None]
     marks = [row.mark for row in answered if row.mark is not None]
     badness = [scale.sign * mark for mark in marks]
     hits, words = [row.total for row in answered], [row.words for row in answered]
     thin = say("audit.agreement.thin", count=len(answered), enough=ENOUGH_TEXTS)
-    return Agreement(
+    return RuleAgreement(
         answered=Rate(len(answered), len(rows), "drafts"),
         mark=mean_of(marks),
         agrees=share_of((row.passed is (not row.total) for row in rows), "drafts"),
@@ -62,6 +62,6 @@ def agreement(drafts: list[Draft], runs: Mapping[str, Runs], scale: Scale) -> Ag
     )
 
 
-def _marked(draft: Draft, runs: Runs) -> MarkedDraft:
+def _marked(draft: AuditDraft, runs: Runs) -> MarkedDraft:
     passed = runs.reviews[0].passed if runs.reviews else None
     return MarkedDraft(draft.id, draft.words, draft.hits, sum(draft.hits.values()), runs.mean, passed)

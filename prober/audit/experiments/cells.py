@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from prober.audit.experiments.marks import Review, Runs, read_runs
-from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, Plan, review_stage, rewrite_stage
+from prober.audit.experiments.marks import CriticReview, Runs, read_runs
+from prober.audit.plan import DRAFTS, REWRITTEN, Arm, AuditFolder, AuditPlan, review_stage, rewrite_stage
 from prober.audit.rules.file import Rules
 from prober.audit.rules.prose import FENCED, Prose
 from prober.audit.rules.scan import reading
@@ -24,7 +24,7 @@ class Version:
     gutted: bool = False
 
     @property
-    def review(self) -> Review | None:
+    def review(self) -> CriticReview | None:
         return self.runs.reviews[0] if self.runs.reviews else None
 
 
@@ -42,7 +42,7 @@ class RewriteCell:
         return f"{self.draft} ({self.arm})"
 
 
-def read_cells(folder: AuditFolder, plan: Plan, critic: str, writer: str) -> list[RewriteCell]:
+def read_cells(folder: AuditFolder, plan: AuditPlan, critic: str, writer: str) -> list[RewriteCell]:
     """Every arm starts from every draft that has hits."""
     first_looks = read_runs(folder.stage(critic, DRAFTS), plan.scale)
     cells = [

@@ -14,7 +14,7 @@ from prober.study.questions import Choice, Question, Score
 
 
 @dataclass(frozen=True)
-class Review:
+class CriticReview:
     mark: float
     passed: bool
     remarks: str | None
@@ -25,7 +25,7 @@ class Runs:
     """The repeats of one text, or of several. A run without a review neither passes nor fails, and still counts."""
 
     planned: int
-    reviews: list[Review]
+    reviews: list[CriticReview]
     unavailable: int = 0
     text: str = ""  # what was judged
 
@@ -92,7 +92,7 @@ def read_runs(stage: RunFolder, scale: Scale, repeats: int = 1) -> dict[str, Run
     if not stage.exists():
         return runs
     question = stage.manifest().study.questions[MARK]
-    reviews: dict[str, list[Review | None]] = defaultdict(list)
+    reviews: dict[str, list[CriticReview | None]] = defaultdict(list)
     for trial in sorted(stage.trials(), key=lambda trial: trial["repeat"]):
         if trial["repeat"] <= repeats:
             reviews[trial["sample"]].append(_review(trial["answers"] or {}, scale, question))
@@ -103,7 +103,7 @@ def read_runs(stage: RunFolder, scale: Scale, repeats: int = 1) -> dict[str, Run
     return runs
 
 
-def _review(answers: dict[str, Answer], scale: Scale, question: Question) -> Review | None:
+def _review(answers: dict[str, Answer], scale: Scale, question: Question) -> CriticReview | None:
     value = answers[MARK]["value"] if MARK in answers else None
     if isinstance(question, Choice) and isinstance(value, str):
         mark = {0: 1, 1: 0}.get([*question.criteria].index(value), 0.5)
@@ -112,4 +112,4 @@ def _review(answers: dict[str, Answer], scale: Scale, question: Question) -> Rev
     else:
         return None
     remarks = answers[REMARKS]["value"] if REMARKS in answers else None
-    return Review(mark, scale.passes(mark), None if remarks is None else str(remarks))
+    return CriticReview(mark, scale.passes(mark), None if remarks is None else str(remarks))

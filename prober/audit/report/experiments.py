@@ -8,7 +8,7 @@ from typing import TypeVar
 from markupsafe import Markup
 
 from prober.audit.analysis import AuditResult, Blocked, CriticResult
-from prober.audit.experiments.agreement import Agreement
+from prober.audit.experiments.agreement import RuleAgreement
 from prober.audit.experiments.doses import Curve, Step
 from prober.audit.experiments.remarks import Telling
 from prober.audit.experiments.repeatability import Spread
@@ -68,7 +68,7 @@ def agreement_blocks(result: AuditResult) -> Iterator[Block]:
     if not ran:
         return
     yield from warnings(*(found.thin for found in ran.values()))
-    measures: dict[str, Callable[[Agreement], Cell]] = {
+    measures: dict[str, Callable[[RuleAgreement], Cell]] = {
         "answered": lambda found: count_cell(found.answered),
         "mark": lambda found: interval_cell(found.mark),
         "agrees": lambda found: share_cell(found.agrees),

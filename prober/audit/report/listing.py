@@ -10,7 +10,7 @@ from prober.text import printable
 from prober.wording import say
 
 if TYPE_CHECKING:
-    from prober.audit.plan import Plan
+    from prober.audit.plan import AuditPlan
 
 
 def scan_lines(scan: RuleScan, *, positions: bool) -> Iterator[str]:
@@ -50,7 +50,7 @@ def coverage_lines(coverage: Coverage) -> Iterator[str]:
     yield say("audit.catches.words", words=coverage.words)
 
 
-def plan_lines(plan: "Plan") -> Iterator[str]:
+def plan_lines(plan: "AuditPlan") -> Iterator[str]:
     yield from (printable(notice, 2000) for notice in plan.notices)
     for rule in plan.rules.rules:
         bases = sum(planting.rule == rule for planting in plan.plantings)

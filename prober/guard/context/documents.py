@@ -87,14 +87,14 @@ def read_document(path: Path) -> Document:
 
 
 @dataclass(frozen=True)
-class Recording:
+class ContextRecording:
     recorded: str  # ISO 8601, UTC
     documents: list[Document]
 
 
 @cache
-def recordings() -> TypeAdapter[Recording]:
-    return TypeAdapter(Recording)
+def recordings() -> TypeAdapter[ContextRecording]:
+    return TypeAdapter(ContextRecording)
 
 
 def _read_file(path: Path) -> list[Document]:

@@ -8,7 +8,7 @@ from typing import cast, get_args
 
 from prober.errors import InputError, Problem
 from prober.files.text import refusal, replace_file
-from prober.guard.context.documents import RECORDING_SUFFIX, Document, Recording, read_listed, recordings
+from prober.guard.context.documents import RECORDING_SUFFIX, ContextRecording, Document, read_listed, recordings
 from prober.guard.context.profiles import Launch, load_profile
 from prober.guard.context.redaction import storable
 from prober.secrets import secrets_in
@@ -31,7 +31,9 @@ def record_context(path: Path, sources: Sequence[Path]) -> list[Document]:
     if problems := [Problem(document.path, "", document.problem_message) for document in documents if document.problem]:
         raise InputError(*problems)
     keys = secrets_in(os.environ)
-    recording = Recording(datetime.now(UTC).isoformat(timespec="seconds"), [storable(each, keys) for each in documents])
+    recording = ContextRecording(
+        datetime.now(UTC).isoformat(timespec="seconds"), [storable(each, keys) for each in documents]
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     replace_file(path, [recordings().dump_json(recording, indent=1, exclude_none=True), b"\n"])
     return documents

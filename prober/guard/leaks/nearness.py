@@ -48,7 +48,7 @@ class Span(NamedTuple):
     high: int
 
 
-class Answers:
+class AnswerFinder:
     """Where one document mentions the possible answers to one question."""
 
     def __init__(self, document: Document, question: Question) -> None:

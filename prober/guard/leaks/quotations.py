@@ -7,7 +7,7 @@ from prober.guard.leaks.claims import Strength, find_answer
 from prober.guard.leaks.copies import Copy
 from prober.guard.leaks.identity import DISTINCTIVE_LENGTH, fields_of, length_of, texts_of
 from prober.guard.leaks.matching import Places
-from prober.guard.leaks.nearness import NEAR, Answers, Span, answers_of, is_free, text_of
+from prober.guard.leaks.nearness import NEAR, AnswerFinder, Span, answers_of, is_free, text_of
 from prober.records import Sample, Value
 from prober.study.questions import Questions
 
@@ -22,7 +22,7 @@ Answered = tuple[Sample, str, int, Value | None, Strength]
 class Quotations:
     def __init__(self, questions: Questions, document: Document, found: Places, copies: Iterable[Copy]) -> None:
         self._questions, self._document = questions, document
-        self._answers = {name: Answers(document, question) for name, question in questions.items()}
+        self._answers = {name: AnswerFinder(document, question) for name, question in questions.items()}
         exact = (Copy(0, place, place + len(wanted), wanted) for wanted, places in found.items() for place in places)
         # The options' names are in every prompt, so they are no sample.
         self._copies = [

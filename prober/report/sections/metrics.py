@@ -8,6 +8,7 @@ from prober.report.render import figures
 from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, group, heads, rate_cell, shortened
 from prober.scorer.metrics.results import Estimate, Latency, Mean, Metrics, TargetScore
 from prober.scorer.results import RunScore
+from prober.study.targets import TRAITS
 from prober.wording import Words
 
 # Each stratum and source repeats the whole table, so their number is bounded by the cells that they take.
@@ -144,7 +145,7 @@ class MetricTables:
 
     def _head(self) -> list[Cell]:
         kinds = self.score.record.targets
-        return [Cell("")] + [Cell(n, self.words("kind.local") * (kinds[n].kind == "local")) for n in self.targets]
+        return [Cell("")] + [Cell(n, self.words("kind.local") * TRAITS[kinds[n].kind].trained) for n in self.targets]
 
     def _accuracy_in(self, parts: list[tuple[str, dict[str, Metrics | None]]]) -> list[GridRow]:
         rows = []

@@ -12,7 +12,7 @@ from prober.scorer.verdict.gates import confidence_gates_pass, judge_gates
 from prober.scorer.verdict.obstacles import Obstacle, ask_again, incomplete
 from prober.scorer.verdict.pairing import OUTRIGHT
 from prober.scorer.verdict.results import EarlyStop, Gate, Statement
-from prober.scorer.verdict.rule import Rule
+from prober.scorer.verdict.rule import VerdictRule
 from prober.scorer.verdict.statements import about, distinct, statement
 
 MAX_GATES_NAMED = 6
@@ -27,7 +27,7 @@ class Ruling:
     early_stop: EarlyStop | None
 
 
-def decide(rule: Rule, doubts: list[Obstacle], *, intervals: bool = True) -> Ruling:
+def decide(rule: VerdictRule, doubts: list[Obstacle], *, intervals: bool = True) -> Ruling:
     pairing = rule.pairing
     gates, unfinished = judge_gates(rule, intervals=intervals), incomplete(pairing)
     early_stop = _replay_bets(rule) if pairing.candidate.stopped_early else None
@@ -60,7 +60,7 @@ def decide(rule: Rule, doubts: list[Obstacle], *, intervals: bool = True) -> Rul
     return Ruling("adopt", [passed, *map(_confirmed, pooled[:MAX_GATES_NAMED])], [], gates, None)
 
 
-def clusters_of(rule: Rule) -> int | None:
+def clusters_of(rule: VerdictRule) -> int | None:
     """How many clusters the first deciding question rests on; None when its samples are independent."""
     if not rule.parts:
         return None
@@ -94,19 +94,19 @@ def _refuted(gate: Gate) -> Statement:
     return statement("gate_refuted", p=gate.p_holm, figure=_figure(gate), **about(gate))
 
 
-def _outages(rule: Rule) -> Iterator[Obstacle]:
+def _outages(rule: VerdictRule) -> Iterator[Obstacle]:
     """Each side's missing answers, when the samples that both answered would pass."""
     pairing = rule.pairing
     if pairing.answered[pairing.judged].all() or not confidence_gates_pass(pairing):
         return
-    if Rule(replace(pairing, left_out=~(pairing.answered & pairing.judged))).passes(OUTRIGHT):
+    if VerdictRule(replace(pairing, left_out=~(pairing.answered & pairing.judged))).passes(OUTRIGHT):
         for side, code in ((pairing.candidate, "candidate_outage"), (pairing.incumbent, "incumbent_outage")):
             if (missing := pairing.judged & ~side.answered).any():
                 reason = statement(code, target=side.name, missing=count(missing), total=count(pairing.judged))
                 yield reason, ask_again(side, missing)
 
 
-def _unmet(gate: Gate, rule: Rule) -> Obstacle:
+def _unmet(gate: Gate, rule: VerdictRule) -> Obstacle:
     facts = about(gate)
     if not gate.samples:
         named = gate.stratum is not None or gate.label is not None
@@ -132,14 +132,14 @@ def _unmet(gate: Gate, rule: Rule) -> Obstacle:
     return reason, statement(code, **sizes, **facts)
 
 
-def _hopeful(gate: Gate, rule: Rule) -> bool:
+def _hopeful(gate: Gate, rule: VerdictRule) -> bool:
     """Whether the figure, with missing answers at their worst, is on the passing side."""
     place = gate.kind, gate.test, gate.question, gate.stratum, gate.label
     parts = (part for part in rule.parts if (part.kind, part.test, part.question, part.stratum, part.label) == place)
     return any(part.figure_within(part.evidence.least(OUTRIGHT), part.evidence.total) for part in parts)
 
 
-def _replay_bets(rule: Rule) -> EarlyStop:
+def _replay_bets(rule: VerdictRule) -> EarlyStop:
     """The evidence is found again from the trials, not taken from the manifest's word."""
     pairing = rule.pairing
     candidate, bounds = pairing.candidate, {question: rule.bounds[question] for question in pairing.deciding}

@@ -53,7 +53,7 @@ def log_wealth_beyond(high: Ints, at: Ints, total: int, margin: float) -> float:
 
 
 @dataclass(frozen=True)
-class Evidence(ABC):
+class PairEvidence(ABC):
     """A set of samples in the stored order. The arrays hold those of them where the two sides differ."""
 
     method: ClassVar[Literal["tango", "bet"]]
@@ -87,7 +87,7 @@ class Evidence(ABC):
         total = int(next(iter(self.at[self.open & kept]), self.total))
         return total, kept & (self.at < total)
 
-    def tally(self, values: Ints, among: Flags, total: int | None = None) -> "Tally":
+    def tally(self, values: Ints, among: Flags, total: int | None = None) -> "PairTally":
         """Of the first `total` samples, with 0 for those not `among`."""
         total, values = self.total if total is None else total, values * among
         effect, groups = 1.0, None
@@ -95,7 +95,7 @@ class Evidence(ABC):
             members = self.clusters[:total]
             sizes = self._sizes if total == self.total else np.bincount(members)
             effect, groups = stats.sparse_design_effect(values[among], members[self.at[among]], sizes)
-        return Tally(stats.count(values > 0), stats.count(values < 0), total, effect, groups)
+        return PairTally(stats.count(values > 0), stats.count(values < 0), total, effect, groups)
 
     @cached_property
     def _sizes(self) -> Ints:
@@ -116,7 +116,7 @@ class Evidence(ABC):
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class PairTally:
     wins: int
     losses: int
     total: int
@@ -134,7 +134,7 @@ class Tally:
         return stats.tango_interval(wins, losses, total, stats.critical_value(self.clusters, error_rate))
 
 
-class Tango(Evidence):
+class Tango(PairEvidence):
     method = "tango"
 
     def within(self, step: int, margin: float, error_rate: float) -> bool:
@@ -149,7 +149,7 @@ class Tango(Evidence):
         return self.tally(self.low, kept).interval(error_rate)[0], self.tally(self.high, kept).interval(ALPHA)[1]
 
 
-class Bet(Evidence):
+class Bet(PairEvidence):
     method = "bet"
 
     def within(self, step: int, margin: float, error_rate: float) -> bool:
@@ -202,7 +202,7 @@ def _root(rising: Callable[[float], float], least: float, most: float) -> float:
     return most if rising(most) <= 0 else float(scipy.optimize.brentq(rising, least, most, xtol=1e-9))
 
 
-def evidence_of(pairing: Pairing, bounds: Bounds, rows: Ints, *, tango: bool = False) -> Evidence:
+def evidence_of(pairing: Pairing, bounds: Bounds, rows: Ints, *, tango: bool = False) -> PairEvidence:
     """`rows` are counted samples, in ascending order."""
     clusters = pairing.population.clusters_of(rows)
     bet = not (tango or bounds.mostly_labelled)

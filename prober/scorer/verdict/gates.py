@@ -15,7 +15,7 @@ from prober.scorer.stats import ALPHA, Flags, Ints, exact
 from prober.scorer.verdict.evidence import BET_SAMPLES, Bet
 from prober.scorer.verdict.pairing import OUTRIGHT, Pairing
 from prober.scorer.verdict.results import Gate
-from prober.scorer.verdict.rule import Part, Rule
+from prober.scorer.verdict.rule import Part, VerdictRule
 from prober.scorer.verdict.statements import worded
 
 
@@ -27,7 +27,7 @@ class _Tested:
     error_rate: float = ALPHA  # that it would be confirmed at, with more samples
 
 
-def judge_gates(rule: Rule, *, intervals: bool = True) -> list[Gate]:
+def judge_gates(rule: VerdictRule, *, intervals: bool = True) -> list[Gate]:
     """Those of replacing the incumbent outright. The intervals take the most time, and decide nothing."""
     pairing, failing = rule.pairing, {id(part) for part in rule.failing(OUTRIGHT)}
     tested = [_difference(rule, part, id(part) not in failing, intervals) for part in rule.parts]
@@ -64,7 +64,7 @@ def _weighed(tested: _Tested, p_holm: float, family: int, pairing: Pairing) -> G
     return replace(gate, evidence="inconclusive", p_holm=p_holm, samples_needed=needed)
 
 
-def _difference(rule: Rule, part: Part, passed: bool, intervals: bool) -> _Tested:
+def _difference(rule: VerdictRule, part: Part, passed: bool, intervals: bool) -> _Tested:
     pairing, evidence, error_rate = rule.pairing, part.evidence, rule.error_rate(part)
     gate = Gate(part.kind, part.question, part.stratum, -part.margin, label=part.label, test=part.test)
     if not evidence.total:
@@ -103,7 +103,7 @@ def _difference(rule: Rule, part: Part, passed: bool, intervals: bool) -> _Teste
     return _Tested(gate, passed if part.test == "bound" else passed and low > -part.margin, z, error_rate)
 
 
-def _label_gates(rule: Rule) -> Iterator[Gate]:
+def _label_gates(rule: VerdictRule) -> Iterator[Gate]:
     """One for each label that is lost or doubted, and one for all the others of its question."""
     for check, found in zip(rule.label_checks, rule.label_findings(OUTRIGHT), strict=True):
         gate = Gate("label", check.question, None, -check.limit, test="not_worse", method="binomial")

@@ -17,7 +17,7 @@ from prober.scorer.verdict.gates import confidence_gates_pass
 from prober.scorer.verdict.obstacles import Obstacle, doubts, incomplete
 from prober.scorer.verdict.pairing import GRID, OUTRIGHT, Pairing, asked_in, pairings_of
 from prober.scorer.verdict.results import NoThreshold
-from prober.scorer.verdict.rule import Rule
+from prober.scorer.verdict.rule import VerdictRule
 from prober.scorer.verdict.statements import statement
 from prober.scorer.verdict.threshold import accepted, risk_step
 from prober.store.chosen import ChosenLabel
@@ -63,12 +63,15 @@ class Judgement:
         return replace(self, pairing=pairing, intervals=False, walked_before=walked)
 
     @cached_property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[VerdictRule]:
         """On all samples, and then without those that are set aside. What is certified must pass both."""
         if not self.set_aside:
-            return [Rule(self.pairing)]
+            return [VerdictRule(self.pairing)]
         texts = self.pairing.population.copy_of
-        return [Rule(self.pairing), Rule(replace(self.pairing, left_out=np.isin(texts, texts[self.set_aside])))]
+        return [
+            VerdictRule(self.pairing),
+            VerdictRule(replace(self.pairing, left_out=np.isin(texts, texts[self.set_aside]))),
+        ]
 
     @cached_property
     def doubts(self) -> list[Obstacle]:

@@ -18,7 +18,7 @@ ANSWERED = "samples that the incumbent answered"
 
 
 @dataclass(frozen=True)
-class Options:
+class PlanOptions:
     pairing: Pairing
     scores: dict[str, Metrics]  # by target
     usages: dict[str, TargetUsage]

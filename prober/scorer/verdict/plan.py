@@ -9,7 +9,7 @@ import numpy as np
 
 from prober.scorer.stats import ALPHA, count
 from prober.scorer.verdict.judgement import Judgement
-from prober.scorer.verdict.options import Options
+from prober.scorer.verdict.options import PlanOptions
 from prober.scorer.verdict.pairing import OUTRIGHT
 from prober.scorer.verdict.priorities import in_order, outlook, rows_to_label
 from prober.scorer.verdict.results import LabelAdvice, Option, Outlook, Plan, Ranked, Statement
@@ -24,7 +24,7 @@ SLOWER = 1.1  # times the incumbent's P95
 @dataclass(frozen=True)
 class Contender:
     judgement: Judgement
-    options: Options
+    options: PlanOptions
 
     @property
     def name(self) -> str:

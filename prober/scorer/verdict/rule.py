@@ -10,7 +10,7 @@ import numpy as np
 from prober.scorer import stats
 from prober.scorer.stats import ALPHA, Flags, Ints, exact
 from prober.scorer.verdict.bounds import Bounds, question_bounds, record_bounds
-from prober.scorer.verdict.evidence import Bet, Evidence, evidence_of
+from prober.scorer.verdict.evidence import Bet, PairEvidence, evidence_of
 from prober.scorer.verdict.lost_labels import LabelCheck, LabelFindings, mentions
 from prober.scorer.verdict.pairing import GRID, Pairing
 from prober.scorer.verdict.results import GateKind, GateTest
@@ -30,7 +30,7 @@ class Part:
     margin: float
     bounds: Bounds
     rows: Ints  # copies too
-    evidence: Evidence  # on distinct texts, unless the test is of the figure
+    evidence: PairEvidence  # on distinct texts, unless the test is of the figure
     question: str | None
     stratum: str | None = None
     label: str | None = None
@@ -43,7 +43,7 @@ class Part:
         return exact(self.margin)
 
 
-class Rule:
+class VerdictRule:
     def __init__(self, pairing: Pairing) -> None:
         self.pairing, limits = pairing, pairing.limits
         self.bounds = {question: question_bounds(pairing, question) for question in pairing.candidate.marks}
