@@ -78,6 +78,7 @@ def write_build(folder: Path, times: int, url: str) -> None:
         corpus_path() / "intent", folder / "build", ignore=shutil.ignore_patterns("simulated.*", "disputed.*", "*.lock")
     )
     build = _read_toml(folder / "build/build.toml")
+    del build["additions"]
     for stratum in build["strata"].values():
         stratum.update(count=stratum["count"] * times, planned=stratum["planned"] * times)
     build["writer"]["target"] = unlimited(f"{url}/v1", kind="openai")

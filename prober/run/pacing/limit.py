@@ -158,7 +158,8 @@ class LimitFinder:
         few_s = min(
             FEW_REQUESTS / max(measured, self._best), now - self._accepted[0]
         )  # an estimate from the first moments is a poor one
-        few_s = min(few_s, 1.5) if hold.brief else few_s
+        if hold.brief and measured < 3:  # such short waits do not fit so low a limit: a neighbour has the rest
+            few_s = min(few_s, 1.5)
         self._creep_s = min(max(earned_s, few_s, self._window_s), MAX_CREEP_S)
         self._hurry_s = min(max(few_s, 0.5, self._window_s / 4), MAX_HURRY_S)
         # A long hold was a window, an outage or a neighbour, and each can give the allowance back all at once.

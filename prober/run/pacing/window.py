@@ -36,7 +36,7 @@ class Window:
         self._fresh: list[float] = []  # unqueued latencies since the drain
         self._slots = self._retry_in = 0
         self._retry_after = FIRST_RETRY_AFTER
-        self._lagging = False
+        self._lagging = self._cold = False
 
     def replied(self, permit: Permit, now: float) -> bool:
         """A reply, or a timeout. False if its latency includes a wait in the server's queue."""
@@ -68,6 +68,9 @@ class Window:
 
     def _explore(self, latency_s: float, level: int, now: float, *, proves: bool) -> None:
         prompt = latency_s <= PROMPT * self.unqueued_s + TOLERANCE_S
+        # If replies come in order and seconds apart, the only unqueued one may have waited for the model to load.
+        self._cold = self._unqueued == 1 and (self._cold or latency_s > PROMPT * self.unqueued_s + 1)
+        prompt = prompt and not self._cold
         if proves or (prompt and level > self._shown):
             self._shown = max(self._shown, self._proven, level if prompt else 1)
             self._slow.clear()
