@@ -1,5 +1,6 @@
 """Folders that released versions wrote, against a scripted server. Add one for a new format; never edit one."""
 
+import json
 import shutil
 import tomllib
 from pathlib import Path
@@ -11,9 +12,10 @@ from prober.report.write import write_report
 from prober.scorer.score import score_run
 from prober.store.folder import RunFolder
 from prober.store.manifest import FORMAT
+from prober.study.bundled import corpus_path
 from prober.study.freezing import freeze_study
 from prober.study.load import load_study, read_study
-from tests.support.commands import read_jsonl
+from tests.support.commands import prober, read_jsonl
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -88,3 +90,22 @@ def test_a_format_1_lock_keeps_its_gates_and_its_deciding_question_also_when_fro
         with pytest.raises(InputError, match=r"(row|line) 1: changed or added after freezing"):
             load_study(desk.write())
         freeze_study(read_study(desk.path), "A surname was missing")
+
+
+def test_a_format_1_audit_reports_its_finding_and_resumes_with_no_request(tmp_path, serve):
+    home, asked = shutil.copytree(RELEASED / "format-1-audit", tmp_path / "audit"), []
+    audit = home / "audit.toml"
+    audit.write_text(audit.read_text("utf-8").replace("http://127.0.0.1:18999", serve(asked.append).url), "utf-8")
+
+    before = json.loads(prober("audit", "report", "out", "--json", cwd=home).stdout)["critics"]["chat"]
+    prober("audit", "run", "audit.toml", "--out", "out", cwd=home)
+    after = json.loads(prober("audit", "report", "out", "--json", cwd=home).stdout)["critics"]["chat"]
+
+    assert asked == [] and before["findings"] == after["findings"]
+    assert after["findings"]["dash"]["kind"] == "gates"
+
+
+def test_a_format_1_saved_scan_is_scanned_again_with_no_verdict_changed(tmp_path):
+    home = shutil.copytree(corpus_path() / "history", tmp_path / "history")
+    shutil.copy(RELEASED / "format-1-scan.json", home / "scan.json")
+    assert "Verdicts changed: 0" in " ".join(prober("guard", ".", "--save", "scan.json", cwd=home).stdout.split())
