@@ -62,6 +62,10 @@ def test_every_output_opens_with_the_plan_and_gives_its_own_figures_beside_today
         assert re.search(rf"Right answers\W+{plan.accuracy.share:.1%}.{{8,14}} 100.0%", opening)
 
 
+def test_a_command_in_a_sentence_is_shown_as_code(tmp_path):
+    assert "<code>price</code>" in outputs(pair(tmp_path))["report.html"].split("<nav>")[0]
+
+
 def test_reused_answers_and_their_date_are_said_first(tmp_path):
     reused = {"count": 300, "first": "2026-03-01T09:00:00+00:00", "last": "2026-03-01T09:05:00+00:00"}
     shown = outputs(pair(tmp_path, targets={"new": {"replaces": "old", "reused": reused}, "old": {}}))
@@ -82,7 +86,7 @@ def test_several_candidates_are_one_ranked_table_and_a_chart_of_cost_against_acc
     targets = {name: {"replaces": "old"} for name in costs} | {"old": {}}
     first = outputs(write_folder(tmp_path, samples, trials, targets=targets))["report.html"].split("<nav>")[0]
     ranking = Page(first.split('class="ranking"')[1].split("</table>")[0]).text
-    assert re.findall("old|cheap|dear|poor", ranking) == ["old", "cheap", "dear", "poor"]
+    assert re.findall("Today|cheap|dear|poor", ranking) == ["Today", "cheap", "dear", "poor"]
     assert "poor: 80.0% (800/1,000), 0.0100 USD" in Page(first).text
 
 

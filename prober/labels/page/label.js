@@ -70,7 +70,9 @@ function show(reply) {
   Object.assign(search, { value: "", placeholder: item.placeholder });
   const given = item.options.filter((option) => option.given).length;
   for (const button of $("outcomes").children) {
-    button.hidden = given < { all: 2, none: 1, unsure: 0 }[button.dataset.outcome];
+    const { outcome } = button.dataset;
+    const nothingElse = !item.free && given === item.options.length;
+    button.hidden = (outcome === "all" && given < 2) || (outcome === "none" && (!given || nothingElse));
     button.lastChild.textContent = keyName(button.dataset.key);
   }
   marked = new Set();

@@ -58,7 +58,7 @@ def _environment(package: str, *, html: bool) -> Environment:
 
 def _with_code(text: str) -> Markup:
     """The catalogue marks commands and keys with backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", Markup.escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(Markup.escape(text))))
 
 
 def _asset(name: str) -> Markup:

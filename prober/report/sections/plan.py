@@ -12,6 +12,7 @@ from prober.report.sections.verdicts import DECISION_TONES
 from prober.scorer.metrics.results import Estimate
 from prober.scorer.results import RunScore
 from prober.scorer.verdict.results import Option, Plan, Statement
+from prober.study.targets import TRAITS
 from prober.wording import Words
 
 
@@ -33,6 +34,14 @@ class PlanView:
     @property
     def instruction(self) -> str:
         return self.words.text(self.plan.instruction.text)
+
+    @property
+    def _today(self) -> str:
+        """An owner knows the model, and perhaps not the study's name for it."""
+        name = self.plan.incumbent
+        models = [model for model in self.score.targets[name].named_models[:1] if model != name]
+        trained = TRAITS[self.score.record.targets[name].kind].trained
+        return self.words("plan.today", name=[name, *([] if trained else models)])
 
     def points(self) -> list[tuple[str, list[str]]]:
         """What it saves, what it risks, how sure we are, and what would change the answer."""
@@ -57,7 +66,7 @@ class PlanView:
         share = figure(figures.percent(plan.share)), figure(figures.percent(0))
         rows = [GridRow([Cell(words("plan.share", name=plan.candidate)), *share])]
         rows += (GridRow([Cell(title), read(plan), read(plan.today)]) for title, read in self._columns([plan]))
-        return Grid([Cell(""), Cell(words("plan.with_plan")), Cell(words("plan.today", name=plan.incumbent))], rows)
+        return Grid([Cell(""), Cell(words("plan.with_plan")), Cell(self._today)], rows)
 
     def ranking(self) -> Grid:
         """Each candidate answering everything, under the incumbent. One that leads the plan alone needs no table."""
@@ -68,7 +77,7 @@ class PlanView:
         rows = [
             GridRow(
                 [
-                    Cell(words("plan.today", name=plan.incumbent)),
+                    Cell(self._today),
                     *(read(plan.today) for _, read in columns),
                     Cell(""),
                     Cell(""),
@@ -103,7 +112,7 @@ class PlanView:
         candidates = dots(words("plan.alone"), alone, "first")
         if len(candidates.points) < 2:
             return None
-        series = [candidates, dots(words("plan.today", name=plan.incumbent), {plan.incumbent: plan.today}, "second")]
+        series = [candidates, dots(self._today, {plan.incumbent: plan.today}, "second")]
         if plan.action == "cascade":
             series.append(dots(words("plan.with_plan"), {words("plan.title"): plan}, "good"))
         x = Axis(words("plan.cost", currency=self.score.currency), 0)
