@@ -12,6 +12,7 @@ from prober.targets.base import Quota
 
 HEADROOM = 0.995  # of a stated ceiling, so that jitter on the way does not cross it
 SLACK_S, TOKEN_SLACK_S = 0.004, 0.05  # how much allowance may leave at once, to make up for a late timer
+TIMER_S = 0.001  # uvloop rounds a shorter sleep to none, and would spin
 MAX_QUOTA_WAIT_S = 60
 
 
@@ -43,7 +44,7 @@ class Pacer:
                 self._tokens_owed -= part
             # A 429 can change the wait at any moment, so a long one is taken in steps.
             while (delay := self._delay(tokens, least_gap_s)) > 0:
-                await asyncio.sleep(min(delay, max(0.1, delay / 16)))
+                await asyncio.sleep(max(TIMER_S, min(delay, max(0.1, delay / 16))))
             if self._requests:
                 await self._requests.acquire()
             permit = self.issue(size, tokens)

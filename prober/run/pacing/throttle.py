@@ -31,7 +31,7 @@ class Throttle:
         """Wait for this request's turn. The caller holds a slot, and reports back with `answered` or `failed`."""
         # A window that has just grown is filled over part of a round trip, so that a limit is met by few requests.
         gap_s = self.window.unqueued_s / (2 * self.window.size)
-        return self._enter(await self.pacer.admit(size, size * self._tokens_per_guess, gap_s))
+        return self._enter(await self.pacer.admit(size, size * self._tokens_per_guess, gap_s if gap_s > 1e-4 else 0))
 
     def jump_the_line(self, size: int) -> Permit:
         return self._enter(self.pacer.issue(size, size * self._tokens_per_guess))
