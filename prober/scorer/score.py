@@ -117,6 +117,7 @@ def _target(
         strata=strata,
         sources={name: whole for name, (whole, _) in sources.items()},
         source_strata={name: parts for name, (_, parts) in sources.items() if parts},
+        list_priced=usage.list_priced,
         total_cost=total(usage.rows["cost"]),
         unplanned=run.trials_on_disk.get(target_answers.name, 0)
         - sum(target_answers.record.passes)

@@ -28,6 +28,11 @@ def test_it_asks_for_the_earliest_disagreements_and_hides_who_said_what(queue):
     assert (progress.open, progress.settled) == (150, False) and 60 < progress.expected < 110
 
 
+def test_the_goal_is_the_plans_and_falls_as_labels_come(queue, tmp_path):
+    goal = score_run(tmp_path).plans["old"].labels.outlook[0].labels
+    assert [queue.update(in_turn(n)) or queue.progress.expected for n in (0, 1, 42)] == [goal, goal - 1, goal - 42]
+
+
 def test_it_is_settled_exactly_when_the_scorer_adopts_and_a_label_can_be_undone(queue, tmp_path):
     count = next(n for n in range(70, 150) if queue.update(in_turn(n)) or queue.progress.settled)
     assert (queue.rows(5), queue.progress.candidates["new"].action) == ([], "replace")

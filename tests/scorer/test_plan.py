@@ -88,8 +88,19 @@ def test_without_labels_it_certifies_what_it_can_and_says_what_labels_would_buy(
 
 
 def test_labels_are_not_promised_to_settle_what_has_too_few_samples(study):
-    plan = study(("R" * 9 + "W") * 20, "R" * 200, each=unlabelled).plans["old"]
+    score = study(("R" * 9 + "W") * 20, "R" * 200, each=unlabelled)
+    plan = score.plans["old"]
+    assert score.verdicts["new"].next_steps[0].code == "change.samples"
     assert (plan.labels.outlook, codes(plan.would_change)) == ([], ["change.samples"])
+
+
+@pytest.mark.parametrize(("own_cost", "noted"), [(None, True), (0.001, False)])
+def test_a_list_price_is_noted_only_where_it_gave_the_cost(tmp_path, own_cost, noted):
+    samples, usage = [sample(n, topic="a") for n in range(200)], {"input_tokens": 10, "cost": own_cost}
+    trials = [trial(name, s, fields=usage if name == "new" else None) for s in samples for name in ("new", "old")]
+    targets = {"new": {"replaces": "old", "price": {"input": 1, "output": 1, "listed": True}}, "old": {}}
+    score = score_run(write_folder(tmp_path, samples, trials, targets=targets).path)
+    assert score.targets["new"].list_priced == ("list_price" in codes(score.verdicts["new"].caveats)) == noted
 
 
 def test_the_p95_of_every_cascade_is_that_of_its_calls_in_turn(tmp_path):

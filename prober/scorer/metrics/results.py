@@ -246,6 +246,7 @@ class TargetScore(Metrics):
     source_strata: dict[str, dict[str, Metrics]]  # for each source that has strata
     labels: dict[str, list[LabelScore]] = field(default_factory=dict)  # by question; the lowest recall first
     total_cost: float | None  # of every source
+    list_priced: bool  # a public price list gave the cost of some of its trials
     unplanned: int  # trials on disk that the plan does not hold; they are in no figure
     models: dict[str, int]  # the versions that answered, with their trials
     unavailable_reasons: dict[str, int]

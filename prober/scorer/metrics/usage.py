@@ -26,6 +26,8 @@ class TargetUsage:
     def of(cls, name: str, record: TargetRecord, trials: pl.DataFrame, superseded: pl.DataFrame) -> Self:
         reach = pl.col("repeat").replace_strict(dict(enumerate(record.passes, 1)), default=0, return_dtype=pl.Int64)
 
+        listed = bool(record.price and record.price.listed)
+
         def own(frame: pl.DataFrame, reasked: bool) -> pl.LazyFrame:
             answered = (pl.col("status") == "ok") & (not reasked)
             return (
@@ -44,10 +46,15 @@ class TargetUsage:
                     reasked=pl.lit(reasked),
                     latency_ms=pl.when(answered).then("latency_ms"),
                     cost=pl.coalesce("cost", priced(record)),
+                    list_priced=pl.col("cost").is_null() & priced(record).is_not_null() & listed,
                 )
             )
 
         return cls(pl.concat([own(trials, False), own(superseded, True)]).collect())
+
+    @property
+    def list_priced(self) -> bool:
+        return bool(self.rows["list_priced"].any())
 
     def first_repeat(self, column: str, size: int) -> Floats:
         """A column by sample; NaN where it is unknown."""

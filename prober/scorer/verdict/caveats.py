@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.stats import count, exact
 from prober.scorer.verdict.decision import clusters_of
 from prober.scorer.verdict.judgement import Judgement
@@ -12,7 +13,7 @@ from prober.scorer.verdict.statements import decimals, statement
 MAX_STRATA_NAMED = 5
 
 
-def caveats(judgement: Judgement, deployment: Deployment) -> Iterator[Statement]:
+def caveats(judgement: Judgement, deployment: Deployment, usages: dict[str, TargetUsage]) -> Iterator[Statement]:
     pairing, gates = judgement.pairing, judgement.ruling.gates
     candidate, limits = pairing.candidate, pairing.limits
     if not candidate.answered.any():
@@ -33,7 +34,7 @@ def caveats(judgement: Judgement, deployment: Deployment) -> Iterator[Statement]
         yield statement("recall_is_not_calibration")
     if deployment.recommendation in ("replace", "cascade"):
         sides = (candidate, pairing.incumbent)
-        if listed := [side.name for side in sides if side.record.price and side.record.price.listed]:
+        if listed := [side.name for side in sides if usages[side.name].list_priced]:
             yield statement("list_price", targets=listed)
     yield from _anchor(judgement)
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, exp, log
+from math import exp, log
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -177,14 +177,6 @@ class Bet(PairEvidence):
         safe = max(-0.99, 1 - 0.999 / float(stake.max()))  # below it, one loss would take the whole purse
         lowest = -_root(spare_within, safe, 1.0)
         return lowest, max(lowest, -_root(lambda other: -spare_beyond(other), -1 + 1e-12, 1.0))
-
-    def labels_needed(self, step: int, margin: float, error_rate: float) -> int:
-        """About how many more labels would win the bet, for an equal candidate."""
-        labelled, _ = self.labelled_start(step)
-        low, stake = self._bets(step, margin, labelled)
-        wealth = float(log_wealth_within(low, stake, margin)[-1]) if labelled else 0.0
-        rate = stats.count(self.kept(step)) / self.total
-        return max(1, ceil((-log(error_rate) - wealth) * 2 * rate * (rate + margin / 2) / margin**2))
 
     def _bets(self, step: int, margin: float, size: int) -> tuple[Ints, Floats]:
         """The low ends and the stakes of the first `size` samples."""

@@ -1,6 +1,7 @@
 """The rows most worth a label, for a run that is loaded once and labelled row by row."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
 from prober.scorer.verdict.judgement import Judgement, judgements_of
 from prober.scorer.verdict.pairing import OUTRIGHT
-from prober.scorer.verdict.priorities import in_order, labels_expected, rows_to_label
+from prober.scorer.verdict.priorities import in_order, outlook, rows_to_label, share_of
 from prober.scorer.verdict.results import Action
 from prober.store.chosen import ChosenLabel
 from prober.study.values import answer_key
 from prober.wording import Message, Words, figures, say
 
 MAX_CANDIDATES_TOLD = 3
+LOOK_AGAIN = 25  # labels, while none is expected to help
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +42,20 @@ class Standing:
 class Progress:
     labelled: int  # rows that have a chosen label
     open: int  # rows that a label could still help on
-    expected: int  # of those, about how many more it will take
+    expected: int  # of those, about how many until the next goal; all of them when there is none
     settled: bool  # no further label can improve a plan
     candidates: dict[str, Standing]
     summary: str  # a Message that names no winner of any row
+
+
+@dataclass(frozen=True, slots=True)
+class _Goal:
+    """The first gain that the plan's outlook names. It is kept while labels come, so that the count falls."""
+
+    since: int  # labelled rows when it was set
+    labels: int
+    candidate: str | None = None  # None: no gain is in sight
+    step: int = OUTRIGHT
 
 
 class LabelQueue:
@@ -53,6 +65,7 @@ class LabelQueue:
         self._run = run
         self._judgements = judgements_of(run, run.graded_targets, run.manifest.study.gates)
         self._costs = {name: usage.figures()["cost_per_call"] for name, usage in run.usages.items()}
+        self._goal: _Goal | None = None
         self.update(run.chosen)
 
     def update(self, chosen: list[ChosenLabel]) -> None:
@@ -74,10 +87,36 @@ class LabelQueue:
     @property
     def progress(self) -> Progress:
         standings = {name: _standing(each) for name, each in self._judgements.items()}
-        expected = min(len(self._rows), max(map(labels_expected, self._contenders), default=0))
         labelled = len({label.position for label in self._chosen})
-        settled = not len(self._rows)
-        return Progress(labelled, len(self._rows), expected, settled, standings, self._summary(standings, expected))
+        if not (open_rows := len(self._rows)):
+            return Progress(labelled, 0, 0, True, standings, self._outcome(standings))
+        goal = self._goal = (
+            self._goal if self._goal and self._ahead(self._goal, labelled) else self._next_goal(labelled)
+        )
+        if goal.candidate is None:
+            summary = say("verdict.progress.no_goal", open=open_rows)
+            return Progress(labelled, open_rows, open_rows, False, standings, summary)
+        expected = min(open_rows, goal.since + goal.labels - labelled)
+        share = figures.percent(share_of(self._judgements[goal.candidate], goal.step))
+        key = "verdict.progress.to_replace" if goal.step == OUTRIGHT else "verdict.progress.to_cascade"
+        summary = say(key, expected=expected, candidate=goal.candidate, share=share)
+        return Progress(labelled, open_rows, expected, False, standings, summary)
+
+    def _ahead(self, goal: _Goal, labelled: int) -> bool:
+        if goal.candidate is not None:
+            judgement = self._judgements[goal.candidate]
+            reached = judgement.step is not None and judgement.step <= goal.step
+            if reached or (goal.step == OUTRIGHT and judgement.ruling.decision == "reject"):
+                return False
+        return goal.since - LOOK_AGAIN <= labelled < goal.since + goal.labels
+
+    def _next_goal(self, labelled: int) -> _Goal:
+        goals = (
+            _Goal(labelled, labels, each.pairing.candidate.name, step)
+            for each in self._contenders
+            for labels, step in islice(outlook(each, self._chosen), 1)
+        )
+        return min(goals, key=lambda goal: goal.labels, default=_Goal(labelled, LOOK_AGAIN))
 
     def _outdone(self, judgement: Judgement) -> bool:
         """Whether a candidate that costs less may already replace the same incumbent."""
@@ -102,9 +141,7 @@ class LabelQueue:
                     values.setdefault(name, {}).update((answer_key(question, v), v) for v in given if v is not None)
         return {name: [by_key[key] for key in sorted(by_key)] for name, by_key in values.items()}
 
-    def _summary(self, standings: dict[str, Standing], expected: int) -> Message:
-        if len(self._rows):
-            return say("verdict.progress.open", expected=expected, open=len(self._rows))
+    def _outcome(self, standings: dict[str, Standing]) -> Message:
         if not standings:
             return say("verdict.progress.no_candidate")
         told = [
@@ -117,8 +154,5 @@ class LabelQueue:
 
 
 def _standing(judgement: Judgement) -> Standing:
-    step, pairing = judgement.step, judgement.pairing
-    if step is None:
-        return Standing(judgement.ruling.decision, "keep", 0)
-    share = float(np.mean(pairing.reach[pairing.judged] > step))
-    return Standing(judgement.ruling.decision, "replace" if step == OUTRIGHT else "cascade", share)
+    action: Action = "keep" if judgement.step is None else "replace" if judgement.step == OUTRIGHT else "cascade"
+    return Standing(judgement.ruling.decision, action, share_of(judgement))

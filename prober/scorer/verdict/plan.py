@@ -17,7 +17,6 @@ from prober.scorer.verdict.statements import decimals, distinct, statement
 from prober.store.chosen import ChosenLabel
 
 MAX_RIVALS_NAMED = 2
-WORTH_LABELLING = 0.03  # of the traffic; a smaller gain is not listed
 SLOWER = 1.1  # times the incumbent's P95
 
 
@@ -206,8 +205,7 @@ def _label_advice(rivals: list[Contender], best: Contender, chosen: list[ChosenL
     leader, option = best, best.offer
     for size, each, hope in sorted(hopes, key=lambda item: (item[0], item[1].options.order(item[2]))):
         better = option is None or each.options.order(hope) < leader.options.order(option)
-        small = option and hope.action == "cascade" and each is leader and hope.share < option.share + WORTH_LABELLING
-        if better and not small and each.options.gains(hope):
+        if better and each.options.gains(hope):
             found.append(Outlook(size, hope))
             leader, option = each, hope
     useful = len(in_order(np.concatenate(list(helped.values()))))

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from prober.scorer.stats import Ints, count
-from prober.scorer.verdict.evidence import Bet
 from prober.scorer.verdict.judgement import Judgement
 from prober.scorer.verdict.pairing import GRID, OUTRIGHT
-from prober.scorer.verdict.rule import FEW_LABELS, MANY_LABELS
+from prober.scorer.verdict.rule import MANY_LABELS
 from prober.store.chosen import ChosenLabel
 
 OUTLOOK = (10, 20, 30, 40, 60, 80, 100, 150, 200, 300, 500)  # labels
+WORTH_LABELLING = 0.03  # of the traffic; a smaller gain is no goal
 PRIOR_LABELS = 10  # the weight of the guess that the two are equally good
 _GOLDEN = 0.6180339887  # its multiples fill 0 to 1 evenly, with no luck in it
 
@@ -41,30 +41,21 @@ def in_order(rows: Ints) -> Ints:
     return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
-def labels_expected(judgement: Judgement) -> int:
-    """About how many labels the step in hand still takes, if the two are equally good."""
-    rule = judgement.rules[0]
-    for step in next_steps(judgement):
-        if len(rule.to_label(step)):
-            bets = ((part, part.evidence) for part in rule.failing(step) if part.test == "bound")
-            needs = (
-                bet.labels_needed(step, part.margin, rule.error_rate(part))
-                for part, bet in bets
-                if isinstance(bet, Bet)
-            )
-            return sum(needs) or FEW_LABELS
-    return 0
+def share_of(judgement: Judgement, step: int | None = None) -> float:
+    """Of the samples, those that the candidate keeps at `step`; by default the one that it is certified for."""
+    step, pairing = judgement.step if step is None else step, judgement.pairing
+    return 0.0 if step is None else float(np.mean(pairing.reach[pairing.judged] > step))
 
 
 def outlook(judgement: Judgement, chosen: list[ChosenLabel]) -> Iterator[tuple[int, int]]:
-    """Numbers of further labels, each with the step that they would certify if they fall as those so far did."""
+    """Numbers of further labels, each with the better step that they would certify if they fall as those so far did."""
     record, judged = judgement.rules[0].record, judgement.pairing.judged
     if record is None:
         return
     known = judged & record.differs & judgement.pairing.answered & ~record.unknown
     weight = count(known) + PRIOR_LABELS
     winning, losing = ((count(known & side) + PRIOR_LABELS / 2) / weight for side in (record.low > 0, record.low < 0))
-    given, chosen = 0, [*chosen]
+    given, chosen, best = 0, [*chosen], share_of(judgement)
     for size in OUTLOOK:
         if not len(rows := rows_to_label(judgement)[: size - given]):
             return
@@ -73,8 +64,10 @@ def outlook(judgement: Judgement, chosen: list[ChosenLabel]) -> Iterator[tuple[i
             chosen += _imagined(judgement, row, (luck < winning, luck >= 1 - losing))
             given += 1
         judgement = judgement.with_chosen(chosen, {})
-        if judgement.step is not None:
-            yield given, judgement.step
+        step, share = judgement.step, share_of(judgement)
+        if step is not None and (step == OUTRIGHT or share >= best + WORTH_LABELLING):
+            best = share
+            yield given, step
 
 
 def _imagined(judgement: Judgement, row: int, right: tuple[bool, bool]) -> Iterator[ChosenLabel]:

@@ -30,7 +30,7 @@ def verdict_of(
         threshold=judgement.threshold,
         reasons=ruling.reasons,
         next_steps=list(_steps(contender, plan, deployment)),
-        caveats=[*notes, *caveats(judgement, deployment)],
+        caveats=[*notes, *caveats(judgement, deployment, contender.options.usages)],
         gates=ruling.gates,
         differences=differences(judgement),
         agreement={question: _agreement(pairing, bounds) for question, bounds in rule.bounds.items()},
@@ -124,6 +124,9 @@ def _steps(contender: Contender, plan: Plan, deployment: Deployment) -> Iterator
         yield statement("no_saving", **names)
     elif ruling.decision == "reject":
         yield statement("keep_incumbent", **names)
-    yield from ruling.steps
+    hopeless = plan.labels and not plan.labels.outlook
+    yield from (
+        statement("change.samples", **names) if hopeless and step.code == "label" else step for step in ruling.steps
+    )
     if ruling.steps and contender.alone and not contender.certified:
         yield statement("shadow", **names)
