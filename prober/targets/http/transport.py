@@ -52,9 +52,8 @@ class Transport:
 
     async def post(self, body: bytes) -> Received:
         # With `content`, httpx would work out again, for each request, the headers that aiohttp adds anyway.
-        request = httpx.Request(
-            "POST", self._url, headers=self._headers, stream=httpx.ByteStream(body), extensions=_EXTENSIONS
-        )
+        request = httpx.Request("POST", self._url, stream=httpx.ByteStream(body), extensions=_EXTENSIONS)
+        request.headers = self._headers  # shared, since a copy would have to find its encoding again
         request.read()
         try:
             response = await self._aiohttp.handle_async_request(request)
