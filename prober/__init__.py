@@ -1,4 +1,4 @@
-"""Can a cheaper model replace the one you use, on your data, and can you trust the measurement?"""
+"""What is the cheapest way to serve your traffic that is as good as today, and can you trust the measurement?"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from prober.scorer.results import RunScore
     from prober.study.study import Study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "ProberError",

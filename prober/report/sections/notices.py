@@ -82,7 +82,8 @@ def target_notes(score: RunScore, words: Words) -> Iterator[str]:
             )
         if target.unavailable_reasons:
             reasons = words.list(f"{reason} × {count:,}" for reason, count in target.unavailable_reasons.items())
-            yield words("notice.unavailable", name=name, reasons=reasons)
+            retry = words("notice.retry") if TRAITS[score.record.targets[name].kind].live else ""
+            yield words.sentences(words("notice.unavailable", name=name, reasons=reasons), retry)
         if reasked := sum(part.reasked for part in target.sources.values()):
             yield words("notice.reasked", name=name, count=reasked)
         if target.unplanned:
