@@ -21,7 +21,7 @@ from prober.study.jsonschema import study_schema
 from tests.support.usage import command_at, commands, misuse, options_of
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("README*.md"), ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
 OTHER_PROGRAMS_OPTIONS = {"--bare"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -98,6 +98,11 @@ def test_relative_links_lead_to_a_file_and_a_heading(page):
         if not file.exists() or (link.fragment and unquote(link.fragment) not in anchors(file)):
             broken.append(link.geturl())
     assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {token.attrs["href"] for token in tokens(ROOT / "README.md") if token.type == "link_open"}
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= linked
 
 
 def test_a_command_or_option_that_does_not_exist_is_noticed():

@@ -31,7 +31,7 @@ from tests.support.targets import (
     values,
 )
 
-MANUAL = (Path(__file__).parents[2] / "docs/providers.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/targets.md").read_text("utf-8")
 RECIPES = tomllib.loads(re.search(r"(?s)```toml\n(.*?)```", MANUAL)[1])["targets"]
 # The client that each vendor documents, given the server's address and the recipe's base_url.
 CLIENTS = {
