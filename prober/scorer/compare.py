@@ -209,8 +209,8 @@ def _not_comparable(before: GradedRun, after: GradedRun, judgement: Judgement, m
     new = judgement.pairing.candidate
     if all(models) and set(models[0]) != set(models[1]):
         return Drift("found", [statement("drift.model", before=models[0], after=models[1])])
-    reused = new.record.reused and new.record.reused.first <= answer_dates(before.folder, before.manifest)[1]
-    if reused or before.folder.path.samefile(after.folder.path):
+    earlier, later = (answer_dates(run.folder, run.manifest)[1] for run in (before, after))
+    if later <= earlier or (new.record.reused and new.record.reused.first <= earlier):
         return Drift("unchecked", [statement("drift.reused")])
     if judgement.objections:
         return Drift("unchecked", [statement("drift.in_doubt")])

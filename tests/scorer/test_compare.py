@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -79,6 +80,8 @@ def drift(tmp_path, before, after, incumbent=None, later=(), **options):
     )
     write_pair(tmp_path / "a", before, old, **options)
     write_pair(tmp_path / "b", after.ljust(len(before)), "", records=nightly, **options)
+    trials = tmp_path / "b/trials.jsonl"
+    trials.write_bytes(trials.read_bytes().replace(b"1800000000", b"1800086400"))  # a day later
     found = compare_runs(tmp_path / "a", tmp_path / "b")
     assert found.reaches("no_drift") == (found.targets["new"].drift.status == "none")
     return codes(found.targets["new"].drift.reasons)
@@ -112,4 +115,5 @@ def test_without_labels_drift_is_judged_by_the_incumbents_earlier_answers(tmp_pa
 def test_old_answers_never_pass_the_drift_check(tmp_path):
     reused = {"reused": {"count": 300, "first": "2026-01-01T00:00:00+00:00", "last": "2026-01-01T00:00:00+00:00"}}
     assert drift(tmp_path, SHIPPED, SHIPPED[:300], later=reused) == ["drift.reused"]
-    assert not compare_runs(tmp_path / "a", tmp_path / "a").reaches("no_drift")
+    copy = shutil.copytree(tmp_path / "a", tmp_path / "copy")
+    assert codes(compare_runs(tmp_path / "a", copy).targets["new"].drift.reasons) == ["drift.reused"]

@@ -168,6 +168,9 @@ def test_a_reworded_candidate_is_judged_on_unseen_samples_unless_declared_otherw
     assert (verdict.decision, verdict.differences["topic"].total, verdict.tuning["topic"].wins) == ("reject", 300, 60)
     declared = study(new, old, history=tuned, records={"new": {"declared_change": "a typo"}}).verdicts["new"]
     assert declared.decision == "adopt" and "a typo" in declared.caveats[0].text
+    limited = {"new": {"passes": [300]}, "old": {"passes": [300]}}
+    pilot = study("r" * 300 + " " * 300, "R" * 300, history=tuned, records=limited)
+    assert ruling(pilot) == ("insufficient_data", ["pilot"])
     none_left = study("r" * 300, "R" * 300, history=tuned)
     assert (ruling(none_left), none_left.plans["old"].action) == (("insufficient_data", ["all_tuned"]), "keep")
 

@@ -22,7 +22,7 @@ def doubts(
 ) -> list[Obstacle]:
     """Reasons to trust neither an adopt nor a reject."""
     found = [*_objections(objections), *(_gap(check, pairing) for check in anchor if check.status in ("gap", "outage"))]
-    if pairing.shared.any() and not pairing.judged.any():
+    if pairing.shared.any() and not pairing.untouched(pairing.population.test).any():
         target = pairing.candidate.name
         found.append((statement("all_tuned", target=target), statement("add_unseen_samples", target=target)))
     return found

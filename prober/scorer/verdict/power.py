@@ -64,6 +64,11 @@ def bet_power(total: int, margin: float, error_rate: float) -> float:
     return _NORMAL.cdf(spread / 2 - goal / spread) + exp(goal) * _NORMAL.cdf(-spread / 2 - goal / spread)
 
 
+def _shown(power: float) -> float:
+    """Rounded down, so that too few samples never read as enough."""
+    return min(int(100 * power), 99) / 100
+
+
 def _goal(error_rate: float) -> float:
     return -log(0.8 * error_rate)  # the larger purse holds 0.8 of the wealth
 
@@ -74,7 +79,7 @@ def _labelled_note(sizes: dict[str, int], gates: Gates, error_rate: float) -> st
         power *= tango_power(size, margin, error_rate)
     z = _NORMAL.inv_cdf(GOOD_POWER ** (1 / len(sizes))) - _NORMAL.inv_cdf(error_rate)
     question, needed = min(sizes, key=sizes.__getitem__), ceil(z**2 * DISAGREEMENT / margin**2)
-    facts = {"count": sizes[question], "question": question, "power": min(power, 0.99), "disagreement": DISAGREEMENT}
+    facts = {"count": sizes[question], "question": question, "power": _shown(power), "disagreement": DISAGREEMENT}
     return say("verdict.size.enough" if power >= GOOD_POWER else "verdict.size.too_few", needed=needed, **facts)
 
 
@@ -87,8 +92,8 @@ def _unlabelled_note(total: int, questions: int, margin: float, error_rate: floa
         needed += max(100, needed // 2000 * 100)
     # The median of a first crossing is about 0.8 of its mean.
     labels = questions * 0.8 * 2 * _goal(error_rate) * (DISAGREEMENT / margin) ** 2
-    facts = {"count": total, "power": min(power(total), 0.99), "disagreement": DISAGREEMENT, "needed": needed}
-    code = "unlabelled" if total >= needed else "unlabelled_too_few"
+    facts = {"count": total, "power": _shown(power(total)), "disagreement": DISAGREEMENT, "needed": needed}
+    code = "unlabelled" if power(total) >= GOOD_POWER else "unlabelled_too_few"
     return say(f"verdict.size.{code}", labels=max(10, int(round(labels, -1))), **facts)
 
 
