@@ -10,6 +10,8 @@ from typing import Any, Literal
 import orjson
 
 from prober.files.text import replace_file
+from prober.guard.leaks.search import Search
+from prober.records import Sample
 from prober.study.states import text_key
 from prober.wording import say
 
@@ -59,7 +61,9 @@ def split_traffic(ranks: Sequence[int], answers: Sequence[str], share: float) ->
     for rank in sorted(copies, key=lambda rank: (answers[copies[rank][0]], rank)):
         rows = copies[rank]
         if len(rows) > frequent:
-            for row in rows[max(1, round((1 - share) * len(rows))) :]:
+            # Evenly, so that a long conversation keeps its late calls too.
+            count = max(1, round((1 - share) * len(rows)))
+            for row in set(rows) - {rows[n * len(rows) // count] for n in range(count)}:
                 sides[row] = "spare"
             continue
         # The choice ignores this text's own count, so that repeated texts lean to neither side.
@@ -69,6 +73,16 @@ def split_traffic(ranks: Sequence[int], answers: Sequence[str], share: float) ->
                 sides[row] = "example"
         owed += share * len(rows)
     return sides
+
+
+def copied_examples(states: Sequence[dict[str, Any]], judged: Iterable[int], taught: Iterable[int]) -> set[int]:
+    """The rows to keep out of training, so that the guard takes none of the rest for a sample."""
+    search = Search({}, [Sample("", str(row), states[row], {}) for row in judged])
+    examples, copied = [Sample("", str(row), states[row], {}) for row in taught], set[int]()
+    while found := {int(example.id) for _, own, _ in search.copied(examples) for example in own}:
+        copied |= found
+        examples = [example for example in examples if int(example.id) not in found]
+    return copied
 
 
 def repeats(ranks: Iterable[Hashable]) -> list[str]:

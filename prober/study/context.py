@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from prober.files.toml import RelativePath, Table
 from prober.text import suggest
+from prober.wording import say
 
 Profile = Literal["claude-code", "codex"]
 KEYWORDS = ("none", *get_args(Profile))
@@ -18,7 +19,7 @@ class ProfileAndFiles(Table):
 
 def _known_keyword(value: Any) -> Any:
     if isinstance(value, str) and value not in KEYWORDS:
-        raise ValueError(f"unknown profile {value!r}; {suggest(value, KEYWORDS)} (files go in a list: [{value!r}])")
+        raise ValueError(say("guard.unknown_profile", name=repr(value), hint=suggest(value, KEYWORDS)))
     return value
 
 

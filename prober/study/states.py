@@ -1,5 +1,6 @@
 """A sample's state: its limits, when two of them say the same, and how a person reads one."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from prober.wording import say
 MAX_STATE_BYTES = 4 * 2**20
 MAX_STATE_DEPTH = 64
 _SHORTEST_TURN = 60
+_CODE = re.compile(r"(?a)(?<![\w-])[A-Za-z_-]*+\d[\w-]*")
 _ROLE_KEYS = ("role", "from", "speaker", "author", "sender")
 _CONTENT_KEYS = ("content", "text", "value", "parts", "message", "utterance", "tool_calls")
 
@@ -65,6 +67,11 @@ def text_key(value: Any) -> str:
     if isinstance(value, dict | list):
         return "\1".join(map(text_key, value.values() if isinstance(value, dict) else value))
     return "" if value is None else normalise(value if isinstance(value, str) else str(value).removesuffix(".0"))
+
+
+def word_letters(text: str) -> int:
+    """How much a text says in words. An id, a date or a figure says nothing."""
+    return sum(map(str.isalpha, _CODE.sub("", text)))
 
 
 class Turn(NamedTuple):

@@ -3,10 +3,12 @@ import re
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter, ValidationError
 
 from prober.guard.context import profiles
 from prober.guard.context.documents import read_listed
 from prober.guard.context.profiles import Launch, load_profile
+from prober.study.context import Context
 
 
 class Machine:
@@ -144,3 +146,10 @@ def test_a_pattern_lists_its_files_and_one_that_matches_nothing_is_a_problem(mac
 
     assert [document.text for document in read_listed([machine.root / "notes/**/*.md"])] == ["a", "b"]
     assert [document.problem for document in read_listed([machine.root / "*.rst"])] == ["it matches no file"]
+
+
+def test_an_unknown_profile_is_named_in_either_language():
+    with pytest.raises(ValidationError) as error:
+        TypeAdapter(Context).validate_python("codx")
+    [cause] = error.value.errors()[0]["ctx"]["error"].args
+    assert "unknown profile 'codx'" in cause and "未知" in cause.to("zh") and "codex" in cause.to("zh")

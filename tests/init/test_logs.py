@@ -168,7 +168,7 @@ def test_few_shot_turns_and_the_template_go_to_the_prompt_and_only_what_varies_t
 
     started = Started(tmp_path, [pair(n, messages=messages(n)) for n in range(30)])
     assert started.prompt == [
-        {"role": "system", "content": "Today: {{context}}\n" + PROMPT},
+        {"role": "system", "content": "Today: {{today}}\n" + PROMPT},
         *shots,
         {"role": "user", "content": "<ticket>{{text}}</ticket>\nTeam?"},
     ]

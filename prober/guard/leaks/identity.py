@@ -10,7 +10,7 @@ from prober.guard.leaks.claims import Topic
 from prober.guard.leaks.matching import needle
 from prober.records import Sample
 from prober.study.cells import read_name
-from prober.study.states import leaves
+from prober.study.states import leaves, word_letters
 
 SURVEYED_SAMPLES = 2000
 # A column identifies when it has at least this share of the distinct values of the most varied one.
@@ -27,7 +27,11 @@ class Identity:
     def __init__(self, samples: Iterable[Sample]) -> None:
         states = [sample.state for sample in islice(samples, SURVEYED_SAMPLES)]
         variety = {column: len({repr(state.get(column)) for state in states}) for column in states[0]} if states else {}
-        self.columns = [column for column, count in variety.items() if count >= VARIETY * max(variety.values())]
+        most = max(variety.values(), default=0)
+        # A ticket's number differs in every sample. It must not hide a message that sometimes repeats.
+        worded = (n for column, n in variety.items() if n >= most / 4 and _is_worded(states[:SURVEYED_TOPICS], column))
+        least = VARIETY * max(worded, default=most)
+        self.columns = [column for column, count in variety.items() if count >= least]
         counts = Counter(
             text for state in states for column in self.columns for text in set(texts_of(state.get(column)))
         )
@@ -40,11 +44,18 @@ class Identity:
         counts = Counter(key for state in self._states for key in Topic(" ".join(texts_of(state))).keys)
         return {key for key, count in counts.items() if count >= max(SHARED_BY, len(self._states) / 2)}
 
+    def is_shared(self, text: str) -> bool:
+        return read_name(text) in self._shared
+
     def anchor(self, value: Any) -> str:
         """The text to search for in the value of an identifying column."""
         if type(value) is str:
             return value
         return max(texts_of(value), key=lambda text: (text not in self._shared, len(text)), default="")
+
+
+def _is_worded(states: list[dict[str, Any]], column: str) -> bool:
+    return sum(word_letters(text) for state in states for text in texts_of(state.get(column))) >= len(states)
 
 
 def texts_of(value: Any) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from math import sqrt
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from prober.guard.leaks.quotations import Quotations
 from prober.records import Sample, Value
 from prober.study.questions import Question, Questions, Tags
 from prober.study.sampleset import SampleSet
+from prober.study.states import state_turns
 from prober.study.values import TAG_SEPARATOR, answer_key
 
 MIN_BATCH = 200
@@ -121,28 +122,29 @@ class Search:
             yield from (Sample(*batch[n]) for n in sorted({n for texts in anchors for n in sift(texts, folded)}))
 
     def in_examples(self, examples: Sequence[Sample], where: str) -> list[Leak]:
-        """The samples that a local target was trained on, or nearly so. One shared turn is not the sample."""
-        known = defaultdict(list)
+        """The answers that a local target was taught for the samples."""
+        taught = (self._taught(sample, own, where, strength) for sample, own, strength in self.copied(examples))
+        return list(dict.fromkeys(chain.from_iterable(taught)))
+
+    def copied(self, examples: Sequence[Sample]) -> Iterator[tuple[Sample, list[Sample], Strength]]:
+        """Each sample with the examples that are that sample, or nearly so. `init` checks its split with this too."""
+        known, resembling, others = defaultdict(list), defaultdict(list), defaultdict(list)
         for example in examples:
-            known[self._key(example)].append(example)
-        leaks: list[Leak] = []
-        others = defaultdict(list)
+            whole, own = self._keys(example)
+            known[whole].append(example)
+            resembling[own].append(example)
         for sample in self._samples:
-            wanted = self._key(sample)
-            if wanted not in known:
-                others[wanted].append(sample)
-            elif length_of(wanted) >= DISTINCTIVE_LENGTH:
-                leaks += self._taught(sample, known[wanted], where, Strength.SURE)
+            whole, own = self._keys(sample)
+            if whole not in known:
+                others[own].append(sample)
+            elif length_of(whole) >= DISTINCTIVE_LENGTH:
+                yield sample, known[whole], Strength.SURE
             elif not is_stock_phrase(sample):
-                twins = [example for example in known[wanted] if fields_of(example) == fields_of(sample)]
-                leaks += self._taught(sample, twins, where, Strength.SURE)
-        near = _near_copies(list(others), list(known))
+                yield sample, [each for each in known[whole] if fields_of(each) == fields_of(sample)], Strength.SURE
+        near = _near_copies(list(others), list(resembling))
         # Learning from traffic that resembles the samples is what training is for, so only an excess counts.
-        if near and not self._by_chance(len({key for _, key in near}), len(known)):
-            for wanted, key in near:
-                for sample in others[wanted]:
-                    leaks += self._taught(sample, known[key], where, Strength.NEAR)
-        return list(dict.fromkeys(leaks))
+        if near and not self._by_chance(len({key for _, key in near}), len(resembling)):
+            yield from ((sample, resembling[key], Strength.NEAR) for own, key in near for sample in others[own])
 
     def _by_chance(self, copies: int, examples: int) -> bool:
         """Real traffic repeats itself, so some honest examples are near a sample too."""
@@ -152,11 +154,17 @@ class Search:
     @cached_property
     def _resemblance(self) -> float:
         """The share of the samples that are near copies of other samples."""
-        keys = list(dict.fromkeys(map(self._key, islice(self._samples, MAX_COMPARED))))
+        keys = list(dict.fromkeys(self._keys(sample)[1] for sample in islice(self._samples, MAX_COMPARED)))
         return len({line for _, line in _near_copies(keys, keys, elsewhere=True)}) / len(keys)
 
-    def _key(self, sample: Sample) -> str:
-        return "".join(needle(self.identity.anchor(sample.state.get(name))) for name in self.identity.columns)
+    def _keys(self, sample: Sample) -> tuple[str, str]:
+        """All that the identifying columns say, and the same without the turns that many samples share.
+
+        One shared turn is not the sample, and a long greeting does not make two conversations nearly the same.
+        """
+        turns = [turn.text for turn in state_turns({name: sample.state.get(name) for name in self.identity.columns})]
+        whole, own = "".join(map(needle, turns)), [turn for turn in turns if not self.identity.is_shared(turn)]
+        return whole, "".join(map(needle, own)) if 0 < len(own) < len(turns) else whole
 
     def _taught(self, sample: Sample, examples: list[Sample], where: str, strength: Strength) -> Iterator[Leak]:
         for example in examples:

@@ -29,13 +29,17 @@ from prober.targets.replies.reader import read_answers
 from prober.targets.replies.reasoning import without_reasoning
 from prober.targets.replies.text import read_text
 from prober.targets.replies.values import undecorated
-from prober.text import normalise
+from prober.text import normalise, printable
+from prober.wording import say
 
 MAX_FIELDS = 100
+MAX_DEFINITION = 600  # characters
 _read_text_cell = lru_cache(maxsize=4096)(read_cell)
 _JOINERS = re.compile(r"[\s_-]+")
 _NAMED_PART = re.compile(r"(?m)^[-*# \t]*([^\W\d][\w ]{0,29}?)[* ]*[:：][* ]*(\S.*)$|<(\w{1,30})>([^<]+)</\3>")
 _OPENING = re.compile(r"[\n.,:;(—–。，：]| - ")
+_SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z])|(?<=[。！？])")
+_FORMAT = re.compile(r"[{}]|</")
 _CERTAINTY = re.compile(r"confidence|probabilit|certainty|置信度", re.IGNORECASE)
 _EXPLANATION = re.compile(r"reason|explanation|rationale|justification|thought|理由", re.IGNORECASE)
 
@@ -112,7 +116,10 @@ def question_of(
         if isinstance(question, Tags) and len(question.criteria) <= max(20, counts.total() / 2):
             own.counts = counts
             return question
-    own.counts, own.merged = _options(Counter({cell: n for cell, n in counts.items() if isinstance(cell, str)}), prompt)
+    said = [cell for cell in counts.elements() if isinstance(cell, str)]
+    bare = _without_labels(set(said))
+    own.counts, merged = _options(Counter(bare.get(text, text) for text in said), prompt)
+    own.merged = {text: merged.get(bare[text], bare[text]) for text in sorted(bare)} | merged
     recurring = sum(count for count in own.counts.values() if count > 1 or len(seen) <= 20)
     if recurring <= len(seen) / 2:
         raise NoQuestionError("free_form")
@@ -128,6 +135,25 @@ def _cell(cell: Any) -> Cell | None:
 
 def _is_sentence(text: str) -> bool:
     return len(text.split()) > 6 or len(text.encode()) > 80 or "\n" in text
+
+
+def _without_labels(texts: set[str]) -> dict[str, str]:
+    """The answer in each reply such as "Team: billing".
+
+    A label is no answer itself, and most of what follows it is also said alone. So "card: other" stays an option.
+    """
+    alone = set(map(_key, texts))
+    after: dict[str, dict[str, str]] = defaultdict(dict)
+    for text in texts:
+        if part := _NAMED_PART.fullmatch(text):
+            after[_key(part[1] or part[3])][text] = undecorated(part[2] or part[4])
+    return {
+        text: answer
+        for label, answers in after.items()
+        if label not in alone and sum(_key(answer) in alone for answer in answers.values()) > len(answers) / 2
+        for text, answer in answers.items()
+        if answer
+    }
 
 
 def _options(counts: Counter[str], prompt: str) -> tuple[Counter[Cell], dict[str, str]]:
@@ -209,7 +235,11 @@ def condition(values: Sequence[Value | None], earlier: dict[str, Sequence[Value 
 
 
 def enriched(question: Question, path: str, prompt: str, settings: Any) -> Question:
-    """With the options that the request's schema allows and no reply gave, and each as the prompt describes it."""
+    """With what the prompt says of the question and of each option, and the options that only the schema has."""
+    # A bare yes or figure has no name to look for, and only the prompt says what it means.
+    if (path or not isinstance(question, Choice | Tags)) and (said := _definition(path.rpartition(".")[2], prompt)):
+        instructions = str(say("init.log.defined", question=question.instructions, definition=said))
+        question = question.model_copy(update={"instructions": instructions})
     if not isinstance(question, Choice | Tags):
         return question
     known = set(map(spelling, question.criteria))
@@ -217,6 +247,16 @@ def enriched(question: Question, path: str, prompt: str, settings: Any) -> Quest
     criteria = question.criteria | {name: name.replace("_", " ") for name in allowed}
     describe = _describer(prompt)
     return question.model_copy(update={"criteria": {name: describe(name) or text for name, text in criteria.items()}})
+
+
+def _definition(name: str, prompt: str) -> str:
+    """The lines that start with a field's name, or else the sentences that have it. The reply's format is neither."""
+    word = rf"(?ai:(?<!\w){'[ _-]'.join(map(re.escape, name.split('_')))}(?!\w))" if name else ""
+    lines = [line.strip("-*•#, \t") for line in prompt.splitlines()]
+    own = [line for line in lines if name and re.match(rf"[\W\d]*{word}[\"'`* ]*[:：=(（–—-].*\w", line)]
+    sentences = (part.strip() for line in lines for part in _SENTENCE_END.split(line) if re.search(word, part))
+    said = next(filter(None, ([s for s in found if s and not _FORMAT.search(s)] for found in (own, sentences))), [])
+    return printable(" ".join(said), MAX_DEFINITION)
 
 
 def _enum(schema: Any, key: str, inside: bool = False) -> Iterator[str]:

@@ -1,27 +1,31 @@
 """Telling a log's prompts apart, and taking one prompt's fixed text from around the samples."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
-from itertools import groupby
 from typing import Any
 
 from prober.init.infer_questions import safe_name
 from prober.init.logs.messages import Turn, UnusableError, request_turns
+from prober.study.states import word_letters
 
 Turns = Sequence[Turn]
 # With more, it is one prompt that has something filled in, such as a customer's name.
 MAX_PROMPTS = 50
-MAX_SLOTS = 4
+MAX_SLOTS = 12
+MAX_TEMPLATE_LINES = 500
 OPENING_CHARACTERS = 30
 _FIGURES = re.compile(r"\d+")
 _LEAD_IN = re.compile(r"[^\n]{20,400}?(?:: |：|\n)(?=\s*\S)")
 # A template meets the text at a line's end, a colon, a quote or a tag. Words that the texts happen to share stay.
 _BEFORE = re.compile(r"(?s).*(?:\n|: |：|[\"'`>“「])")
 _AFTER = re.compile(r"(?s)(?:\n|[\"'`<”」]).*")
+# What names a slot: "Channel: ", "Ticket #", "<body>". The second group is its last word alone.
+_LABEL = re.compile(r"[ |,;，；]{0,3}\"?(?:[^\W\d]{1,20} ){0,3}?( ?[^\W\d]{1,30}\"? ?[:：=#][ #]{0,2})|<\w{1,30}>")
+_SLOT_NAME = re.compile(r"([^\W\d]{1,30})\"? ?[:：=#>][ #\"]*\Z")
 
 
 @lru_cache(maxsize=256)
@@ -131,9 +135,14 @@ def find_template(calls: Sequence[Turns], taken: Sequence[str]) -> Template:
     # A name in double braces that the prompt itself has must be sent as it is.
     fixed = "".join(piece for _, pieces in parts for piece in pieces if isinstance(piece, str))
     names = [*taken, *re.findall(r"\{\{\s*(\w+)\s*\}\}", fixed)]
-    for slot in slots:
-        slot.name = safe_name("", "context" if slot is not main else "messages" if head < shortest else "text", names)
-        names.append(slot.name)
+    main.name = safe_name("", "messages" if head < shortest else "text", names)
+    names.append(main.name)
+    for _, pieces in parts:
+        for at, slot in enumerate(pieces):
+            if isinstance(slot, _Slot) and slot is not main:
+                label = _SLOT_NAME.search("".join(p if isinstance(p, str) else "\0" for p in pieces[:at])[-50:])
+                slot.name = safe_name(label[1].lower() if label else "", "context", names)
+                names.append(slot.name)
     messages: list[dict[str, str] | str] = []
     for role, pieces in parts:
         content = "".join(piece if isinstance(piece, str) else f"{{{{{piece.name}}}}}" for piece in pieces)
@@ -147,22 +156,33 @@ def shared_start(texts: Sequence[str]) -> str:
 
 
 def _variety(texts: Sequence[str]) -> int:
-    return sum(sum(map(str.isalpha, text)) for text in Counter(texts[:500]))
+    return sum(map(word_letters, set(texts[:500])))
 
 
 def _pieces(texts: Sequence[str]) -> list[str | _Slot]:
     """One turn of every call, as fixed text and the slots between."""
-    if len(distinct := set(texts)) == 1:
+    if len(set(texts)) == 1:
         return [texts[0]]
-    lines = [text.split("\n") for text in texts] if len({text.count("\n") for text in distinct}) == 1 else []
-    fixed = [len(set(column)) == 1 and bool(column[0].strip()) for column in zip(*lines, strict=True)]
-    runs = [(same, [n for n, _ in run]) for same, run in groupby(enumerate(fixed), key=lambda line: line[1])]
-    if not 1 < sum(not same for same, _ in runs) <= MAX_SLOTS:
-        return _around(texts)
-    pieces: list[str | _Slot] = []
-    for _, numbers in runs:
-        pieces += [*_around(["\n".join(own[numbers[0] : numbers[-1] + 1]) for own in lines]), "\n"]
-    return pieces[:-1]
+    before, whole, after = _around(texts)
+    assert isinstance(whole, _Slot)
+    pieces, rests = [before], whole.cells
+    for mark, pattern in _marks(min(rests, key=len)):
+        if not all(map(pattern.search, rests)):
+            continue
+        # A label that recurs within the texts, such as a speaker's, belongs to them.
+        if pattern.flags & re.MULTILINE or sum(text.count(mark) > 1 for text in texts) <= len(texts) / 10:
+            heads, rests = zip(*(pattern.split(rest, 1) for rest in rests), strict=True)
+            pieces += [*_around(heads), mark]
+    pieces += [*_around(rests), after]
+    return pieces if sum(isinstance(piece, _Slot) for piece in pieces) <= MAX_SLOTS else [before, whole, after]
+
+
+def _marks(text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
+    """What may be the template's own in one text, in order: each line, and the labels in it."""
+    for line in filter(str.strip, text.split("\n")[:MAX_TEMPLATE_LINES]):
+        yield line, re.compile(f"^{re.escape(line)}$", re.MULTILINE)
+        for label in _LABEL.finditer(line):
+            yield from ((mark, re.compile(re.escape(mark))) for mark in dict.fromkeys(label.group(0, 1)) if mark)
 
 
 def _around(texts: Sequence[str]) -> list[str | _Slot]:

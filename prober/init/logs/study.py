@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,26 @@ from prober.files.rows import column_key
 from prober.files.text import refusal, replace_file
 from prober.init.infer_questions import Cell, NoQuestionError, described, few, read_cell, safe_name
 from prober.init.logs.answers import Field, condition, enriched, question_of, reply_fields, values_of
+from prober.init.logs.conversations import related
 from prober.init.logs.messages import UnusableError, reply_said
 from prober.init.logs.records import MISSHAPEN, Record
 from prober.init.logs.traffic import Call, Traffic
-from prober.init.split import EXAMPLES, SAMPLES, make_split_folder, repeats, split_traffic, text_rank, write_rows
+from prober.init.split import (
+    EXAMPLES,
+    SAMPLES,
+    copied_examples,
+    make_split_folder,
+    repeats,
+    split_traffic,
+    text_rank,
+    write_rows,
+)
 from prober.init.template import CURRENT, PROMPT, Draft, Volume, can_train, log_targets
 from prober.records import Value
 from prober.study.cells import CellError, read_name
 from prober.study.prices import list_price
 from prober.study.questions import Choice, Noul, Question
+from prober.study.states import state_key, text_key
 from prober.wording import say
 
 DAY_S, MONTH_S = 86_400, 30 * 86_400
@@ -48,22 +59,32 @@ class Answers:
 def from_traffic(folder: Path, traffic: Traffic) -> Draft:
     options, calls = traffic.options, traffic.calls
     private = not options.show_text
-    ranks = [text_rank(call.state[traffic.state.main], options.seed) for call in calls]
+    texts = [call.state[traffic.state.main] for call in calls]
+    ranks = [text_rank(text, options.seed) for text in texts]
+    origins = [text_key(call.row.get(options.cluster)) or None for call in calls] if options.cluster else []
+    groups = related(texts, ranks, origins)
     labels, told = _own_labels(traffic)
     answers = _answers(traffic, ranks, labels)
     given = [answers.of(row) for row in range(len(calls))]
     trains = can_train(answers.questions)
-    sides = split_traffic(ranks, list(map(str, given)), options.example_share if trains else 0)
+    sides = split_traffic([ranks[row] for row in groups], list(map(str, given)), options.example_share if trains else 0)
     taught = [row for row, side in enumerate(sides) if side == "example" and given[row]]
-    if not (trains := trains and len({str(given[row]) for row in taught}) > 1):
-        sides, taught = ["sample"] * len(calls), []
     judged = [row for row, side in enumerate(sides) if side == "sample"]
+    copied = copied_examples([call.state for call in calls], judged, taught) if taught else set()
+    taught = [row for row in taught if row not in copied]
+    if not (trains := trains and len({str(given[row]) for row in taught}) > 1):
+        sides, judged, taught = [], list(range(len(calls))), []
     ids = _ids(calls)
     kept = [*labels, *filter(None, (options.stratum, options.cluster))]
     id_column = safe_name("", "id", [*traffic.state.columns, *kept, *answers.questions])
+    # The scorer counts equal states once by itself. It must be told of other calls that belong together.
+    clusters = len({groups[row] for row in judged})
+    grouped = not options.cluster and clusters < len({state_key(calls[row].state) for row in judged})
+    group_column = safe_name("", "group", [*traffic.state.columns, *kept, *answers.questions])
 
     def sample(row: int) -> Record:
-        return {id_column: ids[row], **calls[row].state, **{column: calls[row].row.get(column) for column in kept}}
+        own = {id_column: ids[row], **calls[row].state, **{column: calls[row].row.get(column) for column in kept}}
+        return own | {group_column: ids[groups[row]]} if grouped else own
 
     def example(row: int) -> Record:
         """A label teaches better than the logged answer."""
@@ -86,6 +107,11 @@ def from_traffic(folder: Path, traffic: Traffic) -> Draft:
     if unread := [calls[row].place[1] for row, answer in enumerate(given) if answer is None]:
         told.append(say("init.log.unread", count=len(unread), total=len(calls), rows=few(unread, 5)))
     told.append(say("init.log.split" if trains else "init.log.all_judged", samples=len(judged), examples=len(taught)))
+    if grouped:
+        options = replace(options, cluster=group_column)
+        told.append(say("init.log.grouped", samples=len(judged), groups=clusters, column=group_column))
+    if copied:
+        told.append(say("init.log.copied", count=len(copied)))
     if spare := sides.count("spare"):
         told.append(say("init.log.spare", count=spare))
     if len(judged) < ENOUGH_SAMPLES / 3 and not labels:
