@@ -30,6 +30,7 @@ Reducer = Callable[[str, pl.Series, NDArray[np.float64]], pl.Series]
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 _COUNTS = ("repeat", "tool_calls", *TOKENS)
 _AMOUNTS = ("latency_ms", "cost", *_COUNTS)
+_NAMES = ("model", "fingerprint", "provider", "reason")
 _TAG_SEPARATOR = "\0"
 
 
@@ -100,10 +101,10 @@ def read_trials(
 
     With `packed` labels there is no column `sample`.
 
-    Columns: target, source, sample, position (its row in `labels`), repeat, status, model, reason, context,
-    latency_ms, cost, tool_calls and TOKENS; for each question value:Q, raw:Q (what `only_if` nulled) and
-    confidence:Q. Probabilities would not fit in memory, so they are reduced as they are read: to top:Q, the largest,
-    and to reduced:Q, which is what `reduce` makes of them.
+    Columns: target, source, sample, position (its row in `labels`), repeat, status, model, fingerprint, provider,
+    reason, context, latency_ms, cost, tool_calls and TOKENS; for each question value:Q, raw:Q (what `only_if` nulled)
+    and confidence:Q. Probabilities would not fit in memory, so they are reduced as they are read: to top:Q, the
+    largest, and to reduced:Q, which is what `reduce` makes of them.
     """
     labels = read_labels(folder, manifest) if labels is None else labels
     trials = _read(folder.trials_path, manifest, labels, manifest.study.questions, extra or {}, reduce)
@@ -128,7 +129,7 @@ def _read(
     reduce: Reducer | None,
 ) -> pl.DataFrame:
     answers = {"answers": pl.Struct({name: _answer_type(q) for name, q in questions.items()})} if questions else {}
-    texts = dict.fromkeys(("target", "source", "sample", "status", "model", "reason"), pl.String)
+    texts = dict.fromkeys(("target", "source", "sample", "status", *_NAMES), pl.String)
     amounts = dict.fromkeys(_AMOUNTS, pl.Float64)  # read as integers, 1.5 would pass as 1
     schema = pl.Schema({**texts, "context": pl.List(pl.String), **amounts, **extra, **answers})
     # Sorted hashes find a sample's row in a tenth of the memory of a dict, and with no join to build for each batch.
@@ -153,8 +154,7 @@ def _read(
             _one_of(batch["target"], list(manifest.targets), "frames.unknown_target"),
             batch["source"].cast(labels["source"].dtype),
             _one_of(batch["status"], ["ok", "unavailable"], "frames.unknown_status"),
-            batch["model"].cast(pl.Categorical),
-            batch["reason"].cast(pl.Categorical),
+            *(batch[name].cast(pl.Categorical) for name in _NAMES),
         ]
         if questions:
             ok = batch["status"] == "ok"
