@@ -1,6 +1,8 @@
 """The JSON objects in a model's text, repaired where they are nearly JSON."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,22 +14,40 @@ import orjson
 # Repair is slow on long or deeply nested text.
 MAX_REPAIRED_CHARS, MAX_REPAIRED_BRACKETS = 20_000, 100
 MAX_OBJECTS = 200
-_OBJECT_START = re.compile(r"""\{\s*(?:\\?["'“‘]|[\w -]{1,64}:|//|/\*)""")
+_OBJECT_START = re.compile(r"""\{\s*(?:\\?["'“‘＂]|[\w -]{1,64}:|//|/\*)""")
 _STRING_OR_BRACE = re.compile(r'(?<!\\)"(?:[^"\\]++|\\.)*+"|[{}]', re.DOTALL)
-_WIDE_COLON = re.compile(r'(?<=["”])：')
+# What repair would cut short is a value without quotes, such as 20 + 5.
+_TOKEN = re.compile(
+    r"""(?P<string>(?<!\\)"(?:[^"\\]++|\\.)*+"|(?<!\w)'[^'\n]*+'|//.*|/\*[^*]*+\*/)|[“＂](?P<curly>[^“”"＂]*+)[”＂]
+    | (?P<wide>[［］，])
+    | [:：](?:\ *+(?P<bare>(?:[^\n"'“＂\\{}\[\]［,，/#]|/(?![/*])|,(?=\ ?\d)|\n(?=\s*[-+*]))++)(?=[,，}\n/#]))?""",
+    re.VERBOSE,
+)
+_SECOND_VALUE = re.compile(r""":\s*(["'])[^"'\n]*+\1\s*,\s*\1[^"'\n]*+\1\s*[,}]|:\s*"[\d.,]+" *[\w(+*]""")
 
 
 def exact_json(text: str) -> Any:
-    """None if it is not JSON."""
+    """None if it is not JSON. A key that is given different values has a list of them."""
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
+        found = orjson.loads(text)
+        colons = text.count(":")
+        if not colons or (type(found) is dict and colons == len(found)) or colons == orjson.dumps(found).count(b":"):
+            return found
+        return json.loads(text, object_pairs_hook=_with_repeats)
+    except (ValueError, TypeError, RecursionError):
         return None
+
+
+def _with_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        found[key] = value if found.get(key, value) == value else [found[key], value]
+    return found
 
 
 def objects_in(text: str, *, cut: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each outermost object, with where it starts. `cut`: the text may end in the middle of a value."""
-    end = 0
+    text, end = text.replace("｛", "{").replace("｝", "}"), 0
     for _ in range(MAX_OBJECTS):
         if not (opening := _OBJECT_START.search(text, end)):
             return
@@ -53,9 +73,30 @@ def _repaired(text: str) -> Any:
         return found
     if len(text) <= MAX_REPAIRED_CHARS and text.count("{") + text.count("[") <= MAX_REPAIRED_BRACKETS:
         with suppress(ValueError, RecursionError, TypeError):
+            text = _TOKEN.sub(_plain_token, text)
             # The round trip refuses what cannot be stored, such as half of a surrogate pair.
-            return orjson.loads(orjson.dumps(json_repair.loads(_WIDE_COLON.sub(":", text))))
+            repaired = orjson.dumps(json_repair.loads(text)).decode()
+            return (
+                orjson.loads(repaired)
+                if _members(repaired) >= _members(text) and not _SECOND_VALUE.search(text)
+                else None
+            )
     return None
+
+
+def _plain_token(token: re.Match[str]) -> str:
+    if token["string"]:
+        return token[0]
+    if token["curly"] is not None:
+        return f'"{token["curly"]}"'
+    if token["wide"]:
+        return unicodedata.normalize("NFKC", token[0])
+    bare = (token["bare"] or "").strip()
+    return f':"{bare}"' if bare.lower() not in ("", "null", "none") and exact_json(bare.lower()) is None else f":{bare}"
+
+
+def _members(text: str) -> int:
+    return sum(token[0][0] == ":" for token in _TOKEN.finditer(text))
 
 
 def _closed(text: str, cut: bool) -> Any:

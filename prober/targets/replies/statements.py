@@ -13,7 +13,8 @@ _WORDS = {
     ANSWER: "answer|答案|回答|ответ|antwort|réponse|respuesta",
     CONFIDENCE: "confidence(?:[ _]score|[ _]level)?|certainty|置信度",
     HEADING: "label|category|class|classification|intent|result|output|verdict|decision|prediction|choice|tags|labels"
-    "|score|rating|mark|grade|winner|оценка|балл|вердикт|标签|类别|分类|意图|结果|结论|评分|得分|分数",
+    "|score|rating|mark|grade|winner|оценка|балл|вердикт|标签|类别|分类|意图|结果|结论|评分|得分|分数"
+    r"|(?:classification |分类|判断)(?:result|结果)|是否[^\W不非]{1,12}",
 }
 _FINAL = r"(?:final|overall|最终|总)[ _]?"
 _KINDS = {kind: re.compile(words, re.IGNORECASE) for kind, words in _WORDS.items()} | {
@@ -21,14 +22,23 @@ _KINDS = {kind: re.compile(words, re.IGNORECASE) for kind, words in _WORDS.items
 }
 _TAG = re.compile(r"<([^\W\d][\w -]{0,63})>(?=([^<]*+)(?:</\1>|\Z))", re.IGNORECASE)
 _BOXED = re.compile(r"\[\[([^\[\]\n]{1,200})\]\]|\\boxed\{(?:\\text\w*\{)?([^{}\n]{1,200})\}")
-_OPENS_WITH_REASONING = re.compile(r"(?i)[#* ]*(?:reasoning|thoughts?|thinking|analysis|思考|分析|推理)\w*\**[:：\r\n]")
-_BULLETS = re.compile(r"(?:[-*•] .*\n?)+")
+_REASONING = r"(?:reasoning|thoughts?|thinking|analysis|思考|分析|推理)\w*"
+REASONS = re.compile(rf"(?i){_REASONING}|reasons?|explanation|rationale|justification|why|理由|原因|解释")
+_OPENS_WITH_REASONING = re.compile(rf"(?i)[#* ]*{_REASONING}\**[:：\r\n]")
+BULLET = r"[ \t]{0,9}(?:[-*•+] |\d\d?[.)、](?: |(?=[^\W\d])))"
+# A list, or a line with those that it is wrapped onto.
+_VALUE = re.compile(rf"(?:{BULLET}.*(?:\n\s*|\Z))++|.*(?:(?:(?<=[,，、])|(?<=[,，、]\s))\n[^:：\n]+$)*", re.MULTILINE)
+HEDGE = re.compile(
+    r"(?i)\b(?:not?|never|neither|n?or|but|maybe|perhaps|wait|actually|unlikely|wrong|incorrect)\b|n['’]t|[不非没或但?？]"
+)
+_CONDITION = re.compile(r"(?i)\b(?:if|unless|when|otherwise|suppose|example|first|initially)\b|如果|若|假|例如|可能")
 
 
 class Statement(NamedTuple):
     label: str  # one of the caller's names, or FINAL, ANSWER, HEADING or CONFIDENCE
     value: str
     rest: str = ""  # the value with the lines after it, up to the next statement
+    start: int = 0  # where the value is in the text
 
 
 def kind_of(label: str) -> str | None:
@@ -47,26 +57,35 @@ def statements_in(text: str, names: tuple[str, ...] = ()) -> list[Statement]:
     labels = list(_labels(names).finditer(text))
     for label, following in zip(labels, [*labels[1:], None], strict=False):
         rest = text[label.end() : following.start() if following else None].strip()
-        value = (bullets[0] if (bullets := _BULLETS.match(rest)) else rest.partition("\n")[0]).strip(" \r\n,;|")
-        if value and (kind := meaning(label[label.lastgroup or 0])):
-            found.append(Statement(kind, value, rest))
-    for tag, inside in _TAG.findall(text):
-        if (kind := meaning(tag)) and inside.strip():
-            found.append(Statement(kind, inside.strip(), inside.strip()))
-    return found + [Statement(FINAL, "".join(boxed)) for boxed in _BOXED.findall(text)]
+        value = next(_VALUE.finditer(rest))[0].strip(" \r\n,;|")
+        lead = (
+            re.split(r"[.!?。！\n]", text[max(0, label.start() - 200) : label.start()])[-1]
+            if label["before_is"]
+            else ""
+        )
+        if (
+            value
+            and (kind := meaning(label[label.lastgroup or 0]))
+            and not (HEDGE.search(lead) or _CONDITION.search(lead))
+        ):
+            found.append(Statement(kind, value, rest, label.end()))
+    for tag in _TAG.finditer(text):
+        if (kind := meaning(tag[1])) and (inside := tag[2].strip()):
+            found.append(Statement(kind, inside, inside, tag.end()))
+    return found + [Statement(FINAL, boxed[1] or boxed[2], "", boxed.start()) for boxed in _BOXED.finditer(text)]
 
 
 @lru_cache(maxsize=64)
 def _labels(names: tuple[str, ...]) -> re.Pattern[str]:
-    """A label opens a line or a sentence, so "I doubt that the answer is x" has none."""
+    """A label opens a line or a clause, so "I doubt that the answer is x" has none."""
     spelled = ("[ _-]".join(map(re.escape, re.split("[ _-]", name))) for name in names)
     label = "|".join((*spelled, f"(?:{_FINAL})?(?:{'|'.join(_WORDS.values())})"))
     return re.compile(
-        rf"""(?:^[ \t>#*_•-]{{0,12}}(?:\d\d?[.)]\ )?|(?<=[.!?;,|]\ )|(?<=[。！；，]))[*_]{{0,2}}
+        rf"""(?:^[ \t>#*_•-]{{0,12}}(?:\d\d?[.)]\ |here\ (?:is|are)\ the\ )?|(?<=[.!?;,|]\ )|(?<=[。！；，]))[*_]{{0,2}}
             (?P<before_colon>{label})[*_\ ]{{0,4}}[:：=](?:\*\*|__)?
         | ^(?:\#{{1,6}}\ \**|\*\*)(?P<heading>{label})\**[\ \r]*$
-        | (?:^|(?<=[.!?]\ )|(?<=[。！]))\*{{0,2}}
-            (?:(?:so|thus|therefore|hence),?\ |(?:所以|因此)，?)?(?:the\ |my\ )?(?:correct\ )?
-            (?P<before_is>{label})(?:\ is\b|是|为)[:：]?""",
+        | (?:^|(?<=[.!?,]\ )|(?<=[。！，的]))\*{{0,2}}
+            (?:(?:so|thus|therefore|hence),?\ |(?:所以|因此)，?)?(?:the\ |my\ )?(?:\w{{1,20}}['’]s\ )?(?:correct\ )?
+            (?P<before_is>{label})(?:\ (?:is|are)\b|是|为)[:：]?""",
         re.IGNORECASE | re.MULTILINE | re.VERBOSE,
     )

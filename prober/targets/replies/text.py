@@ -3,28 +3,45 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from prober.files.rows import ABSENT, find
 from prober.records import Answer
-from prober.study.questions import Choice, Noul, Question, Questions, Score, Text
+from prober.study.questions import Choice, Date, Noul, Number, Question, Questions, Score, Tags, Text
 from prober.targets.base import Failure
+from prober.targets.replies.doubts import takes_back
 from prober.targets.replies.nearly_json import exact_json, objects_in
 from prober.targets.replies.payload import unfenced
 from prober.targets.replies.probabilities import no_answer, unusable
 from prober.targets.replies.reader import only_graded, read_answers, unwrapped, wants_plain_text
 from prober.targets.replies.reasoning import without_reasoning
-from prober.targets.replies.statements import ANSWER, CONFIDENCE, FINAL, HEADING, Statement, statements_in
-from prober.targets.replies.values import before_explanation, undecorated, value_of
+from prober.targets.replies.statements import (
+    ANSWER,
+    BULLET,
+    CONFIDENCE,
+    FINAL,
+    HEADING,
+    HEDGE,
+    REASONS,
+    Statement,
+    statements_in,
+)
+from prober.targets.replies.values import CONFIDENCE_PHRASE, before_explanation, undecorated, value_of
 from prober.text import normalise
 from prober.wording import say
 
 MAX_STATEMENTS = 8
-_CONFIDENCE_LINE = re.compile(r"(?i)[\s,(*]{0,6}(?:confidence|置信度)[*:=： ]{1,6}([\w.%/]{1,12})\)?")
 _DISOWNED = re.compile(r"(?i)(?:\b(?:not|perhaps|maybe|e\.g\.)|n't|不是)[ `]*\Z")
 # A few words with nothing that could mark reasoning or an answer, as most cells are.
 _BARE = re.compile(r"(?!analysis|.*(?: is |是|为|assistantfinal))[\w$-][\w ,./$%-]{0,100}(?<! )")
 _LAST_LINE = re.compile(r"(?:[.!。！][ \r]*\n|[^:：\s][ \r]*\n\r?\n)\s*+(.{1,200})\Z")
+# A bare answer, after which the model goes on to write the prompt's next example.
+_RUN_ON = re.compile(r"[\w-]+(?: [\w-]+){0,2}[ \r]*\n\s*([^\W\d][\w ]{0,20})[:：].*\n")
+_ONE_SENTENCE = re.compile(r"(?i)(?:the(?: \w+){1,3} is |[^\W\d]{1,8}[是为])(.{1,40})")
+# What may be an answer, with where it is in the text.
+Found = tuple[int, Any]
 
 
 class TextReader:
@@ -69,55 +86,68 @@ class TextReader:
     def _answers(self, given: Any, *, by_name: bool = False) -> dict[str, Answer]:
         return read_answers(self._questions, given, None if by_name else self._fields, may_omit=self._may_omit)
 
-    def _agreed(self, candidates: list[Any], text: str) -> dict[str, Answer]:
-        """The last word counts, unless an earlier one gives another answer."""
+    def _agreed(self, candidates: list[Found], text: str) -> dict[str, Answer]:
+        """The last word counts, unless an earlier one gives another answer, or what follows takes it back."""
         if not candidates:
             raise no_answer(next(iter(self._questions)), text)
-        answers = self._answers(candidates[-1])
-        for earlier in candidates[:-1]:
+        several = unusable("no_answer", say("targets.reply.several_answers", said=repr(text)))
+        answers = self._answers(candidates[-1][1])
+        start = candidates[-1][0]
+        for at, earlier in candidates[:-1]:
             try:
                 others = self._answers(earlier)
             except Failure:  # such as the prompt's own example, {"team": "..."}
                 continue
             if any(others[name]["value"] != answer["value"] for name, answer in answers.items()):
-                raise unusable("no_answer", say("targets.reply.several_answers", said=repr(text)))
+                raise several
+            start = max(start, at)
+        if start and self._only and self._opens_otherwise(self._only, answers[self._only]["value"], text):
+            raise several
+        for name in [self._only] if self._only else self._questions:
+            value, paths = answers[name]["value"], [path for other, path in self._paths.items() if other != name]
+            if value is not None and takes_back(name, self._questions[name], value, text[start:], paths):
+                raise several
         return answers
 
-    def _places(self, text: str) -> Iterator[list[Any]]:
+    def _opens_otherwise(self, name: str, value: Any, text: str) -> bool:
+        """Whether the first line is by itself another answer."""
+        first = CONFIDENCE_PHRASE.sub("", text.partition("\n")[0]).strip()
+        run_on = (
+            (found := _RUN_ON.match(text)) and not REASONS.fullmatch(found[1]) and not statements_in(found[0], (name,))
+        )
+        if self._is_text(name):
+            return bool(run_on) and first != value
+        opening = self._value(name, first)
+        return bool(run_on) if opening is ABSENT else opening != value
+
+    def _places(self, text: str) -> Iterator[list[Found]]:
         """Where the answer may be, plainest first. The first place that holds anything decides."""
-        if self._only and not self._is_text(self._only) and self._reads(self._only, text):
-            yield [self._given({self._only: text}, text)]
+        only = self._only
+        if only and not self._is_text(only) and self._reads(only, text):
+            yield [(0, self._given({only: text}, text))]
         statements = statements_in(text, tuple(self._paths.values()))
         yield self._stated(statements, text, FINAL)
-        stated = self._stated(statements, text, ANSWER, *([self._paths[self._only]] if self._only else []))
-        last = _LAST_LINE.search(text[-300:])
+        stated = self._stated(statements, text, ANSWER, *([self._paths[only]] if only else []))
         if objects := self._objects(text):
-            yield [
-                *stated,
-                *(
-                    [self._given({self._only: last[1]}, text)]
-                    if last and self._only and not self._is_text(self._only)
-                    else []
-                ),
-                *objects,
-            ]
+            last = self._last_line(only, text) if only and not self._is_text(only) else None
+            yield [*stated, *([(len(text), self._given({only: last}, text))] if only and last else []), *objects]
         yield stated
         yield self._by_name(statements, text)
         yield self._stated(statements, text, HEADING)
-        if self._only:
-            yield [self._given({self._only: value}, text, statements) for value in self._unlabelled(self._only, text)]
+        if only:
+            yield [(at, self._given({only: said}, text, statements)) for at, said in self._unlabelled(only, text)]
 
-    def _openings(self, text: str) -> Iterator[list[Any]]:
+    def _openings(self, text: str) -> Iterator[list[Found]]:
         body = re.sub(r"\A```\w*\s*", "", text)
-        yield [found for start, found in objects_in(body, cut=True) if not start]
+        yield [(text.rfind("}") + 1 or len(text), found) for start, found in objects_in(body, cut=True) if not start]
         if self._only and len(self._questions) == 1:
             first, newline, _ = text.partition("\n")
             said = next((said.value for said in statements_in(first, tuple(self._paths.values()))), first)
             question = self._questions[self._only]
             if before_explanation(question, text) == first if newline else _cannot_go_on(question, said):
-                yield [self._given({self._only: said}, text)]
+                yield [(0, self._given({self._only: said}, text))]
 
-    def _objects(self, text: str) -> list[Any]:
+    def _objects(self, text: str) -> list[Found]:
         """Without those that answer nothing: a line of a log, or the sample repeated."""
         found = (
             unwrapped(self._questions, found, self._fields)
@@ -125,52 +155,76 @@ class TextReader:
             if not _DISOWNED.search(text, max(0, start - 20), start)
         )
         wanted = (*self._paths.values(), *(["value"] if len(self._paths) == 1 else []))
-        return [one for one in found if any(find(one, path) is not ABSENT for path in wanted)]
+        end = max(text.rfind("}"), text.rfind("｝")) + 1 or len(text)
+        return [(end, one) for one in found if any(find(one, path) is not ABSENT for path in wanted)]
 
-    def _stated(self, statements: list[Statement], text: str, *labels: str) -> list[Any]:
+    def _stated(self, statements: list[Statement], text: str, *labels: str) -> list[Found]:
         candidates = []
         # A model that loops says the same thing thousands of times.
         for said in [said for said in statements if said.label in labels][-MAX_STATEMENTS:]:
             if "{" in said.value[:10] or said.value.startswith("```"):
-                candidates += self._objects(said.rest)[:1]
+                candidates += [(said.start + end, found) for end, found in self._objects(said.rest)[:1]]
             elif self._only and (len(self._questions) == 1 or not self._objects(text)):
-                candidates.append(self._given({self._only: self._head(self._only, said.value)}, text, statements))
+                candidates.append(
+                    (said.start, self._given({self._only: self._head(self._only, said)}, text, statements))
+                )
         return candidates
 
-    def _by_name(self, statements: list[Statement], text: str) -> list[Any]:
+    def _by_name(self, statements: list[Statement], text: str) -> list[Found]:
         """A line for each question. Read from both ends, so that a question that is answered twice is noticed."""
         names = {path: name for name, path in self._paths.items()}
-        values = [
-            (names[s.label], self._head(names[s.label], s.value))
-            for s in statements[-MAX_STATEMENTS * len(names) :]
-            if s.label in names
-        ]
-        if not values or self._only:
+        named = [said for said in statements[-MAX_STATEMENTS * len(names) :] if said.label in names]
+        if not named or self._only:
             return []
-        return [self._given(dict(ordered), text, statements) for ordered in (reversed(values), values)]
+        values = [(names[said.label], self._head(names[said.label], said)) for said in named]
+        end = max(said.start + len(said.value) + 1 for said in named)
+        return [(end, self._given(dict(ordered), text, statements)) for ordered in (reversed(values), values)]
 
-    def _unlabelled(self, name: str, text: str) -> Iterator[str]:
-        """A value that opens the text, or stands alone on its last line."""
+    def _unlabelled(self, name: str, text: str) -> Iterator[tuple[int, str]]:
+        """A value that opens the text, stands alone on its last line, or is the figure in its one sentence."""
         question = self._questions[name]
         if isinstance(question, Text):
             return
-        bare = _CONFIDENCE_LINE.sub("", text).strip()
-        last = _LAST_LINE.search(bare[-300:])
-        for value in (bare, before_explanation(question, bare), last and last[1]):
+        bare = CONFIDENCE_PHRASE.sub("", text).strip()
+        if (
+            isinstance(question, Number | Date)
+            and (sentence := _ONE_SENTENCE.fullmatch(bare))
+            and not HEDGE.search(bare)
+        ):
+            bare = sentence[1]
+        opening = before_explanation(question, bare)
+        for start, value in ((0, bare), (0, opening), (len(text), self._last_line(name, bare))):
             if value and self._reads(name, value):
-                yield value
-        if len(self._questions) == 1 and "\n" not in text and not before_explanation(question, bare):
-            yield bare  # so that the failure says what the model wrote
+                yield start, value
+        if len(self._questions) == 1 and "\n" not in text and not opening:
+            yield 0, bare  # so that the failure says what the model wrote
 
-    def _head(self, name: str, value: str) -> str:
-        if self._is_text(name):
+    def _last_line(self, name: str, text: str) -> str | None:
+        """Not where it only ends a list of tags."""
+        if not (last := _LAST_LINE.search(text[-300:])):
+            return None
+        above = text.removesuffix(last[1]).rstrip().rpartition("\n")[2]
+        return None if isinstance(self._questions[name], Tags) and self._is_listed(name, above) else last[1]
+
+    def _is_listed(self, name: str, line: str) -> bool:
+        """Whether a line belongs to a list of tags, even with one that is no option."""
+        return bool(re.match(rf"{BULLET}|[\w-]+,?\s*\Z", line)) or self._reads(name, line)
+
+    def _head(self, name: str, said: Statement) -> str:
+        question, value = self._questions[name], said.value
+        if isinstance(question, Text):
             return value.strip("*`")
-        return value if self._reads(name, value) else before_explanation(self._questions[name], value) or value
+        if isinstance(question, Tags):
+            below = filter(str.strip, said.rest.partition(value)[2].splitlines()[1 : len(question.criteria) * 2 + 2])
+            value = "\n".join([value, *takewhile(partial(self._is_listed, name), below)])
+        if not self._reads(name, value):
+            value = CONFIDENCE_PHRASE.sub("", value)
+        return value if self._reads(name, value) else before_explanation(question, value) or value
 
     def _given(self, values: dict[str, str], text: str, statements: list[Statement] | None = None) -> dict[str, Any]:
         """Values found in prose, as the object that the model could have written."""
         labelled = {said.label: said for said in statements or ()}
-        figures = _CONFIDENCE_LINE.findall(text) or [
+        figures = ["".join(found) for found in CONFIDENCE_PHRASE.findall(text)] or [
             said.value for said in statements or () if said.label == CONFIDENCE
         ]
         given: dict[str, Any] = {"confidence": figures[-1]} if figures else {}
@@ -182,12 +236,16 @@ class TextReader:
                 given[path] = _typed(question, values[name])
         return given
 
-    def _reads(self, name: str, value: str) -> bool:
+    def _value(self, name: str, said: str) -> Any:
         try:
-            read_answers({name: self._questions[name]}, {name: _typed(self._questions[name], value)})
+            return read_answers({name: self._questions[name]}, {name: _typed(self._questions[name], said)})[name][
+                "value"
+            ]
         except Failure:
-            return False
-        return True
+            return ABSENT
+
+    def _reads(self, name: str, said: str) -> bool:
+        return self._value(name, said) is not ABSENT
 
     def _is_text(self, name: str) -> bool:
         return isinstance(self._questions[name], Text)

@@ -8,20 +8,27 @@ from typing import Any
 import orjson
 
 from prober.records import Value
-from prober.study.cells import read_name, read_number, read_value
+from prober.study.cells import CellError, read_name, read_number, read_value
 from prober.study.questions import Choice, Noul, Number, Question, Score, Tags, Text
-from prober.targets.replies.probabilities import outside_options
+from prober.targets.replies.probabilities import outside_options, unusable
+from prober.targets.replies.statements import BULLET, HEDGE
 from prober.text import normalise
+from prober.wording import say
 
 _DECORATION = " \n\r\t.。!！*_`'\"“”‘’「」[]【】"  # what a model puts around a bare label
 _OUT_OF = re.compile(
-    r"([-+]?[\d.,]{1,20}) ?(?:/|out of) ?(\d{1,4})|([\d.]{1,20}) ?(?:分|points?|stars?)", re.IGNORECASE
+    r"([-+]?[\d.,]{1,20}) ?\(?(?:/|out of) ?(\d{1,4})\)?|([\d.]{1,20}) ?(?:分|points?|stars?)", re.IGNORECASE
 )
 _USUAL_SCALES = (5, 10, 100)
-_BULLET = re.compile(r"(?m)^[ \t]{0,9}(?:[-*•]|\d\d?[.)]) ")
+_BULLET = re.compile(rf"(?m)^{BULLET}")
+_TAG_REMARK = re.compile(r"[(（]([^()（）\n]{1,200})[)）]|(?: [-–—] |[:：])(.{1,200})$", re.MULTILINE)
 _EXPLANATION = re.compile(r"[ \r]{0,9}\n|[.,;:!] | [-–—] |—| \(|[。，；：！（]| because ")
-_DOUBT = re.compile(
-    r"(?i)\b(?:not?|never|neither|n?or|but|maybe|perhaps|wait|actually|unlikely|wrong|incorrect)\b|n['’]t|[不非没或但?？]"
+# The whole phrase, so that "1 out of 5" is not taken for 1.
+CONFIDENCE_PHRASE = re.compile(
+    r"""(?ix)[\s,，(（*]{0,6}(?:confidence(?:[ _]score|[ _]level)?|置信度)
+        (?:[*\ ]{0,3}[:=：][*\ ]{0,4}|\ ?(?:is\ )?(?=[\d.]))
+        ((?:[^\n()（）,，;|.。]|[.,](?=\d)|[(（][^()（）\n]{0,60}[)）]){1,80}+)[)）]?
+    | \ ?[(（,\n]\ ?([\d.]{1,6}\ ?%)\ (?:confiden(?:t|ce)|sure|certain)\b[)）]?"""
 )
 
 
@@ -48,8 +55,11 @@ def value_of(name: str, question: Question, given: Any, *, indexed: bool = False
         return "\n".join(item if isinstance(item, str) else orjson.dumps(item).decode() for item in given)
     with suppress(ValueError):
         for spelling in _spellings(question, given):
-            with suppress(ValueError):
+            try:
                 return read_value(question, spelling)
+            except CellError as error:
+                if error.cause in (say("study.cell.ambiguous_number"), say("study.cell.ambiguous_date")):
+                    raise unusable("ambiguous_value", error.told(private=False)) from None
     raise outside_options(name, given)
 
 
@@ -62,10 +72,24 @@ def _spellings(question: Question, given: Any) -> Iterator[Any]:
     yield bare
     yield bare.replace("\\_", "_")  # Markdown's escape
     if isinstance(question, Tags):
-        yield [undecorated(tag) for tag in re.split(r"[\n,;，、]", _BULLET.sub("", given)) if tag.strip()]
+        listed = _TAG_REMARK.sub(lambda remark: _unless_remark(question, remark), _BULLET.sub("", given))
+        for separators in (r"[\n,;，、]", r"[\n,;，、和]|\band\s| & "):
+            if tags := [undecorated(tag) for tag in re.split(separators, listed) if tag.strip()]:
+                yield tags
     mark = _OUT_OF.fullmatch(bare.replace("*", ""))
     if mark and isinstance(question, Number | Score) and (mark[3] or int(mark[2]) in _scales(question)):
         yield mark[1] or mark[3]
+
+
+def _unless_remark(question: Tags, remark: re.Match[str]) -> str:
+    """A few words after a tag explain it. One word may be a verdict on it, as in "billing: false"."""
+    said = remark[1] or remark[2]
+    return remark[0] if len(said.split()) < 2 or HEDGE.search(said) or _names_any(question, said) else ""
+
+
+def _names_any(question: Choice | Tags, text: str, but: str = "") -> bool:
+    said, options = normalise(text), (option for option in map(normalise, question.criteria) if option not in but)
+    return any(option in said and re.search(rf"(?a)(?<!\w){re.escape(option)}(?!\w)", said) for option in options)
 
 
 def _scales(question: Number | Score) -> tuple[float, ...]:
@@ -81,27 +105,34 @@ def before_explanation(question: Question, text: str) -> str | None:
         return None
     head, rest = text[: found.start()], text[found.end() :]
     if isinstance(question, Choice):
-        own, said = normalise(undecorated(head)), normalise(rest)
-        others = (option for option in map(normalise, question.criteria) if option not in own)
-        doubted = _DOUBT.search(rest) or any(re.search(rf"(?a)(?<!\w){re.escape(o)}(?!\w)", said) for o in others)
-        return None if doubted else head
-    if isinstance(question, Noul):  # "1. First, …" opens a list, and "No, wait" decides nothing
-        return (
-            head
-            if undecorated(head).isalpha() and not re.search(r"(?i)\b(wait|actually|yes|no)[.,!\n]", rest + "\n")
-            else None
+        return None if HEDGE.search(rest) or _names_any(question, rest, but=normalise(undecorated(head))) else head
+    if isinstance(question, Noul):  # "1. First, …" opens a list, and "Yes, I can help" is about the model
+        doubted = re.search(
+            r"(?i)\A\s*(?:(?:I|we)\b(?! think| believe| do)|我(?!认为))|\b(?:yes|no)[.,!\n]", rest + "\n"
         )
+        return head if undecorated(head).isalpha() and not doubted else None
+    if found[0] == " (":  # it may hold a scale or a unit: 4 (of 5), 2 (million)
+        unbounded = isinstance(question, Number) and question.maximum is None
+        return None if unbounded or re.match(r"[^)]*\d", rest) else head
     # A figure alone may number a list, or go on after its comma.
-    return head if "\n" in found[0] or found[0] == " (" or _OUT_OF.search(head) else None
+    return head if "\n" in found[0] or _OUT_OF.search(head) else None
 
 
 def confidence_of(given: object) -> float | None:
-    """0.85, 85, "85%" or "8.5/10". Anything else is unknown: "high", or an 8 that may be of 10 or of 100."""
+    """0.85, 85, "85%", "8.5/10" or "High (0.85)". Unknown: "high", a range, or an 8 that may be of 10 or of 100."""
     share: Any = given
     if isinstance(given, str):
+        parts = [
+            part for part in re.split(r"[(（](?!out of)|[)）]| [-–—] | because ", undecorated(given)) if part.strip()
+        ]
+        if len(parts) > 1:  # beside a word, 1 may be the lowest rank
+            shares = {None if one.strip() == "1" else confidence_of(one) for one in parts if re.search(r"\d", one)}
+            return shares.pop() if len(shares) == 1 else None
         try:
-            mark = _OUT_OF.fullmatch(bare := undecorated(given))
-            share = read_number(mark[1]) / int(mark[2]) if mark and mark[2] else read_number(bare)
+            mark = _OUT_OF.fullmatch(bare := "".join(parts).strip())
+            if mark and mark[2]:
+                return share if 0 <= (share := read_number(mark[1]) / int(mark[2])) <= 1 else None
+            share = read_number(bare)
         except (ValueError, ZeroDivisionError):
             return None
     if type(share) not in (int, float):
