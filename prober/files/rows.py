@@ -1,6 +1,7 @@
 """One row of a user's table, and how a column's name finds its cell."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from prober.wording import say
 MAX_LITERAL_CHARACTERS = 2**20
 MAX_ROW_DEPTH = 254  # orjson's own limit on writing, and far inside Python's on recursion
 ABSENT: Any = object()
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?""")
+_NUMPY_ARRAY = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})(?:\s++|(?=\])))++\]")
 
 
 @dataclass(slots=True)
@@ -84,8 +87,11 @@ def read_structure(text: str) -> list[Any] | dict[str, Any] | None:
     parsed = None
     with suppress(orjson.JSONDecodeError):
         parsed = orjson.loads(text)
-    # Python would join the items of numpy's ['a' 'b'] into one.
-    if parsed is None and "' '" not in text and len(text) <= MAX_LITERAL_CHARACTERS:
+    if parsed is None and len(text) <= MAX_LITERAL_CHARACTERS:
+        if _NUMPY_ARRAY.fullmatch(text):
+            text = f"[{','.join(_ITEM.findall(text))}]"
+        elif "' '" in text:  # Python would join the two into one
+            return None
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             # The round trip refuses what is Python but not data, such as a set.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prober.errors import InputError, Problem
+from prober.files.annotations import settled
 from prober.files.delimited import delimited_rows
 from prober.files.jsonrows import is_json, json_rows
 from prober.files.parquet import parquet_rows
@@ -75,7 +76,8 @@ def read_records(
     elif kind := next((kind for mark, kind in _UNREAD.items() if start.startswith(mark)), None):
         raise refusal(path, say("files.other_format", kind=kind))
     elif is_json(path, encoding := encoding or encoding_of(path)):
-        yield from json_rows(path, encoding, expect, sheet, any_depth)
+        rows = json_rows(path, encoding, expect, sheet, any_depth)
+        yield from settled(path, rows, expect, [] if notices is None else notices)
     else:
         yield from delimited_rows(path, encoding, expect)
 

@@ -38,7 +38,7 @@ def infer_question(subject: str, counts: Counter[Cell], ordered: bool = False) -
     names = commonest_spellings(singles)
     if ordered:
         return _scale(subject, names.values())
-    if _most(singles, date_readings) and not _most(singles, str.isdecimal):
+    if _most(singles, date_readings) and not _most(singles, lambda name: name.isdecimal() and len(name) <= 8):
         return settled_by(Date(instructions=str(say("init.ask.date", subject=subject))), singles)
     if _are_amounts(singles):
         return settled_by(Number(instructions=str(say("init.ask.number", subject=subject))), singles)

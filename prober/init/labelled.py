@@ -29,7 +29,7 @@ from prober.init.split import (
 from prober.init.survey import Survey, survey_table
 from prober.init.table import UserTable
 from prober.init.template import Draft, can_train, labelled_targets
-from prober.study.cells import CellError, is_spreadsheet_error, read_label
+from prober.study.cells import CellError, is_placeholder, is_spreadsheet_error, read_label
 from prober.study.questions import Date, Number, Question
 from prober.study.states import over_limit
 from prober.wording import say
@@ -68,6 +68,7 @@ def from_labelled(folder: Path, typed: InitOptions) -> Draft:
         say(
             "init.read_table" if trains else "init.read_all", file=file, samples=len(kept) - examples, examples=examples
         ),
+        *([say("init.guessed_encoding")] if encoding and not options.encoding else []),
         *table.notices,
         *problems.notices,
         *repeats(kept),
@@ -120,7 +121,8 @@ def _rank_rows(
             continue
         cells = [read_cell(row.get(column)) for column in options.labels]
         cells = [
-            cell if cell or () in survey.labels[c] else None for cell, c in zip(cells, options.labels, strict=True)
+            None if (not cell or is_placeholder(cell)) and cell not in survey.labels[c] else cell
+            for cell, c in zip(cells, options.labels, strict=True)
         ]
         try:
             cause, own = over_limit(sent), stratum(*cells)

@@ -15,7 +15,7 @@ from prober.files.tables import MAX_PROBLEMS
 from prober.init.infer_questions import MAX_OPTIONS, Cell, read_cell
 from prober.init.logs.records import opened
 from prober.init.table import HEAD_ROWS, UserTable
-from prober.study.cells import CellError, read_name, still_structured
+from prober.study.cells import CellError, is_placeholder, read_name, still_structured
 from prober.text import suggest
 from prober.wording import say
 
@@ -81,6 +81,12 @@ def survey_table(table: UserTable) -> Survey:
         # An empty list among single labels is a row that nobody labelled.
         if not any(isinstance(cell, tuple) and cell for cell in counts):
             del survey.labels[column][()]
+        missing = [cell for cell in counts if is_placeholder(cell)]
+        # Beside "+" alone, or any one other value, "-" is a class.
+        if missing and len(counts) - len(missing) > 1 and "+" not in counts:
+            table.notices.append(say("init.placeholders", column=column, cells=list(map(repr, missing))))
+            for cell in missing:
+                del counts[cell]
     return survey
 
 

@@ -14,7 +14,7 @@ _Narrowing = tuple[tuple[str, tuple[str, ...]], ...]
 
 class Requests:
     def __init__(self, study: Study) -> None:
-        self._samples, self._questions = study.samples, study.spec.questions
+        self._samples, self._questions = study.samples, study.questions
         self._narrowed = lru_cache(maxsize=256)(self._narrow)
 
     def at(self, position: int, repeat: int) -> tuple[Request, int]:

@@ -25,6 +25,8 @@ _FLOAT_ID = re.compile(r"(-?[0-9]+)\.0+")
 # What a failed formula leaves in a cell, in LibreOffice and in any language of Excel.
 _SPREADSHEET_ERROR = re.compile(r"#(?:[^\W\da-z]/[^\W\da-z]|NV|[¡¿]?[^\W\da-z]+(?:/0)?[!?])|Err:\d{3}")
 _QUOTE_PAIRS = frozenset(('""', "''", "``", "“”", "‘’", "«»", "「」"))
+# What programs and people write for a missing value. "None" is left out: it is as often a class.
+_PLACEHOLDER = re.compile(r"(?i)nan|nat|null|n/a|<na>|\\N|[-–—?？]+")
 _NO_TAGS = frozenset(("", "none", "无"))
 
 
@@ -65,6 +67,10 @@ def is_spreadsheet_error(cell: Any) -> bool:
     return type(cell) is str and _SPREADSHEET_ERROR.fullmatch(cell.strip()) is not None
 
 
+def is_placeholder(cell: Any) -> bool:
+    return type(cell) is str and _PLACEHOLDER.fullmatch(cell.strip()) is not None
+
+
 def unwrap(cell: Any) -> Any:
     """A label without the quotes, JSON text, one-item list or one-key object around it. None if it is no label."""
     if type(cell) is str:
@@ -80,12 +86,15 @@ def unwrap(cell: Any) -> Any:
 
 
 def is_blank(question: Question, cell: Any) -> bool:
-    """Whether a label cell holds no label: nothing, a spreadsheet's error, or an empty list where one is no answer."""
+    """Whether a label cell holds no label: nothing, nan, a formula's error, or an empty list where one is no answer."""
     if isinstance(question, Choice | Tags) and type(cell) is str and cell.strip() in question.criteria:
         return False
     if isinstance(question, Text):
         return cell is None or is_spreadsheet_error(cell)
-    return (inner := unwrap(cell)) is None or (inner == [] and not isinstance(question, Tags))
+    if is_placeholder(inner := unwrap(cell)):
+        offered = question.criteria if isinstance(question, Choice | Tags | Score) else ()
+        return not _spelled_like(inner, map(str, offered))
+    return inner is None or (inner == [] and not isinstance(question, Tags))
 
 
 def read_label(question: Question, cell: Any) -> Label:

@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
@@ -33,6 +33,7 @@ _AMOUNT = re.compile(
 _TIME = r"(?:[T ,]+\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?) ?[.日号號일]?{_TIME}")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
+_EPOCH = re.compile(r"-?[1-9]\d{8,18}")
 _YEAR_UNCLEAR = re.compile(rf"(\d\d?) ?[-/.] ?(\d\d?) ?[-/.] ?(\d{{4}}|\d\d?){_TIME}")
 _CHINESE_DIGITS = str.maketrans("零〇一二三四五六七八九", "00123456789")
 _CHINESE_TENS = re.compile(r"(\d?)十(\d?)")
@@ -64,6 +65,8 @@ def date_readings(text: str) -> dict[DateOrder, str]:
         text = _CHINESE_TENS.sub(lambda tens: (tens[1] or "1") + (tens[2] or "0"), text.translate(_CHINESE_DIGITS))
     if found := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
         readings = dict.fromkeys(DATE_ORDERS, _iso(*found.groups()))
+    elif _EPOCH.fullmatch(text):
+        readings = dict.fromkeys(DATE_ORDERS, _since_1970(int(text)))
     elif found := _YEAR_UNCLEAR.fullmatch(text):
         readings = {order: _iso(*(found[order.index(part) + 1] for part in "ymd")) for order in DATE_ORDERS}
     else:
@@ -74,6 +77,15 @@ def date_readings(text: str) -> dict[DateOrder, str]:
 def _iso(year: str, month: str, day: str) -> str | None:
     with suppress(ValueError):
         return date(datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year, int(month), int(day)).isoformat()
+    return None
+
+
+def _since_1970(count: int) -> str | None:
+    """As pandas saves a date: milliseconds in the years 2001 to 2039, or whole days in any unit."""
+    for per_second in (10**9, 10**6, 10**3, 1):
+        days, rest = divmod(count, 86_400 * per_second)
+        if (not rest and 100 < abs(days) < 50_000) or (per_second == 10**3 and 10**12 <= count < 22 * 10**11):
+            return (date(1970, 1, 1) + timedelta(days)).isoformat()
     return None
 
 

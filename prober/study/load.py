@@ -42,7 +42,9 @@ def read_study(path: Path, targets: TargetTables | None = None) -> Study:
     spec = _read_spec(path, findings, targets)
     trainers = {name: target.examples for name, target in spec.targets.items() if isinstance(target, LocalTarget)}
     examples = {file: _read_examples(spec, file, findings) for file in dict.fromkeys(trainers.values())}
-    samples = SampleSet(_read_sources(spec, examples, findings), spec.seed)
+    readers = [SampleReader(spec, name, source, findings) for name, source in spec.sources.items()]
+    samples = SampleSet(_read_sources(spec, readers, examples, findings), spec.seed)
+    shown = [pair for reader in readers for pair in reader.settled.items()]
     corrections, deviations = [], []
     if spec.corrections and not findings.problems:
         with findings.collecting():
@@ -59,6 +61,7 @@ def read_study(path: Path, targets: TargetTables | None = None) -> Study:
         corrections=corrections,
         deviations=deviations,
         notices=findings.notices,
+        settled={name: one for name, one in shown if all(other == one for same, other in shown if same == name)},
     )
 
 
@@ -133,15 +136,15 @@ def _read_examples(spec: StudySpec, path: Path, findings: ProblemList) -> list[t
 
 
 def _read_sources(
-    spec: StudySpec, examples: dict[Path, list[tuple[str, Sample]]], findings: ProblemList
+    spec: StudySpec, readers: list[SampleReader], examples: dict[Path, list[tuple[str, Sample]]], findings: ProblemList
 ) -> Iterator[Sample]:
     trained = {state_key(sample.state): (file, place) for file, rows in examples.items() for place, sample in rows}
     overlaps = 0
-    for name, source in spec.sources.items():
-        if source.private:
+    for reader in readers:
+        if (source := reader.source).private:
             check_kept_from_git(source.path, findings)
         twins = LabelTwins(spec)
-        for row, sample in SampleReader(spec, name, source, findings):
+        for row, sample in reader:
             twins.see(sample)
             if trained and (example := trained.get(state_key(sample.state))) and overlaps < MAX_PROBLEMS:
                 overlaps += 1

@@ -21,6 +21,14 @@ _LOOKS_LIKE_MESSAGES = re.compile(
     r"|^\s*- role: *[\"']?(?:system|user)\b|\A\s*<\|(?:im_start|begin_of_text|start_header_id)\|>",
     re.MULTILINE,
 )
+# The keys under which libraries save a template, at the head of a JSON or YAML document or in its front matter.
+_LOOKS_SAVED = re.compile(
+    r"""\A\s*(?:\{\s*(?=")|---|(?:\#.*\s+)*+[a-z_]+:)(?s:.*?)(?:^|")(?:input_variables|template_format|messages)"?:
+    | \A\s*(?:\{\s*(?=")(?s:.*?)"|(?:[a-z_]+:.*\n(?:[- ].*\n)*+)*)(?:template|prompt|_type)"?:
+    | \A---\s*\n(?:.*\n)*?model:""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SETTINGS_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".prompty")
 
 
 def read_messages(text: str) -> list[Item] | None:
@@ -35,14 +43,16 @@ def read_messages(text: str) -> list[Item] | None:
     return None if None in items else [item for item in items if item is not None]
 
 
-def messages_mistake(text: str) -> str | None:
-    """Why a prompt that is meant as a list of messages cannot be read as one."""
+def messages_mistake(text: str, suffix: str = "") -> str | None:
+    """Why a prompt that is meant as messages, or as a library's settings, cannot be sent. `suffix` is its file's."""
     if read_messages(text) is not None:
         return None
     written = _parsed(text)
     if isinstance(written, dict) and "messages" in written and (others := written.keys() - {"system", "messages"}):
         return say("targets.prompt.whole_request", keys=sorted(others))
-    return say("targets.prompt.bad_messages") if _LOOKS_LIKE_MESSAGES.search(text) else None
+    if _LOOKS_LIKE_MESSAGES.search(text):
+        return say("targets.prompt.bad_messages")
+    return say("targets.prompt.saved") if suffix.lower() in _SETTINGS_SUFFIXES or _LOOKS_SAVED.match(text) else None
 
 
 def read_turns(value: object) -> list[dict[str, Any]] | None:

@@ -106,8 +106,10 @@ class SampleReader:
         ]
         self._read_stratum = _remembering(self._stratum)
         self._read_tags = _remembering(read_list)
+        self.settled: dict[str, Question] = {}
         self._strata: dict[str, str] = {}
         self._problems: list[Problem] = []
+        self._file_notices: list[str] = []
         self._gaps: dict[Gap, array[int]] = defaultdict(partial(array, "L"))
         self._labelled: set[str] = set()
         self._missing: list[str] = []
@@ -120,6 +122,7 @@ class SampleReader:
                 if not self.source.encoding and (guess := guessed_encoding(self.source.path)):
                     self._tell(say("study.source.encoding", encoding=guess))
                 yield from self._samples()
+                self._findings.notices += dict.fromkeys(self._file_notices)
                 self._account_for_missing_labels(survey)
         except InputError as error:
             self._problems += error.problems
@@ -128,7 +131,13 @@ class SampleReader:
             self._tell(say(key, count=len(rows), question=question, rows=first_few(rows, ROWS_NAMED)))
 
     def _rows(self) -> Iterator[Row]:
-        return read_rows(self.source.path, self._named_columns, sheet=self.source.sheet, encoding=self.source.encoding)
+        return read_rows(
+            self.source.path,
+            self._named_columns,
+            sheet=self.source.sheet,
+            encoding=self.source.encoding,
+            notices=self._file_notices,
+        )
 
     def _survey(self) -> ColumnSurvey | None:
         """Look over the columns first, so that a missing one is one problem. None if no row could be sound."""
@@ -148,6 +157,7 @@ class SampleReader:
         self._answered = survey.ending_in_answers(columns.state, self._label_columns)
         for column in self._answered:
             self._tell(say("study.source.answer_turn", column=column))
+        self.settled = {name: found for name, found in survey.questions.items() if found != self._questions[name]}
         for name, question in survey.questions.items():
             if label_column := self._label_column(name, survey):
                 self._labels.append((name, question, label_column, _remembering(partial(_read_label, question))))

@@ -34,6 +34,12 @@ class Study:
     corrections: list[Correction] = field(default_factory=list, repr=False)
     deviations: list[str] = field(default_factory=list)  # kept in the run's record
     notices: list[str] = field(default_factory=list)  # told to the user once, before the run
+    settled: Questions = field(default_factory=dict)  # questions whose labels show a decimal mark or a date order
+
+    @property
+    def questions(self) -> Questions:
+        """The questions by which answers are read."""
+        return {**self.spec.questions, **self.settled}
 
     @classmethod
     def assemble(

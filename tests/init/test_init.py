@@ -38,6 +38,7 @@ def test_the_command_writes_a_study_that_sends_nothing_out(tmp_path):
     save_csv(tmp_path / "in.csv", tickets(), "gb18030")
     told = prober("init", "my study", "--from", "in.csv", "--label", "Team", cwd=tmp_path).stdout
     assert "as gb18030: 30 samples, and 30 examples" in told
+    assert "--encoding" in told
     assert told.endswith("Next: prober run 'my study/study.toml'\n")
     targets = load_study(tmp_path / "my study").spec.targets
     assert [(target.kind, target.replaces) for target in targets.values()] == [("local", "nearest"), ("local", None)]
@@ -241,3 +242,49 @@ def test_a_last_turn_that_is_the_label_is_not_copied(tmp_path, label):
     assert "The last turn of messages is the answer" in told
     assert "assistant" not in (tmp_path / "new/split/samples.jsonl").read_text("utf-8")
     assert {label for sample in study.samples for label in sample.labels.values()} == set(TEAMS)
+
+
+def test_a_cancelled_or_disputed_annotation_is_no_label(tmp_path):
+    def annotation(team, **marks):
+        return {"result": [{"value": {"choices": [team]}}], **marks}
+
+    given = [
+        [annotation("wrong", was_cancelled=True), annotation("billing")],
+        [annotation("wrong"), annotation("billing", ground_truth=True)],
+        [annotation("wrong"), annotation("billing"), annotation("billing")],
+        [annotation("wrong", was_cancelled=True)],
+        *([annotation(team)] * 2 for team in TEAMS * 9),
+    ]
+    rows = [{"text": f"message {n}", "annotations": listed} for n, listed in enumerate(given)]
+    study, told = start(tmp_path, rows, ["annotations.0.result.0.value.choices"])
+    assert list(study.spec.questions["label"].criteria) == TEAMS
+    assert "annotators disagree in 1 row, left without a label (row 3)" in told
+    assert "2 rows with no label" in told
+    path = tmp_path / "new" / "study.toml"
+    path.write_text(path.read_text("utf-8").replace("split/samples.jsonl", "../few.jsonl"), "utf-8")
+    write_jsonl(tmp_path / "few.jsonl", [{"id": 1, **rows[2]}])
+    assert any("annotators disagree" in notice for notice in load_study(path).notices)
+
+
+def test_a_mark_for_a_missing_value_is_no_option(tmp_path):
+    marks = ["nan", "NULL", "N/A", "-", "?", "<NA>"]
+    study, told = start(tmp_path, tickets() + [{"text": f"odd {mark}", "team": mark} for mark in marks])
+    assert list(study.spec.questions["team"].criteria) == TEAMS
+    assert "count as no label: 'nan', 'NULL'" in told
+    assert sum(not sample.labels for sample in study.samples) == len(marks)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "labels"),
+    [
+        (["+", "-", "0"], "choice", ["+", "-", "0"]),
+        (["['a' 'b']", "['a']", "[\"it's\"\n 'b']"], "tags", [["a", "b"], ["a"], ["b", "it's"]]),
+        ([1767225600000, 1767312345678, -86400000000], "date", ["2026-01-01", "2026-01-02", "1967-04-07"]),
+        ([1767225600, 1767312000], "date", ["2026-01-01", "2026-01-02"]),
+        ([4006381333931, 1767225601], "choice", ["4006381333931", "1767225601"]),
+    ],
+)
+def test_a_column_as_pandas_saves_it_gives_its_question(tmp_path, cells, kind, labels):
+    study, _ = start(tmp_path, tickets(team=lambda n: cells[n % len(cells)]))
+    assert study.spec.questions["team"].type == kind
+    assert {repr(sample.labels["team"]) for sample in study.samples} == set(map(repr, labels))

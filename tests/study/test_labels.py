@@ -2,6 +2,8 @@
 
 import pytest
 
+from prober.run.requests import Requests
+from prober.targets.replies.text import read_text
 from tests.support.commands import write_jsonl
 
 URGENT = {"type": "noul", "instructions": "Urgent?"}
@@ -93,7 +95,10 @@ def test_an_ambiguous_label_is_settled_by_its_column_or_refused_with_the_fix(des
     if first is None:
         assert "row 2: x" in (told := desk.problems(**tables)[0]) and ("order =" in told or "decimal_mark =" in told)
     else:
-        assert labels(desk.load(**tables))[0] == {"x": first}
+        study = desk.load(**tables)
+        assert labels(study)[0] == {"x": first}
+        asked = Requests(study).at(0, 1)[0].questions
+        assert read_text(asked, cells[0]) == {"x": {"value": first}}
 
 
 def chat(text, reply):

@@ -19,6 +19,24 @@ TURNS = [
     {"role": "assistant", "content": "Yes?"},
     {"role": "user", "content": "Stop"},
 ]
+CODE = ["{row['text']}", '{row["text"]}', "{row[0]}", '{", ".join(labels)}', r'{"\n".join(labels)}', "{text[:500]}"]
+CODE += [
+    "{text.strip()}",
+    "{len(text):,}",
+    "{json.dumps(row, indent=2)}",
+    "{text or ''}",
+    "{n * 100:.0f}",
+    "{text[-1]}",
+]
+SAVED = [
+    {"_type": "prompt", "input_variables": ["text"], "template": "Route {text}"},
+    {"lc": 1, "type": "constructor", "kwargs": {"input_variables": ["text"], "template": "Route {text}"}},
+    {"name": "route", "version": 3, "prompt": "Route {{text}}"},
+    "_type: prompt\ninput_variables: [text]\ntemplate: |\n  Route {text}\n",
+    "input_variables:\n- text\nname: null\ntemplate: Route {text}\n",
+    "name: route\ntemplate: Route {{text}}\n",
+    "---\nname: route\nmodel: m\n---\nRoute {{text}}",
+]
 
 
 def prompted(prompt, state=STATE, **keys):
@@ -53,6 +71,8 @@ def sent(prompt, state=STATE, **keys):
             {"template": "literal"},
             '{x} {{y}} ${z} {% if %} {{"a"}} {text} @',
         ),
+        ("As {label (a word)} or {yes|no}: {{text}}", {}, "As {label (a word)} or {yes|no}: @"),
+        ('{"task": "route", "text": "{{text}}"}', {}, '{"task": "route", "text": "@"}'),
         ("One of {stop, answer}, or {}: {{text}}", {}, "One of {stop, answer}, or {}: @"),
     ],
 )
@@ -87,6 +107,11 @@ def test_a_study_may_still_ask_for_its_prompt_as_written():
         ("{{ text.body }}", "cannot be filled in from sample s1"),
         ("{% include 'other.txt' %}{{ text }}", "cannot be filled in from sample s1"),
         ('As {"a": 1}: {text!r}', "mixes two kinds"),
+        *((f"Route {code}: {{n}}", "is code") for code in CODE),
+        *((saved, "saved with its settings") for saved in SAVED),
+        ("Route: {{$text}}", "{{$text}} is not in samples.state"),
+        ("Route: {$text}", "mixes two kinds"),
+        ("Route: $text {{ $n }}", "mixes two kinds"),
         ("Is ${n} a lot?", "may be a currency"),
         ("Route: %s", "looks like the place for the sample"),
         ("Route: {}", "looks like the place for the sample"),

@@ -254,7 +254,8 @@ class Prompter:
 
     def _template_mistakes(self) -> Iterator[tuple[str, str]]:
         spec = self._spec
-        if spec.template != "literal" and (cause := messages_mistake(self._own or "")):
+        suffix = spec.prompt_file.suffix if spec.prompt_file and not spec.template else ""
+        if spec.template != "literal" and (cause := messages_mistake(self._own or "", suffix)):
             yield self._own_key, cause
             return
         as_written = spec.user_message == _WHOLE_STATE and self._syntax == "braces"

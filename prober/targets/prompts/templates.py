@@ -1,6 +1,8 @@
 """Filling in a prompt as the user's own code does. What could be meant in two ways is refused."""
 
+import ast
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -21,6 +23,9 @@ _DOLLAR = re.compile(r"\$\$|\$\{ *([^{}\n]{1,200}?) *\}|\$([A-Za-z_]\w*)", re.AS
 _JINJA_TAG = re.compile(r"\{%.{1,1000}?%\}|\{#.{1,1000}?#\}", re.DOTALL)
 _JINJA_EXPRESSION = re.compile(r"\{\{-?\s*(\w+)\s*(?:[|.\[~]|-\}|if |or )[^{}]{0,200}\}")
 _FORMAT_FIELD = re.compile(r"\{(\w+)[!:.\[][^{}\s]{1,40}\}")
+_FIELD = re.compile(r"(?<!\{)\{([^{}\n]{1,200})\}")
+_FORMAT_PATH = re.compile(r"(\w+)(?:\.\w+|\[\w+\])*")
+_BRACED_DOLLAR = re.compile(r"\{\{? *\$[A-Za-z_]\w* *\}\}?")
 _NAME = re.compile(r"[^\W\d][\w.-]*")
 # Places for the sample that name no column, or that no library of ours fills.
 _FOREIGN = r"""\{{0\}}|%\(\w+\)s|%s\b|[:：]\s*["'`]*(?:\{{\}}|[<\[%_@#]+(?i:{names})[>\]%_@#]*)["'`]*[ \t\r]*$"""
@@ -41,7 +46,7 @@ def syntax_of(texts: list[str], known: Collection[str]) -> Syntax:
     if _JINJA_TAG.search(text) or any(name in known for name in _JINJA_EXPRESSION.findall(rest)):
         return "jinja"
     after_dollar = all(found[2] and text[found.start() - 1 : found.start()] == "$" for found in placed)
-    if after_dollar and any("".join(names) in known for names in _DOLLAR.findall(text)):
+    if after_dollar and any("".join(names) in known for names in _DOLLAR.findall(re.sub(_DOUBLED, "", text))):
         return "dollar"
     formatted = any(name in known for name in _FORMAT_FIELD.findall(rest))
     if (formatted or (placed and "{{" in rest)) and not re.search(_DOUBLED, text):
@@ -83,6 +88,11 @@ def mistakes_in(text: str, syntax: Syntax, known: Collection[str], *, as_written
     except ValueError as error:
         yield say("targets.prompt.syntax", syntax=syntax, error=str(error))
         return
+    if syntax != "literal" and not as_written and (code := next(_code_in(text, known), None)):
+        yield say("targets.prompt.code", shown=code)
+        return
+    if syntax == "dollar" and (other := _BRACED_DOLLAR.search(text) or re.search(_DOUBLED, text)):
+        yield say("targets.prompt.mixed", shown=other[0])
     doubled = re.findall(_DOUBLED, text)
     for name in dict.fromkeys(names):
         if name not in known and (name in doubled or not as_written):
@@ -96,6 +106,25 @@ def mistakes_in(text: str, syntax: Syntax, known: Collection[str], *, as_written
             yield say("targets.prompt.mixed", shown=stray)
         elif "{{" in _BRACES.sub("", text) or "{{{" in text:
             yield say("targets.prompt.doubled_braces")
+
+
+def _code_in(text: str, known: Collection[str]) -> Iterator[str]:
+    """Fields that only an f-string fills. They are parsed, and never run."""
+    for found in _FIELD.finditer(text):
+        field = found[1].strip()
+        for written in (field, re.sub(r"[!:][^\])]*$", "", field)):
+            if written in known or (
+                (path := _FORMAT_PATH.fullmatch(written)) and (path[1] in known or "[" not in written)
+            ):
+                break
+            with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                nodes = list(ast.walk(tree := ast.parse(written, mode="eval").body))
+                calls = re.search(r"\w[\[(]", written) and any(isinstance(n, ast.Call | ast.Subscript) for n in nodes)
+                uses = any(isinstance(node, ast.Name) and node.id in known for node in nodes)
+                if calls or (uses and not isinstance(tree, ast.Tuple | ast.List)):
+                    yield found[0]
+                break
 
 
 def foreign_placeholder(text: str, known: Collection[str]) -> str | None:

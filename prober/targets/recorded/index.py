@@ -50,7 +50,7 @@ class Recording:
     def __init__(self, study: Study, name: str, spec: RecordedTarget) -> None:
         """Raises InputError with every bad row."""
         self._spec, self._name, self._sources = spec, name, list(study.spec.sources)
-        self._reader = RowReader(spec, study.spec.questions, len(self._sources) > 1, named_keys(study))
+        self._reader = RowReader(spec, study.questions, len(self._sources) > 1, named_keys(study))
         self._problems: list[Problem] = []
         self._unusable: Counter[str] = Counter()
         self._rows = 0
