@@ -44,14 +44,21 @@ def test_the_cheapest_certified_way_wins_and_all_are_ranked(study):
         ("dear", "rank.dearer"),
         ("bad", "rank.reject"),
     ]
-    assert [score.verdicts[name].next_steps[0].code for name in ("new", "dear")] == ["not_cheapest", "no_saving"]
+    assert [score.verdicts[name].next_steps[0].code for name in ("new", "dear")] == [
+        "not_cheapest",
+        "no_saving.replace",
+    ]
 
 
-@pytest.mark.parametrize(("new", "cost"), [(SURE, 0.09), (UNSURE, 0.009)], ids=["outright", "with its fallback"])
-def test_what_costs_more_is_not_recommended(study, new, cost):
+@pytest.mark.parametrize(
+    ("new", "cost", "why"),
+    [(SURE, 0.09, "plan.keep_dearer"), (UNSURE, 0.009, "plan.keep_cascade_dearer")],
+    ids=["outright", "with its fallback"],
+)
+def test_what_costs_more_is_not_recommended(study, new, cost, why):
     score = study(new, costs={"new": cost})
     plan = score.plans["old"]
-    assert (plan.action, plan.candidate, plan.share, plan.instruction.code) == ("keep", None, 0, "plan.keep_dearer")
+    assert (plan.action, plan.candidate, plan.share, plan.instruction.code) == ("keep", None, 0, why)
     assert (score.verdicts["new"].deployment.recommendation, score.reaches("plan")) == ("do_not_adopt", False)
 
 
@@ -101,6 +108,36 @@ def test_a_list_price_is_noted_only_where_it_gave_the_cost(tmp_path, own_cost, n
     targets = {"new": {"replaces": "old", "price": {"input": 1, "output": 1, "listed": True}}, "old": {}}
     score = score_run(write_folder(tmp_path, samples, trials, targets=targets).path)
     assert score.targets["new"].list_priced == ("list_price" in codes(score.verdicts["new"].caveats)) == noted
+
+
+def rare_label_plan(path, missed):
+    """Of 17 samples labelled "c", the candidate misses the first `missed`, each a little less sure than the last."""
+    samples = [sample(n, topic="c" if n < 17 else "a") for n in range(1000)]
+    new = [
+        trial("new", s, topic=answer("a", (90 - n) / 100) if n < missed else answer(s.labels["topic"], 0.95))
+        for n, s in enumerate(samples)
+    ]
+    return score_run(write_folder(path, samples, new + [trial("old", s) for s in samples]).path).plans["old"]
+
+
+def test_a_cascade_stops_before_a_lost_label_falls_by_the_limit(tmp_path):
+    assert rare_label_plan(tmp_path, 17).threshold == 0.88
+
+
+def test_a_fall_in_recall_that_chance_could_explain_is_named_among_the_risks(tmp_path):
+    plan = rare_label_plan(tmp_path, 4)
+    assert (plan.action, plan.risks[-1].values) == (
+        "replace",
+        {"question": "topic", "label": "c", "missed": 4, "total": 17},
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "noise"), [(UNSURE, False), (("r" * 9 + "w" + "sssssssssl" * 9) * 10, True)], ids=range(2)
+)
+def test_a_cascade_says_when_the_confidence_is_noise(study, new, noise):
+    plan = study(new, costs={"new": 0.0001}).plans["old"]
+    assert (plan.action, "risk.noise" in codes(plan.risks)) == ("cascade", noise)
 
 
 def test_the_p95_of_every_cascade_is_that_of_its_calls_in_turn(tmp_path):

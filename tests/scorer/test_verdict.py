@@ -219,6 +219,12 @@ def test_a_few_missing_labels_count_at_their_worst_unless_the_study_skips_them(s
     )
 
 
+def test_an_outage_is_named_in_place_of_advice_to_add_samples(study):
+    score = study("W" * 108 + "R" * 292, "u" * 100 + "R" * 300)
+    assert ruling(score) == ("insufficient_data", ["incumbent_outage"])
+    assert score.verdicts["new"].next_steps[0].code == "retry_unavailable"
+
+
 def test_a_gate_that_needs_labels_does_not_pass_without_them(study):
     score = study("r" * 400, "R" * 400, each=unlabelled, study={"gates": {"confident_errors": 0.03}})
     assert (ruling(score), score.plans["old"].action) == (("insufficient_data", ["no_labels"]), "keep")

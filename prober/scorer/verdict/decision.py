@@ -52,7 +52,9 @@ def decide(rule: VerdictRule, doubts: list[Obstacle], *, intervals: bool = True)
     if not pairing.deciding:
         return insufficient([(statement("nothing_graded"), statement("grade_a_question"))])
     if failed := [gate for gate in gates if gate.passed is False]:
-        unmet = list(_outages(rule)) or [_unmet(gate, rule) for gate in _worst(failed)]
+        outages = list(_outages(rule))
+        # More samples are no advice while answers are missing, but labels still are.
+        unmet = [*outages, *(_unmet(gate, rule) for gate in _worst(failed) if gate.unlabelled or not outages)]
         more = any(step.code.startswith("add_samples") for _, step in unmet) and clusters_of(rule)
         return insufficient(unmet, *[statement("add_clusters")] * bool(more))
     passed = statement("gates_passed", count=sum(bool(gate.passed) for gate in gates))
@@ -95,11 +97,12 @@ def _refuted(gate: Gate) -> Statement:
 
 
 def _outages(rule: VerdictRule) -> Iterator[Obstacle]:
-    """Each side's missing answers, when the samples that both answered would pass."""
+    """Each side's missing answers, when they take up half the margin, or the other samples would pass."""
     pairing = rule.pairing
     if pairing.answered[pairing.judged].all() or not confidence_gates_pass(pairing):
         return
-    if VerdictRule(replace(pairing, left_out=~(pairing.answered & pairing.judged))).passes(OUTRIGHT):
+    many = count(pairing.judged & ~pairing.answered) >= pairing.limits.accuracy_margin / 2 * count(pairing.judged)
+    if many or VerdictRule(replace(pairing, left_out=~(pairing.answered & pairing.judged))).passes(OUTRIGHT):
         for side, code in ((pairing.candidate, "candidate_outage"), (pairing.incumbent, "incumbent_outage")):
             if (missing := pairing.judged & ~side.answered).any():
                 reason = statement(code, target=side.name, missing=count(missing), total=count(pairing.judged))

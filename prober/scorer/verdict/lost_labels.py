@@ -104,13 +104,16 @@ class LabelCheck:
         watched = (sizes > 0) & ~np.isin(labels, list(pairing.limits.labels.get(question, ())))
         return cls(question, labels, limit, watched, sizes, np.bincount(given % size, minlength=size), drops, gains)
 
-    def at(self, step: int, family: int) -> LabelFindings:
-        """`family` is how many labels are watched, over all questions."""
+    def at(self, step: int, family: int, outright: LabelFindings | None = None) -> LabelFindings:
+        """`family` is how many labels are watched, over all questions.
+
+        A label that the candidate loses `outright` is known to suffer, so in a cascade the size of its fall decides.
+        """
         size, drops, gains = len(self.labels), self.drops, self.gains
         lost, won = drops.count(drops.true, step, size), gains.count(gains.true | gains.unknown, step, size)
         rival = gains.count((gains.true | gains.unknown) & gains.independent, step, size)
         p = family * _as_few(rival, drops.count(drops.true & drops.independent, step, size))
-        is_lost = self.watched & (p <= ALPHA) & self._large(lost - won)
+        is_lost = self.watched & ((p <= ALPHA) | (outright.lost if outright else False)) & self._large(lost - won)
         unknown = drops.count(drops.unknown, step, size)
         unlabelled = unknown + gains.count(gains.unknown, step, size)
         doubted = np.zeros(size, bool)
@@ -118,7 +121,8 @@ class LabelCheck:
             # Without labels: the plan mostly departs from this answer of the incumbent's, or gives it far less often.
             possible = lost + unknown
             departs = family * _as_few(self.given - possible, possible) <= ALPHA
-            rarer = (family * _as_few(won, possible) <= ALPHA) & self._large(possible - won)
+            shown = (family * _as_few(won, possible) <= ALPHA) | (outright.doubted if outright else False)
+            rarer = shown & self._large(possible - won)
             seen = drops.count(~drops.unknown, step, size)
             harmless = (seen >= ENOUGH_LABELLED) & ~self._large(lost * (seen + unknown) / np.maximum(seen, 1))
             doubted = self.watched & (unlabelled > 0) & (departs | rarer) & ~harmless & ~is_lost

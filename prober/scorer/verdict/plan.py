@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from prober.scorer.metrics.calibration import auroc
 from prober.scorer.stats import ALPHA, count
 from prober.scorer.verdict.judgement import Judgement
 from prober.scorer.verdict.options import PlanOptions
@@ -17,6 +18,9 @@ from prober.scorer.verdict.statements import decimals, distinct, statement
 from prober.store.chosen import ChosenLabel
 
 MAX_RIVALS_NAMED = 2
+MAX_LABELS_NAMED = 2
+FEW_MISSES = 3  # fewer say nothing of a label, whatever share of it they are
+USEFUL_AUROC = 0.6
 SLOWER = 1.1  # times the incumbent's P95
 
 
@@ -96,7 +100,7 @@ def instruction(option: Option, facts: dict[str, Any]) -> Statement:
 
 def _why_keep(ranked: list[Contender]) -> str:
     if ranked[0].certified:
-        return "plan.keep_dearer"
+        return "plan.keep_dearer" if ranked[0].certified.action == "replace" else "plan.keep_cascade_dearer"
     rejected = all(each.judgement.ruling.decision == "reject" for each in ranked)
     return "plan.keep_worse" if rejected else "plan.keep_unproven"
 
@@ -106,7 +110,7 @@ def _ranked(contender: Contender, first: bool) -> Ranked:
     if option is None:
         code: str = decision if contender.alone else "not_run"
     else:
-        code = option.action if contender.offer else "dearer"
+        code = option.action if contender.offer else "dearer" if option.action == "replace" else "cascade_dearer"
     return Ranked(
         candidate=contender.name,
         decision=decision,
@@ -153,8 +157,33 @@ def _risks(best: Contender, worst_case: float | None, facts: dict[str, Any]) -> 
         yield statement(f"risk.accuracy{several}", **accuracies, **facts)
     elif option.agreement:
         yield statement("risk.agreement", agreement=option.agreement.share, **facts)
+    yield from _fallen_labels(best.judgement)
+    if option.action == "cascade" and _confidence_is_noise(best.judgement):
+        yield statement("risk.noise", **facts)
     if option.p95_ms and today.p95_ms and option.p95_ms > SLOWER * today.p95_ms:
         yield statement("risk.slower", p95_ms=option.p95_ms, incumbent_p95_ms=today.p95_ms, **facts)
+
+
+def _fallen_labels(judgement: Judgement) -> Iterator[Statement]:
+    """Those whose recall fell by the limit under the plan, although chance could explain it."""
+    rule, step = judgement.rules[0], judgement.step
+    assert step is not None
+    fallen = [
+        (int(net[at]), int(check.sizes[at]), check.question, check.labels[at])
+        for check, found in zip(rule.label_checks, rule.label_findings(step), strict=True)
+        for net in [found.drops - found.gains]
+        for at in np.flatnonzero(net >= np.maximum(FEW_MISSES, check.limit * check.sizes)).tolist()
+    ]
+    for missed, total, question, label in sorted(fallen, key=lambda each: -each[0] / each[1])[:MAX_LABELS_NAMED]:
+        yield statement("risk.label", question=question, label=label, missed=missed, total=total)
+
+
+def _confidence_is_noise(judgement: Judgement) -> bool:
+    """Whether it fails to rank the samples that the candidate may have lost below the rest."""
+    pairing, record = judgement.pairing, judgement.rules[0].record
+    rows = pairing.judged & pairing.answered & (pairing.reach > 0)
+    found = auroc(pairing.candidate.confidence[rows], record.low[rows] >= 0) if record else None
+    return found is not None and found < USEFUL_AUROC
 
 
 def _assurance(best: Contender, facts: dict[str, Any]) -> Statement:

@@ -12,7 +12,7 @@ from prober.scorer.stats import ALPHA, Flags, Ints, exact
 from prober.scorer.verdict.bounds import Bounds, question_bounds, record_bounds
 from prober.scorer.verdict.evidence import Bet, PairEvidence, evidence_of
 from prober.scorer.verdict.lost_labels import LabelCheck, LabelFindings, mentions
-from prober.scorer.verdict.pairing import GRID, Pairing
+from prober.scorer.verdict.pairing import GRID, OUTRIGHT, Pairing
 from prober.scorer.verdict.results import GateKind, GateTest
 from prober.study.gates import labels_of
 
@@ -85,7 +85,9 @@ class VerdictRule:
     def label_findings(self, step: int) -> list[LabelFindings]:
         """For each of `label_checks`."""
         if step not in self._findings:
-            self._findings[step] = [check.at(step, self.label_family) for check in self.label_checks]
+            outright = [None] * len(self.label_checks) if step == OUTRIGHT else self.label_findings(OUTRIGHT)
+            pairs = zip(self.label_checks, outright, strict=True)
+            self._findings[step] = [check.at(step, self.label_family, found) for check, found in pairs]
         return self._findings[step]
 
     def failing(self, step: int) -> list[Part]:

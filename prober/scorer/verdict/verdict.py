@@ -121,7 +121,7 @@ def _steps(contender: Contender, plan: Plan, deployment: Deployment) -> Iterator
     elif offer:
         yield statement("not_cheapest", other=plan.candidate, **names)
     elif contender.certified:
-        yield statement("no_saving", **names)
+        yield statement(f"no_saving.{contender.certified.action}", **names)
     elif ruling.decision == "reject":
         yield statement("keep_incumbent", **names)
     hopeless = plan.labels and not plan.labels.outlook
