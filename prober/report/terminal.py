@@ -58,7 +58,7 @@ def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[Renderab
 def _plan(view: PlanView, width: int) -> Iterator[list[RenderableType]]:
     points = [(text(title, "dim"), text(view.words.sentences(*sentences))) for title, sentences in view.points()]
     yield [text(view.instruction, "bold green" if view.tone == "good" else "bold"), hanging(points)]
-    for grid in (view.beside_today(), view.ranking()) if view.compared else ():
+    for grid in (view.beside_today(), view.ranking(brief=True)) if view.compared else ():
         for table in tables(grid, width):
             yield [table]
 

@@ -63,7 +63,7 @@ def provenance(score: RunScore, words: Words) -> Iterator[str]:
     asked = {name: record for name, record in score.record.targets.items() if score.targets[name].answered}
     if local := [name for name, record in asked.items() if TRAITS[record.kind].trained]:
         yield words("notice.local", names=local)
-    if listed := [name for name, record in asked.items() if record.price and record.price.listed]:
+    if listed := [name for name in asked if score.targets[name].list_priced]:
         yield words("notice.list_price", names=listed)
     for name, record in asked.items():
         if record.declared_change:

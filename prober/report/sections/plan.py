@@ -39,7 +39,7 @@ class PlanView:
     def _today(self) -> str:
         """An owner knows the model, and perhaps not the study's name for it."""
         name = self.plan.incumbent
-        models = [model for model in self.score.targets[name].named_models[:1] if model != name]
+        models = [model for model in self.score.targets[name].named_models[:1] if not model.startswith(name)]
         trained = TRAITS[self.score.record.targets[name].kind].trained
         return self.words("plan.today", name=[name, *([] if trained else models)])
 
@@ -68,29 +68,29 @@ class PlanView:
         rows += (GridRow([Cell(title), read(plan), read(plan.today)]) for title, read in self._columns([plan]))
         return Grid([Cell(""), Cell(words("plan.with_plan")), Cell(self._today)], rows)
 
-    def ranking(self) -> Grid:
-        """Each candidate answering everything, under the incumbent. One that leads the plan alone needs no table."""
+    def ranking(self, *, brief: bool = False) -> Grid:
+        """Each candidate answering everything, under the incumbent. One that leads the plan alone needs no table.
+
+        A `brief` one keeps to quality and cost, so that it fits a terminal.
+        """
         plan, words = self.plan, self.words
         if len(plan.ranking) == 1 and plan.action != "keep":
             return Grid([], [])
         columns = list(self._columns([ranked.alone for ranked in plan.ranking if ranked.alone], monthly=False))
-        rows = [
-            GridRow(
-                [
-                    Cell(self._today),
-                    *(read(plan.today) for _, read in columns),
-                    Cell(""),
-                    Cell(""),
-                ]
-            )
-        ]
+        if brief:
+            columns = [columns[0], (words("plan.cost_brief", currency=self.score.currency), columns[1][1])]
+        today = [Cell(plan.incumbent if brief else self._today), *(read(plan.today) for _, read in columns)]
+        rows = [GridRow([*today, *[Cell("")] * (2 - brief)])]
         for ranked in plan.ranking:
             own = (read(ranked.alone) if ranked.alone else figure(figures.UNKNOWN) for _, read in columns)
             decision = Cell(words(f"decision.{ranked.decision}"), tone=DECISION_TONES[ranked.decision], style="badge")
-            cells = [Cell(ranked.candidate), *own, decision, Cell(words.text(ranked.summary.text))]
+            saving = ranked.certified.saving if ranked.certified else None
+            note = words("plan.saving", share=figures.percent(saving)) if saving and saving > 0 else ""
+            good_for = Cell(words.text(ranked.summary.text), note=note)
+            cells = [Cell(ranked.candidate), *own, *[decision] * (not brief), good_for]
             rows.append(GridRow(cells, "chosen" if ranked.chosen else ""))
-        titles = (Cell(title) for title, _ in columns)
-        return Grid([Cell(words("plan.alone")), *titles, *heads(words, "plan.outright", "plan.good_for")], rows)
+        last = heads(words, *["plan.outright"] * (not brief), "plan.good_for")
+        return Grid([Cell(words("plan.alone")), *(Cell(title) for title, _ in columns), *last], rows)
 
     def cost_chart(self) -> Markup | None:
         plan, words = self.plan, self.words

@@ -61,6 +61,8 @@ function listRows({ targets, samples, words }, section) {
         wanted.every((word) => textOf(position).includes(word) || fold(samples[position][1]) === word)
       );
     });
+    // The candidate's own errors lead, still the most confident first.
+    rows.sort((a, b) => (b[3][2] === false) - (a[3][2] === false));
     section.querySelector("output").value = `${rows.length.toLocaleString("en")} / ${target.rows.length.toLocaleString("en")}`;
     document.getElementById("rows-note").textContent = target.note;
     document.getElementById("rows-list").replaceChildren(...rows.slice(0, limit).map((row) => drawn(row, target)));
