@@ -24,7 +24,7 @@ _LOOKS_LIKE_MESSAGES = re.compile(
 # The keys under which libraries save a template, at the head of a JSON or YAML document or in its front matter.
 _LOOKS_SAVED = re.compile(
     r"""\A\s*(?:\{\s*(?=")|---|(?:\#.*\s+)*+[a-z_]+:)(?s:.*?)(?:^|")(?:input_variables|template_format|messages)"?:
-    | \A\s*(?:\{\s*(?=")(?s:.*?)"|(?:[a-z_]+:.*\n(?:[- ].*\n)*+)*)(?:template|prompt|_type)"?:
+    | \A\s*(?:\{\s*(?=")(?s:.*?)"|(?:(?:[a-z_]+:|\#).*\n(?:[- ].*\n)*+)*)(?:template|prompts?|_type)"?:
     | \A---\s*\n(?:.*\n)*?model:""",
     re.MULTILINE | re.VERBOSE,
 )

@@ -34,7 +34,7 @@ SAVED = [
     {"name": "route", "version": 3, "prompt": "Route {{text}}"},
     "_type: prompt\ninput_variables: [text]\ntemplate: |\n  Route {text}\n",
     "input_variables:\n- text\nname: null\ntemplate: Route {text}\n",
-    "name: route\ntemplate: Route {{text}}\n",
+    "# v1\nname: route\ntemplate: Route {{text}}\n",
     "---\nname: route\nmodel: m\n---\nRoute {{text}}",
 ]
 
@@ -110,6 +110,9 @@ def test_a_study_may_still_ask_for_its_prompt_as_written():
         *((f"Route {code}: {{n}}", "is code") for code in CODE),
         *((saved, "saved with its settings") for saved in SAVED),
         ("Route: {{$text}}", "{{$text}} is not in samples.state"),
+        ("Route {{ row['text'] }}", "is code"),
+        ("Route <%= text %> now", "looks like the place for the sample"),
+        ("Route {text=} now", "looks like the place for the sample"),
         ("Route: {$text}", "mixes two kinds"),
         ("Route: $text {{ $n }}", "mixes two kinds"),
         ("Is ${n} a lot?", "may be a currency"),

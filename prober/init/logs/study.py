@@ -32,7 +32,7 @@ from prober.init.split import (
 )
 from prober.init.template import CURRENT, PROMPT, Draft, Volume, can_train, log_targets
 from prober.records import Value
-from prober.study.cells import CellError, read_name
+from prober.study.cells import CellError, is_placeholder, read_name
 from prober.study.prices import list_price
 from prober.study.questions import Choice, Noul, Question
 from prober.study.states import state_key, text_key
@@ -209,7 +209,7 @@ def _label_counts(traffic: Traffic, column: str | None) -> Counter[Cell]:
     counts: Counter[Cell] = Counter()
     for call in traffic.calls if column else ():
         try:
-            if cell := read_cell(call.row.get(str(column))):
+            if (cell := read_cell(call.row.get(str(column)))) and not is_placeholder(cell):
                 counts[cell] += 1
         except CellError as error:
             cause = say("init.bad_label", column=column, cause=error.cause)

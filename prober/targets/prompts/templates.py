@@ -23,12 +23,15 @@ _DOLLAR = re.compile(r"\$\$|\$\{ *([^{}\n]{1,200}?) *\}|\$([A-Za-z_]\w*)", re.AS
 _JINJA_TAG = re.compile(r"\{%.{1,1000}?%\}|\{#.{1,1000}?#\}", re.DOTALL)
 _JINJA_EXPRESSION = re.compile(r"\{\{-?\s*(\w+)\s*(?:[|.\[~]|-\}|if |or )[^{}]{0,200}\}")
 _FORMAT_FIELD = re.compile(r"\{(\w+)[!:.\[][^{}\s]{1,40}\}")
-_FIELD = re.compile(r"(?<!\{)\{([^{}\n]{1,200})\}")
+_FIELD = re.compile(r"(\{?)\{([^{}\n]{1,200})\}")
 _FORMAT_PATH = re.compile(r"(\w+)(?:\.\w+|\[\w+\])*")
 _BRACED_DOLLAR = re.compile(r"\{\{? *\$[A-Za-z_]\w* *\}\}?")
 _NAME = re.compile(r"[^\W\d][\w.-]*")
 # Places for the sample that name no column, or that no library of ours fills.
-_FOREIGN = r"""\{{0\}}|%\(\w+\)s|%s\b|[:：]\s*["'`]*(?:\{{\}}|[<\[%_@#]+(?i:{names})[>\]%_@#]*)["'`]*[ \t\r]*$"""
+_FOREIGN = (
+    r"\{{0\}}|%\(\w+\)s|%s\b|\{{(?:{names})=\}}|<%[-=].*?%>|"
+    r"""[:：]\s*["'`]*(?:\{{\}}|[<\[%_@#]+(?i:{names})[>\]%_@#]*)["'`]*[ \t\r]*$"""
+)
 
 
 class Options(list[str]):
@@ -88,7 +91,7 @@ def mistakes_in(text: str, syntax: Syntax, known: Collection[str], *, as_written
     except ValueError as error:
         yield say("targets.prompt.syntax", syntax=syntax, error=str(error))
         return
-    if syntax != "literal" and not as_written and (code := next(_code_in(text, known), None)):
+    if syntax != "literal" and not as_written and (code := next(_code_in(text, syntax, known), None)):
         yield say("targets.prompt.code", shown=code)
         return
     if syntax == "dollar" and (other := _BRACED_DOLLAR.search(text) or re.search(_DOUBLED, text)):
@@ -108,10 +111,12 @@ def mistakes_in(text: str, syntax: Syntax, known: Collection[str], *, as_written
             yield say("targets.prompt.doubled_braces")
 
 
-def _code_in(text: str, known: Collection[str]) -> Iterator[str]:
+def _code_in(text: str, syntax: Syntax, known: Collection[str]) -> Iterator[str]:
     """Fields that only an f-string fills. They are parsed, and never run."""
     for found in _FIELD.finditer(text):
-        field = found[1].strip()
+        if found[1] and syntax != "braces":  # Jinja's own, or an escaped brace
+            continue
+        field = found[2].strip()
         for written in (field, re.sub(r"[!:][^\])]*$", "", field)):
             if written in known or (
                 (path := _FORMAT_PATH.fullmatch(written)) and (path[1] in known or "[" not in written)
@@ -123,7 +128,7 @@ def _code_in(text: str, known: Collection[str]) -> Iterator[str]:
                 calls = re.search(r"\w[\[(]", written) and any(isinstance(n, ast.Call | ast.Subscript) for n in nodes)
                 uses = any(isinstance(node, ast.Name) and node.id in known for node in nodes)
                 if calls or (uses and not isinstance(tree, ast.Tuple | ast.List)):
-                    yield found[0]
+                    yield f"{{{field}}}"
                 break
 
 

@@ -34,7 +34,7 @@ HEDGE = re.compile(
 _CONDITION = re.compile(r"(?i)\b(?:if|unless|when|otherwise|suppose|example|first|initially)\b|如果|若|假|例如|可能")
 
 
-class Statement(NamedTuple):
+class StatedAnswer(NamedTuple):
     label: str  # one of the caller's names, or FINAL, ANSWER, HEADING or CONFIDENCE
     value: str
     rest: str = ""  # the value with the lines after it, up to the next statement
@@ -45,7 +45,7 @@ def kind_of(label: str) -> str | None:
     return next((kind for kind, words in _KINDS.items() if words.fullmatch(label)), None)
 
 
-def statements_in(text: str, names: tuple[str, ...] = ()) -> list[Statement]:
+def statements_in(text: str, names: tuple[str, ...] = ()) -> list[StatedAnswer]:
     """`names` are the labels that the caller expects, beside the usual words for an answer."""
     named = {column_key(name): name for name in names}
 
@@ -68,11 +68,11 @@ def statements_in(text: str, names: tuple[str, ...] = ()) -> list[Statement]:
             and (kind := meaning(label[label.lastgroup or 0]))
             and not (HEDGE.search(lead) or _CONDITION.search(lead))
         ):
-            found.append(Statement(kind, value, rest, label.end()))
+            found.append(StatedAnswer(kind, value, rest, label.end()))
     for tag in _TAG.finditer(text):
         if (kind := meaning(tag[1])) and (inside := tag[2].strip()):
-            found.append(Statement(kind, inside, inside, tag.end()))
-    return found + [Statement(FINAL, boxed[1] or boxed[2], "", boxed.start()) for boxed in _BOXED.finditer(text)]
+            found.append(StatedAnswer(kind, inside, inside, tag.end()))
+    return found + [StatedAnswer(FINAL, boxed[1] or boxed[2], "", boxed.start()) for boxed in _BOXED.finditer(text)]
 
 
 @lru_cache(maxsize=64)

@@ -25,7 +25,7 @@ from prober.targets.replies.statements import (
     HEADING,
     HEDGE,
     REASONS,
-    Statement,
+    StatedAnswer,
     statements_in,
 )
 from prober.targets.replies.values import CONFIDENCE_PHRASE, before_explanation, undecorated, value_of
@@ -158,7 +158,7 @@ class TextReader:
         end = max(text.rfind("}"), text.rfind("｝")) + 1 or len(text)
         return [(end, one) for one in found if any(find(one, path) is not ABSENT for path in wanted)]
 
-    def _stated(self, statements: list[Statement], text: str, *labels: str) -> list[Found]:
+    def _stated(self, statements: list[StatedAnswer], text: str, *labels: str) -> list[Found]:
         candidates = []
         # A model that loops says the same thing thousands of times.
         for said in [said for said in statements if said.label in labels][-MAX_STATEMENTS:]:
@@ -170,7 +170,7 @@ class TextReader:
                 )
         return candidates
 
-    def _by_name(self, statements: list[Statement], text: str) -> list[Found]:
+    def _by_name(self, statements: list[StatedAnswer], text: str) -> list[Found]:
         """A line for each question. Read from both ends, so that a question that is answered twice is noticed."""
         names = {path: name for name, path in self._paths.items()}
         named = [said for said in statements[-MAX_STATEMENTS * len(names) :] if said.label in names]
@@ -210,7 +210,7 @@ class TextReader:
         """Whether a line belongs to a list of tags, even with one that is no option."""
         return bool(re.match(rf"{BULLET}|[\w-]+,?\s*\Z", line)) or self._reads(name, line)
 
-    def _head(self, name: str, said: Statement) -> str:
+    def _head(self, name: str, said: StatedAnswer) -> str:
         question, value = self._questions[name], said.value
         if isinstance(question, Text):
             return value.strip("*`")
@@ -221,7 +221,7 @@ class TextReader:
             value = CONFIDENCE_PHRASE.sub("", value)
         return value if self._reads(name, value) else before_explanation(question, value) or value
 
-    def _given(self, values: dict[str, str], text: str, statements: list[Statement] | None = None) -> dict[str, Any]:
+    def _given(self, values: dict[str, str], text: str, statements: list[StatedAnswer] | None = None) -> dict[str, Any]:
         """Values found in prose, as the object that the model could have written."""
         labelled = {said.label: said for said in statements or ()}
         figures = ["".join(found) for found in CONFIDENCE_PHRASE.findall(text)] or [
