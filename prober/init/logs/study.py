@@ -236,7 +236,7 @@ def _recorded(id_: str, call: Call, given: dict[str, Value] | None) -> Record:
     record: Record = {
         "sample": id_,
         "answers": given and {name: {"value": value} for name, value in given.items()},
-        "error": None if given else "the logged reply holds no answer that can be read",
+        "error": None if given else str(say("init.log.no_answer")),
         "model": call.model,
         "latency_ms": seconds and round(seconds * 1e3, 2),
         **{name: getattr(usage, name) for name in usage.__slots__},
