@@ -14,9 +14,9 @@ from pathlib import Path
 PAGE = Path(__file__).parent.parent / "docs/benchmarks.md"
 # Each part is a function in one of these modules. It is imported late: a child's peak memory starts at its parent's.
 PARTS = dict.fromkeys(("pacing", "slow", "speed"), "pacing")
-PARTS |= dict.fromkeys(("commands", "wide", "million", "repeats"), "commands") | {"worlds": "worlds"}
+PARTS |= dict.fromkeys(("commands", "wide", "repeats"), "commands") | {"worlds": "worlds", "page": "labelling"}
 PARTS |= dict.fromkeys(("error_rates", "labels", "traffic"), "verdicts")
-USUAL = ("slow", "speed", "commands", "worlds")
+USUAL = ("slow", "speed", "commands", "labels", "traffic")
 
 
 def markdown(rows: Iterable[list[str]]) -> str:
@@ -50,7 +50,7 @@ def main() -> None:
         print(f"## {part}\n", flush=True)
         table = _measured(part)
         print(f"{table}\n", flush=True)
-        if options.write and PARTS[part] != "verdicts":  # those tables are in docs/metrics.md
+        if options.write:
             PAGE.write_text(filled(PAGE.read_text("utf-8"), part, table), "utf-8")
 
 

@@ -41,12 +41,8 @@ def wide() -> Iterator[list[str]]:
     return _side_by_side({name: dict(_study(workload)) for name, workload in workloads.items()})
 
 
-def million() -> Iterator[list[str]]:
-    return _side_by_side({"1,000 times": dict(_study(intent(1000), paired=False)) | dict(_other_jobs(1000))})
-
-
 def repeats() -> Iterator[list[str]]:
-    return _side_by_side({"100 times, 2 targets, 5 repeats": dict(_study(intent(100), repeats=5))})
+    return _side_by_side({"70 times, 2 targets, 5 repeats": dict(_study(intent(70), repeats=5))})
 
 
 def _side_by_side(columns: dict[str, dict[str, str]]) -> Iterator[list[str]]:
@@ -62,10 +58,10 @@ def _as_shipped() -> Cells:
         yield "`run`, training the two local targets", _prober(folder, "run demo")
 
 
-def _study(workload: Workload, *, paired: bool = True, repeats: int = 1) -> Cells:
-    """A study's whole life. A `paired` one has a candidate and its incumbent, and so a verdict."""
+def _study(workload: Workload, *, repeats: int = 1) -> Cells:
+    """A study's whole life."""
     with scratch() as folder, serving(Conditions()) as server:
-        candidate = {"new": unlimited(server.url, replaces="old")} if paired else {}
+        candidate = {"new": unlimited(server.url, replaces="old")}
         workload.write(folder, {"old": unlimited(server.url)} | candidate)
         label, state = next(iter(workload.settings["questions"])), workload.settings["samples"]["state"]
         columns = f"--label {label} --state {' --state '.join(state)}"

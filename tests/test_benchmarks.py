@@ -36,7 +36,7 @@ def test_a_command_that_fails_gives_no_figure(tmp_path):
         measure(tmp_path, "python", "-c", "raise SystemExit(1)")
 
 
-@pytest.mark.parametrize("part", [part for part, module in PARTS.items() if module != "verdicts"])
+@pytest.mark.parametrize("part", PARTS)
 def test_writing_a_table_replaces_only_the_one_before(part):
     page = PAGE.read_text("utf-8")
     written = filled(filled(page, part, "| first |"), part, "| second |")
