@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from datetime import UTC, datetime
 
 import polars as pl
@@ -190,6 +191,12 @@ class Started:
         self.samples = {sample.id: sample.state for sample in self.study.samples}
         self.recorded = {row.pop("sample"): row for row in read_jsonl(self.folder / "split/current.jsonl")}
         self.examples = self.study.examples.get("local", [])
+
+    @property
+    def unjudged(self):
+        """The examples, and the near copies of a sample that were kept from being examples."""
+        kept_out = sum(map(int, re.findall(r"Kept (\d+) calls? out of training", self.told)))
+        return len(self.examples) + kept_out if self.examples else 0
 
     @property
     def prompt(self):

@@ -26,7 +26,7 @@ FORMATS = {
 def assert_whole(started, measures, count=12):
     assert "Skipped" not in started.told
     assert started.prompt == [{"role": "system", "content": PROMPT}, {"role": "user", "content": "{{text}}"}]
-    assert len(started.samples) == len(started.examples) == count / 2
+    assert len(started.samples) == started.unjudged == count / 2
     for name, state in started.samples.items():
         n = int(name[1:])
         usage = {"input_tokens": 100 + n, "output_tokens": 2, "cached_tokens": 64}
@@ -99,7 +99,7 @@ def test_every_record_that_is_no_sample_is_counted_and_named(tmp_path):
     for row, why in enumerate([*whys, "text was not logged", "reply was not logged"], 13):
         assert f"{why} (row {row})" in started.told
     assert "Skipped 2 of 22 records: unreadable (row 21, row 22)" in started.told
-    assert len(started.samples) + len(started.examples) == 12
+    assert len(started.samples) + started.unjudged == 12
 
 
 @pytest.mark.parametrize(

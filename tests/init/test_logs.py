@@ -323,4 +323,4 @@ def test_a_record_of_any_shape_is_read_or_counted(tmp_path_factory, data):
     with suppress(InputError):
         started = Started(tmp_path_factory.mktemp("junk"), records, prompt="all")
         skipped = sum(map(int, re.findall(r"Skipped (\d+)", started.told)))
-        assert len(started.samples) + len(started.examples) + skipped >= 4 - ("hold no answer" in started.told)
+        assert len(started.samples) + started.unjudged + skipped >= 4 - ("hold no answer" in started.told)
