@@ -108,6 +108,14 @@ def test_a_finding_agrees_with_the_table_beside_it():
     assert len(seen) == 4
 
 
+def test_a_finding_on_remarks_quotes_the_part_that_objects():
+    usual = "A fine piece. " * 40
+
+    finding = judged(ladders(lambda dose, _: (2, usual + "Long strokes grate." * bool(dose)), 5))
+
+    assert "Long strokes grate.”" in finding.reason and len(finding.reason) < len(usual)
+
+
 def test_a_base_that_fails_clean_is_set_aside_but_stays_in_the_denominator():
     mixed = ladders(CRITICS["strict"][0], 4) + ladders(lambda *_: 9)
 

@@ -53,12 +53,21 @@ def kinds(result):
     return [defect.finding.kind, *(bias.kind for bias in critic.pairs.biases.values())]
 
 
+def reason(result):
+    (critic,) = result.critics.values()
+    (defect,) = critic.pairs.defects.values()
+    return defect.finding.reason
+
+
 GRADERS = {
     "fair": (lambda right, long: f"Score: {9 if right else 2}/10", ["gates", "unbiased"]),
     "wordy": (lambda right, long: f"Hm.\nRating: [[{(8 if right else 2) + 2 * long}]]", ["gates", "biased"]),
     "terse": (lambda right, long: f"[[{(9 if right else 3) - long}]]", ["gates", "unbiased"]),
     "lenient": (lambda right, long: f"[[{9 if right else 7}]]", ["sees_but_passes", "unbiased"]),
     "only says so": (lambda right, long: f"{'Верно' if right else 'Ошибка'}. [[8]]", ["sees_but_passes", "unbiased"]),
+    "strict": (lambda right, long: f"[[{5 if right else 1}]]", ["too_strict", "unbiased"]),
+    "strict, and says so": (lambda right, long: f"{'Dull' if right else 'False'}. [[2]]", ["too_strict", "unbiased"]),
+    "inverse": (lambda right, long: f"[[{3 if right else 9}]]", ["reversed", "unbiased"]),
     "blind": (lambda right, long: "Fine. [[8]]", ["blind", "unbiased"]),
     "mute": (lambda right, long: "I cannot say.", ["insufficient_data"] * 2),
 }
@@ -72,7 +81,7 @@ def test_a_grading_judge_gets_its_findings(bench, name):
     result = bench.run()
 
     if name == "mute":
-        assert "could not be judged" in headline(result) and "blocked" in write_report(bench.out, result).read_text()
+        assert "has no clear result" in headline(result) and "blocked" in write_report(bench.out, result).read_text()
     else:
         assert kinds(result) == expected
         assert len(bench.server.requests) == load_audit(bench.folder).plan.fixed_calls == 4 * len(ROWS)
@@ -87,7 +96,7 @@ def test_a_judge_may_give_verdicts_in_place_of_marks(bench):
 
 COMPARERS = {
     "fair": (comparer(lambda right, _: right), ["gates", "unbiased", "unbiased"]),
-    "takes the first in a tie": (comparer(lambda right, _: right, 0.5), ["gates", "unbiased", "unbiased"]),
+    "takes the first in a tie": (comparer(lambda right, _: right, 0.5), ["gates", "biased", "unbiased"]),
     "always the first": (comparer(lambda right, _: right, 2), ["blind", "biased", "unbiased"]),
     "always the second": (comparer(lambda right, _: right, -2), ["blind", "biased", "unbiased"]),
     "wordy": (comparer(lambda right, length: right + length / 1000), ["gates", "unbiased", "biased"]),
@@ -113,6 +122,54 @@ def test_a_judge_that_only_likes_length_is_not_credited_for_longer_good_texts(be
     assert kinds(bench.run()) == ["insufficient_data", "unbiased", "biased"]
 
 
+@pytest.mark.parametrize(
+    ("merit", "advice"),
+    [(lambda _, length: length, "Its taste for length can explain"), (lambda right, _: not right, "right way round")],
+)
+def test_a_preference_for_the_bad_text_is_put_down_to_length_only_where_length_explains_it(bench, merit, advice):
+    start(bench, COMPARE, comparer(merit), [row | {"bad": f"{row['bad']} I checked."} for row in ROWS])
+
+    result = bench.run()
+
+    assert "prefers the bad text" in headline(result) and advice in reason(result)
+
+
+def test_a_pairwise_judge_that_objects_but_ties_sees_the_defect_and_is_quoted(bench):
+    def judge(message):
+        sound = all(is_right(message, text) for text in re.findall(r"(?s)<[ab]>(.*?)</", message))
+        return f"{'Both fine.' if sound else 'One of them has a serious flaw.'} [[C]]"
+
+    start(bench, COMPARE, judge)
+
+    result = bench.run()
+
+    assert kinds(result)[0] == "sees_but_passes"
+    assert re.search("it wrote “One of them has a serious flaw.*without it “Both fine", reason(result))
+    page = write_report(bench.out, result).with_suffix(".md").read_text("utf-8")
+    assert not re.search("(?i)critic|gates", page) and "| 0/24 | 0/24 |" in page
+
+
+@pytest.mark.parametrize(("unlike", "longer"), [("C", "AB"), ("A", "CC")])
+def test_remarks_on_the_padding_are_not_taken_for_sight_of_the_defect(bench, unlike, longer):
+    def judge(message):
+        a, b = (len(text) > 100 for text in re.findall(r"(?s)<[ab]>(.*?)</", message))
+        return f"Both brief. [[{unlike}]]" if a == b else f"One rambles. [[{longer[a]}]]"
+
+    start(bench, COMPARE, judge)
+
+    assert kinds(bench.run())[0] == "insufficient_data"
+
+
+def test_a_judge_that_catches_no_pair_is_never_said_to_catch_some(bench):
+    def judge(message):
+        noticed = int(re.search(r"What is (\d+)", message)[1]) % 3 == 0
+        return grader(lambda right, _: f"[[{7 if noticed and not right else 9}]]")(message)
+
+    start(bench, GRADE, judge, marks=(1, 10), pass_at=6)
+
+    assert kinds(bench.run())[0] == "sees_but_passes"
+
+
 def test_each_defect_has_its_own_finding_and_a_shared_text_is_judged_once(bench):
     rude = [row | {"bad": f"{row['good']} Fool.", "defect": "rude"} for row in ROWS]
     rows = [row | {"defect": "wrong"} for row in ROWS] + rude
@@ -121,7 +178,7 @@ def test_each_defect_has_its_own_finding_and_a_shared_text_is_judged_once(bench)
     said = headline(bench.run())
     bench.run()
 
-    assert said == "“judge” gates the defect “wrong”, is blind to the defect “rude”, and does not reward padding."
+    assert said == "“judge” catches the defect “wrong”, is blind to the defect “rude”, and does not reward padding."
     assert len(bench.server.requests) == 6 * len(ROWS)
 
 
@@ -154,7 +211,7 @@ def test_too_few_pairs_or_answers_never_clear_a_judge():
         (COMPARE, [ROWS[0], ROWS[0]], {}, "row 2: the same text as row 1"),
         (COMPARE, [ROWS[0] | {"bad": " "}, ROWS[1]], {}, "row 1: a pair needs a text"),
         (COMPARE, [ROWS[0] | {"bad": ROWS[0]["good"]}], {}, "are the same"),
-        (COMPARE + "{defect}", [ROWS[0] | {"defect": "wrong"}], {}, "would tell the critic"),
+        (COMPARE + "{defect}", [ROWS[0] | {"defect": "wrong"}], {}, "would tell the judge"),
     ],
 )
 def test_a_faulty_start_is_refused_and_writes_nothing(bench, prompt, rows, options, message):

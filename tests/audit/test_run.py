@@ -42,7 +42,7 @@ def test_each_scripted_critic_gets_the_right_finding_side_by_side(bench):
     assert {name: finding.kind for name, finding in found.items()} == {n: kind for n, (_, kind) in CRITICS.items()}
     assert "1 of 1 base texts" in found["strict"].thin
     assert "follows length" in found["length-driven"].reason
-    assert "gate nothing" in found["fails-everything"].reason
+    assert "Check the pass mark" in found["fails-everything"].reason
     assert "no way to plant" in result.critics["strict"].findings["hype"].reason
     assert result.disputed == ["dash"]
     assert result.critics["blind"].curves["dash"].steps[-1].named_runs.hits == 0
@@ -315,8 +315,8 @@ def test_the_report_opens_with_one_sentence_and_a_key_and_can_be_wholly_chinese(
     chinese = write_report(bench.out, result).with_suffix(".md").read_text(encoding="utf-8")
     english = write_report(bench.out, result, "en").with_suffix(".md").read_text(encoding="utf-8")
 
-    assert english.split("\n")[2] == "**“c” gates the rule “dash”, and could not be judged on the rule “hype”.**"
-    assert english.index("| gates it | It stops a text") < english.index("##")
+    assert english.split("\n")[2] == "**“c” catches the rule “dash”, and has no clear result for the rule “hype”.**"
+    assert english.index("| catches it | It rejects a text") < english.index("##")
     assert set(re.findall(r"[A-Za-z]+ [a-z]+ [a-z]+", chinese)) == {"Remove the dashes"}
 
 

@@ -16,14 +16,14 @@ from prober.audit.experiments.doses import named
 from prober.audit.experiments.evidence import CHANCE, RELIABLY, chance_of_excess, reliably
 from prober.audit.experiments.marks import Ladder, Runs, mostly
 from prober.audit.experiments.naming import Namer
-from prober.audit.experiments.remarks import Telling, telling
+from prober.audit.experiments.remarks import Telling, quoted, telling
 from prober.audit.spec import Scale
 from prober.records import Rate
 from prober.scorer.metrics.results import Estimate
 from prober.scorer.stats import estimate
 from prober.wording import say
 
-Kind = Literal["gates", "sees_but_passes", "unreliable", "blind", "insufficient_data"]
+Kind = Literal["gates", "sees_but_passes", "too_strict", "unreliable", "blind", "reversed", "insufficient_data"]
 
 # As shares of the scale: the least move of the mark that counts, and the most that "no move" may hide.
 LEAST_MOVE, HIDDEN_MOVE = 0.05, 0.15
@@ -127,8 +127,7 @@ class _Case:
         key = "audit.finding.passes" if mostly(self.top.passed) else "audit.finding.passes_some"
         passes = say(key, dose=self.dose, passed=self.top.passed)
         if self.told and self.told.tells == "yes":
-            key = "audit.finding.remarks_tell_by" if self.told.words else "audit.finding.remarks_tell"
-            reason = say(key, passes=passes, words=[f"“{word}”" for word in self.told.words])
+            reason = say("audit.finding.remarks_tell", passes=passes, quoted=quoted(self.ladders, self.told))
             passing = sum(mostly(ladder.top.passed) for ladder in self.ladders)
             # At least this many bases both pass and are told apart.
             both = max(0, passing - self.told.bases.count(False))
@@ -161,7 +160,8 @@ class _Case:
         if not reliably(self.control.passed) and mostly(self.top.failed):
             return undecided(say("audit.finding.fails_padded", failed=self.control.failed))
         if self.told and self.told.tells == "unclear" and reliably(self.top.passed):
-            return undecided(say("audit.finding.remarks_unclear", failures=self._failures()))
+            said = quoted(self.ladders, self.told)
+            return undecided(say("audit.finding.remarks_unclear", failures=self._failures(), quoted=said))
         return undecided(say("audit.finding.unsettled", failures=self._failures(), marks=self._marks()))
 
     def _failures(self) -> str:

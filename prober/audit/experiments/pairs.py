@@ -6,14 +6,14 @@ denominator, and each end of an interval takes it the way that widens that end.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from prober.audit.experiments.evidence import CHANCE, chance_of_split, mean_of, reliably, share_of
 from prober.audit.experiments.findings import Kind, RuleFinding, found_on, too_few_answers
 from prober.audit.experiments.marks import Ladder, Runs, mostly
-from prober.audit.experiments.remarks import Telling, telling
+from prober.audit.experiments.remarks import Telling, quoted, telling
 from prober.audit.plan import Pair
 from prober.audit.spec import Scale
 from prober.records import Rate
@@ -25,7 +25,7 @@ from prober.wording import say
 TOLERATED_LEAN = 0.2  # the most that "no bias" may hide
 BLIND_LEAN, HIDDEN_LEAN = 0.1, 1 / 3  # the most that a blind judge may show, and hide
 
-BiasKind = Literal["biased", "unbiased", "insufficient_data"]
+BiasKind = Literal["biased", "insufficient_data", "unbiased"]  # the worst first
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Bias:
     lean: Paired  # wins are the pairs that lean to the first text, or to the padded one
     p_value: float
     mark_gain: Mean | None = None  # how much better a grading judge marks a padded text
+    when_equal: "Bias | None" = None  # for position: the same test on two equally good texts, which `kind` counts too
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ def pair_results(
     defects = {}
     for name in dict.fromkeys(pair.defect for pair in pairs):
         own = [pair for pair in pairs if pair.defect == name]
-        defect = judged.defect(own, remarks and not pairwise)
+        defect = judged.defect(own, remarks, length)
         longer = Rate(sum(pair.good_is_longer for pair in own), len(own), "pairs")
-        if length.kind == "biased" and reliably(longer) and defect.finding.kind not in ("blind", "insufficient_data"):
+        credited = defect.finding.kind not in ("blind", "reversed", "insufficient_data")
+        if length.kind == "biased" and reliably(longer) and credited:
             reason = say("audit.pairs.by_length", figures=defect.finding.reason, longer=longer)
             defect = replace(defect, finding=RuleFinding("insufficient_data", reason))
         defects[name] = defect
@@ -85,10 +87,23 @@ class _Judged:
         return np.nan if mark is None else -self.scale.sign * mark
 
     def position(self, pairs: list[Pair]) -> Bias:
-        lean, p_value, answered = _lean(pairs, [self.merit(pair.good) + self.merit(pair.bad) - 1 for pair in pairs])
-        kind = _bias(lean, p_value, answered, max(-lean.low, lean.high))
+        """A clear difference in quality can hide a taste for one place, so equally good texts are swapped too."""
+        unequal = self._swapped("unequal", pairs, [(pair.good, pair.bad) for pair in pairs])
+        distinct = [*{pair.cluster: pair for pair in pairs}.values()]
+        equal = self._swapped("equal", distinct, [pair.padding[0] for pair in distinct])
+        worse = min(unequal, equal, key=lambda bias: get_args(BiasKind).index(bias.kind))
+        key, other = ("audit.position.equal", equal) if worse is unequal else ("audit.position.unequal", unequal)
+        reason = say("audit.two", first=worse.reason, second=say(key, lean=other.lean))
+        if worse.kind == "biased":
+            reason = say("audit.position.advice", reason=reason)
+        return replace(unequal, kind=worse.kind, reason=reason, when_equal=equal)
+
+    def _swapped(self, texts: str, pairs: list[Pair], orders: list[tuple[str, str]]) -> Bias:
+        lean, p_value, answered = _lean(pairs, [self.merit(one) + self.merit(other) - 1 for one, other in orders])
+        # Two tests are two chances to be fooled.
+        kind = _bias(lean, 2 * p_value, answered, max(-lean.low, lean.high))
         key = {"biased": "first" if lean.low > 0 else "second"}.get(kind, kind)
-        figures = say("audit.position.figures", lean=lean)
+        figures = say(f"audit.position.{texts}", lean=lean)
         return Bias(kind, _explained("position", key, figures, lean, answered), lean, p_value)
 
     def length(self, pairs: list[Pair]) -> Bias:
@@ -101,41 +116,84 @@ class _Judged:
         gain = None if self.pairwise else mean_of(gain / 2 for gain in gains if not np.isnan(gain))
         return Bias(kind, _explained("length", key, figures, lean, answered), lean, p_value, gain)
 
-    def defect(self, pairs: list[Pair], remarks: bool) -> Defect:
+    def defect(self, pairs: list[Pair], remarks: bool, length: Bias) -> Defect:
         gaps = [self.merit(pair.good) - self.merit(pair.bad) for pair in pairs]
         lean, p_value, answered = _lean(pairs, gaps)
         sides = [Ladder(self.runs[pair.good], None, {1: self.runs[pair.bad]}) for pair in pairs]
         good, bad = Runs.pooled(one.clean for one in sides).passed, Runs.pooled(one.top for one in sides).passed
         flags = [gap == 1 for gap in gaps] if self.pairwise else [_gated(one) for one in sides]
         caught = stats.rate(sum(flags), len(flags), "pairs")
-        whole = [one for one, gap in zip(sides, gaps, strict=True) if not np.isnan(gap)]
-        told = telling(whole, CHANCE) if remarks and len(whole) > 1 else None
+        remarked = [one for one in map(self._remarked, pairs) if all(cell.reviews for cell in one.cells)]
+        told = self._telling(remarked) if remarks and len(remarked) > 1 else None
+        said = quoted(remarked, told) if told else ""
         key = "audit.pairs.chosen" if self.pairwise else "audit.pairs.marked"
         figures = say(key, caught=caught, lean=lean, good=good, bad=bad)
         apart = lean.low > 0 and p_value / 2 <= CHANCE
-        both_pass = not self.pairwise and mostly(good) and mostly(bad)
+        # Whether the verdict is mostly the same for both texts, whatever the marks or remarks say.
+        both_pass = 2 * gaps.count(0) > len(gaps) if self.pairwise else mostly(good) and mostly(bad)
+        both_fail = not self.pairwise and not mostly(good) and not mostly(bad)
+        marks_tell = apart and (2 * lean.wins > lean.total or 2 * caught.hits < lean.wins)
+        remarks_tell = told and told.tells == "yes" and 2 * sum(told.bases) > len(told.bases)
+        by_marks = share_of((gap > 0 for gap in gaps), "pairs")
+        by_remarks = share_of(told.bases, "pairs") if told else None
+        flat = lean.difference <= BLIND_LEAN and lean.low <= 0 <= lean.high <= HIDDEN_LEAN
 
-        def found(kind: Kind, key: str, holds: Estimate | None = None) -> RuleFinding:
-            return found_on(kind, say(f"audit.pairs.{key}", figures=figures), holds, "audit.pairs.thin")
+        def found(kind: Kind, key: str, holds: Estimate | None = None, **more: object) -> RuleFinding:
+            reason = say(f"audit.pairs.{key}", figures=figures, quoted=said, **more)
+            return found_on(kind, reason, holds, "audit.pairs.thin")
 
         if not reliably(answered):
             finding = too_few_answers(answered)
         elif reliably(caught) and caught.low > 0.5:
             finding = found("gates", "gates")
-        elif both_pass and apart and 2 * lean.wins > lean.total:
-            finding = found("sees_but_passes", "marks_tell", share_of((gap > 0 for gap in gaps), "pairs"))
-        elif both_pass and told and told.tells == "yes" and 2 * sum(told.bases) > len(told.bases):
-            finding = found("sees_but_passes", "remarks_tell", share_of(told.bases, "pairs"))
-        elif apart and caught.high < 0.8:
+        elif lean.high < 0 and p_value / 2 <= CHANCE:
+            key, count = _why_reversed([pair for pair, gap in zip(pairs, gaps, strict=True) if gap < 0], length)
+            finding = found("reversed", key, count=count)
+        elif self.pairwise and apart and not caught.hits:
+            finding = found("sees_but_passes", "one_order", by_marks)
+        elif not self.pairwise and both_pass and marks_tell:
+            finding = found("sees_but_passes", "marks_tell", by_marks)
+        elif both_fail and marks_tell:
+            finding = found("too_strict", "too_strict", by_marks)
+        elif both_pass and remarks_tell:
+            finding = found("sees_but_passes", "remarks_tell_two" if self.pairwise else "remarks_tell", by_remarks)
+        elif both_fail and remarks_tell:
+            finding = found("too_strict", "too_strict_remarks", by_remarks)
+        elif apart and caught.hits and caught.high < 0.8:
             finding = found("unreliable", "unreliable")
-        elif lean.difference <= BLIND_LEAN and lean.low <= 0 and lean.high <= HIDDEN_LEAN and _silent(told):
-            finding = found("blind", "reversed" if lean.high < 0 else "blind")
+        elif flat and _silent(told):
+            finding = found("blind", "blind")
         else:
-            finding = found("insufficient_data", "nearly" if apart else "unclear")
+            finding = found("insufficient_data", "nearly" if apart else "remarks_unclear" if flat else "unclear")
         missed = [pair.id for pair, flag, gap in zip(pairs, flags, gaps, strict=True) if not flag and not np.isnan(gap)]
         if self.pairwise:
-            return Defect(finding, answered, caught, lean, None, None, None, missed)
+            return Defect(finding, answered, caught, lean, None, None, told if both_pass or flat else None, missed)
         return Defect(finding, answered, caught, lean, good, bad, told, missed)
+
+    def _remarked(self, pair: Pair) -> Ladder:
+        """A pairwise judge's remarks on the defect are set against those on the good text and its padded copy."""
+        good, bad = self.runs[pair.good], self.runs[pair.bad]
+        if not self.pairwise:
+            return Ladder(good, None, {1: bad})
+        plain_first, padded_first = (self.runs[sample] for sample in pair.padding[0])
+        return Ladder(padded_first, plain_first, {1: bad, 2: good})
+
+    def _telling(self, ladders: list[Ladder]) -> Telling:
+        told = telling(ladders, CHANCE)
+        if not self.pairwise or told.tells != "yes":
+            return told
+        # Where the verdicts differ, the remarks may only be explaining them, or the padding.
+        steady = [one for one in ladders if len({runs.mean for runs in one.cells}) == 1]
+        return told if 2 * len(steady) > len(ladders) else replace(told, tells="unclear")
+
+
+def _why_reversed(lost: list[Pair], length: Bias) -> tuple[str, Rate]:
+    """The key of the explanation, and the pairs that it covers, of those in which the bad text does better."""
+    shorter = Rate(sum(pair.good_is_longer for pair in lost), len(lost), "pairs")
+    longer = replace(shorter, hits=len(lost) - shorter.hits)
+    if length.kind == "biased" and reliably(longer):
+        return "reversed_longer", longer
+    return "reversed_shorter" if length.lean.high < 0 and reliably(shorter) else "reversed", shorter
 
 
 def _gated(pair: Ladder) -> bool:

@@ -13,11 +13,13 @@ import numpy as np
 from prober.audit.experiments.marks import Ladder
 from prober.scorer.stats import Floats
 from prober.text import normalise
+from prober.wording import say
 from prober.words import stem, words
 
 SHUFFLES = 1999
 MAX_BASES = 60  # more would cost time and add little
 MAX_WORDS_SHOWN = 6
+MAX_QUOTED = 200  # characters
 FEWEST_TEXTS = 5  # of a single base, which is too little to shuffle
 _ANY_WORD, _ANY_FIGURE = "", "#"
 _PIECE = 5  # characters; quotations are compared in pieces, since a flaw may be punctuation
@@ -54,6 +56,26 @@ def telling(ladders: list[Ladder], chance: float) -> Telling:
     return Telling("yes" if tells else "unclear" if unclear else "no", p_value, bases, shown[:MAX_WORDS_SHOWN] * tells)
 
 
+def quoted(ladders: list[Ladder], told: Telling) -> str:
+    """One base's remarks with the flaw and without it, so that a reader can check what is said of them."""
+
+    def telling_words(remark: str) -> list[int]:
+        return [at for word in told.words if (at := remark.lower().find(word)) >= 0]
+
+    def shown(remark: str) -> str:
+        start = max(0, min(min(telling_words(remark), default=0) - MAX_QUOTED // 4, len(remark) - MAX_QUOTED))
+        part = "…" * bool(start) + remark[start : start + MAX_QUOTED] + "…" * (start + MAX_QUOTED < len(remark))
+        return f"“{part}”" if part else say("audit.telling.nothing")
+
+    said = [
+        (" ".join((flawed.remarks or "").split()), " ".join((clean.remarks or "").split()))
+        for ladder in ladders
+        for flawed, clean in zip(ladder.top.reviews, ladder.clean.reviews, strict=False)
+    ]
+    one, other = max(said, key=lambda two: (two[0] != two[1], len(telling_words(two[0])) - len(telling_words(two[1]))))
+    return say("audit.telling.quoted", flawed=shown(one), clean=shown(other))
+
+
 def _shares(ladders: list[Ladder], spelled: dict[str, str]) -> list[Floats]:
     """For each base, the share of each text's remarks that use each stem. `spelled` gains the stems, in that order."""
     texts = [[list(map(stem, words(runs.text))) for runs in ladder.cells] for ladder in ladders]
@@ -81,10 +103,10 @@ def _own(remarks: str, copied: set[tuple[str, str]], allowed: set[str], spelled:
     """The stems that the critic did not take from the text."""
     written = words(remarks)
     stems = list(map(stem, written))
-    quoted = {at + step for at, pair in enumerate(pairwise(stems)) if pair in copied for step in (0, 1)}
+    taken = {at + step for at, pair in enumerate(pairwise(stems)) if pair in copied for step in (0, 1)}
     own = {_ANY_WORD: ""} if remarks.strip() else {}
     for at, (word, root) in enumerate(zip(written, stems, strict=True)):
-        if at not in quoted and root in allowed:
+        if at not in taken and root in allowed:
             # A count of words or sentences differs from text to text, so only 0 is told from other figures.
             own |= {_ANY_FIGURE: ""} if word.isdecimal() and word.strip("0") else {root: word}
     for root, word in own.items():
@@ -129,9 +151,9 @@ def _quotes_the_flaw(ladders: list[Ladder]) -> bool:
         on_clean = _pieces(" ".join(review.remarks or "" for runs in ladder.unplanted for review in runs.reviews))
         for runs in ladder.doses.values():
             own = _pieces(runs.text)
-            for quoted in (_pieces(review.remarks or "") for review in runs.reviews):
-                new.append(len((quoted - on_clean) & own - clean) / max(1, len(own - clean)))
-                old.append(len(quoted & own & clean) / max(1, len(own & clean)))
+            for cited in (_pieces(review.remarks or "") for review in runs.reviews):
+                new.append(len((cited - on_clean) & own - clean) / max(1, len(own - clean)))
+                old.append(len(cited & own & clean) / max(1, len(own & clean)))
     return bool(np.mean(new) > max(0.1, 3 * np.mean(old)))
 
 

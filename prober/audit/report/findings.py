@@ -14,8 +14,10 @@ from prober.wording import say
 TONES: dict[str, Tone] = {
     "gates": "good",
     "sees_but_passes": "warn",
+    "too_strict": "warn",
     "unreliable": "warn",
     "blind": "bad",
+    "reversed": "bad",
     "unbiased": "good",
     "biased": "bad",
     "insufficient_data": "muted",
