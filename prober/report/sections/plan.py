@@ -36,12 +36,12 @@ class PlanView:
         return self.words.text(self.plan.instruction.text)
 
     @property
-    def _today(self) -> str:
+    def _today(self) -> Cell:
         """An owner knows the model, and perhaps not the study's name for it."""
         name = self.plan.incumbent
         models = [model for model in self.score.targets[name].named_models[:1] if not model.startswith(name)]
         trained = TRAITS[self.score.record.targets[name].kind].trained
-        return self.words("plan.today", name=[name, *([] if trained else models)])
+        return Cell(self.words("plan.today", name=name), note="" if trained else "".join(models))
 
     def points(self) -> list[tuple[str, list[str]]]:
         """What it saves, what it risks, how sure we are, and what would change the answer."""
@@ -66,7 +66,7 @@ class PlanView:
         share = figure(figures.percent(plan.share)), figure(figures.percent(0))
         rows = [GridRow([Cell(words("plan.share", name=plan.candidate)), *share])]
         rows += (GridRow([Cell(title), read(plan), read(plan.today)]) for title, read in self._columns([plan]))
-        return Grid([Cell(""), Cell(words("plan.with_plan")), Cell(self._today)], rows)
+        return Grid([Cell(""), Cell(words("plan.with_plan")), self._today], rows)
 
     def ranking(self, *, brief: bool = False) -> Grid:
         """Each candidate answering everything, under the incumbent. One that leads the plan alone needs no table.
@@ -79,7 +79,7 @@ class PlanView:
         columns = list(self._columns([ranked.alone for ranked in plan.ranking if ranked.alone], monthly=False))
         if brief:
             columns = [columns[0], (words("plan.cost_brief", currency=self.score.currency), columns[1][1])]
-        today = [Cell(plan.incumbent if brief else self._today), *(read(plan.today) for _, read in columns)]
+        today = [Cell(plan.incumbent) if brief else self._today, *(read(plan.today) for _, read in columns)]
         rows = [GridRow([*today, *[Cell("")] * (2 - brief)])]
         for ranked in plan.ranking:
             own = (read(ranked.alone) if ranked.alone else figure(figures.UNKNOWN) for _, read in columns)
@@ -112,7 +112,7 @@ class PlanView:
         candidates = dots(words("plan.alone"), alone, "first")
         if len(candidates.points) < 2:
             return None
-        series = [candidates, dots(self._today, {plan.incumbent: plan.today}, "second")]
+        series = [candidates, dots(self._today.text, {plan.incumbent: plan.today}, "second")]
         if plan.action == "cascade":
             series.append(dots(words("plan.with_plan"), {words("plan.title"): plan}, "good"))
         x = Axis(words("plan.cost", currency=self.score.currency), 0)
