@@ -1,8 +1,15 @@
 """Telling credentials from settings, and taking them out of what is stored or shown."""
 
+import html
 import os
 import re
-from collections.abc import Iterable, Mapping
+from base64 import b64encode, urlsafe_b64encode
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import product
+from urllib import parse
+
+import orjson
 
 from prober.text import printable
 
@@ -11,7 +18,11 @@ MAX_QUOTE_CHARS = 400
 MIN_SECRET_CHARS = 8
 # No ordinary word is this long, so striking it out of a trial cannot damage an answer.
 MIN_KEY_CHARS = 16
+# This much of a key is struck wherever it turns up. Servers show the first or last few characters on purpose.
+RUN_CHARS = 12
 REDACTED = "[redacted]"
+
+_BLOCK = RUN_CHARS // 2
 
 _SECRET_WORD = r"api[_-]?key|token|secret|passw(?:or)?d|credentials?"
 _SECRET_NAME = re.compile(rf"(?i)({_SECRET_WORD}|(^|[_-])(auth|sig))$")
@@ -47,10 +58,73 @@ def secrets_in(variables: Mapping[str, str]) -> tuple[str, ...]:
     return tuple({value.strip() for name, value in variables.items() if is_secret(name, value)})
 
 
+class Secrets:
+    """Finds secrets in a text: whole or in part, in any case, as they are or in their usual encodings."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._runs: set[bytes] = set()
+        whole: dict[str, str] = {}
+        for secret in filter(None, secrets):
+            for spelling in _spellings(secret):
+                if len(spelling) >= RUN_CHARS and spelling.isascii() and " " not in spelling:
+                    self._runs.update(_pieces(_folded(spelling), RUN_CHARS))
+                else:
+                    whole[spelling] = f"(?{'i' * (len(secret) >= MIN_SECRET_CHARS)}:{re.escape(spelling)})"
+        self._blocks = {block for run in self._runs for block in _pieces(run, _BLOCK)}
+        self._whole = re.compile("|".join(map(whole.__getitem__, sorted(whole, key=len)[::-1]))) if whole else None
+
+    def find(self, text: str) -> list[tuple[int, int]]:
+        """Places, which may overlap."""
+        found = [match.span() for match in self._whole.finditer(text)] if self._whole else []
+        folded, blocks = _folded(text), self._blocks
+        # Every run covers one of these blocks, so a text without secrets takes few steps.
+        for at in range(0, len(folded) if blocks else 0, _BLOCK):
+            if folded[at : at + _BLOCK] in blocks:
+                starts = range(max(at - _BLOCK + 1, 0), at + 1)
+                found += ((n, n + RUN_CHARS) for n in starts if folded[n : n + RUN_CHARS] in self._runs)
+        return found
+
+    def strike(self, text: str, mark: Callable[[str], str]) -> str:
+        """`mark` gives what stands in for each stretch that was found."""
+        stretches: list[list[int]] = []
+        for start, end in sorted(self.find(text)):
+            if stretches and start < stretches[-1][1]:
+                stretches[-1][1] = max(stretches[-1][1], end)
+            else:
+                stretches.append([start, end])
+        parts, done = [], 0
+        for start, end in stretches:
+            parts += text[done:start], mark(text[start:end])
+            done = end
+        return "".join(parts) + text[done:]
+
+
+def _spellings(secret: str) -> set[str]:
+    raw = secret.encode(errors="replace")
+    escaped = orjson.dumps(raw.decode())[1:-1].decode()
+    spellings = {secret, escaped, escaped.replace("/", "\\/"), parse.quote(raw), parse.quote(raw, safe="")}
+    if len(secret) >= MIN_SECRET_CHARS:
+        spellings |= {raw.hex(), html.escape(secret)}
+        # Base64 takes three bytes at a time, and the secret may come after any number of others.
+        for encode, skipped in product((b64encode, urlsafe_b64encode), range(3)):
+            spellings.add(encode(raw[skipped:]).decode().rstrip("="))
+    return spellings
+
+
+def _folded(text: str) -> bytes:
+    """A byte for each character, so that places stay the same."""
+    return text.encode("ascii", "replace").lower()
+
+
+def _pieces(text: bytes, size: int) -> Iterator[bytes]:
+    return (text[start : start + size] for start in range(len(text) - size + 1))
+
+
+_secrets = lru_cache(maxsize=16)(Secrets)
+
+
 def redact(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = text.replace(secret, REDACTED)
-    return text
+    return _secrets(frozenset(secrets)).strike(text, lambda _: REDACTED)
 
 
 def redact_lookalikes(text: str) -> str:
@@ -59,5 +133,5 @@ def redact_lookalikes(text: str) -> str:
 
 
 def quote(text: str, secrets: Iterable[str]) -> str:
-    """One short line. Secrets go first: half a key could no longer be recognised."""
+    """One short line. Secrets go first: the stub of a key could no longer be recognised."""
     return printable(" ".join(redact(text, secrets).split()), MAX_QUOTE_CHARS)

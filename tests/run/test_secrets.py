@@ -2,6 +2,8 @@
 
 import json
 import sys
+from base64 import b64encode, urlsafe_b64encode
+from urllib.parse import quote
 
 import pytest
 
@@ -28,18 +30,36 @@ def test_a_key_that_the_server_echoes_is_written_nowhere(desk, monkeypatch, caps
         Respond(400, f"upstream said {escaped}".encode()),
         Respond(401, {"error": f"{key} is wrong: {escaped}"}),
     ]
-    # A rejection becomes a trial only when the next request is answered.
-    script = iter([echoes[0], echoes[1], echoes[0], echoes[2], echoes[0]])
-    desk.script = lambda *_: next(script, echoes[3])
+    script = dict(zip(desk.order(), echoes[:3], strict=False))
+    desk.script = lambda n, _: script.get(n)
+    desk.run(display="auto", limit=4)
+    desk.script = lambda *_: echoes[3]
 
     result = desk.run(display="auto")
 
-    assert {"ok", "unavailable"} == {trial["status"] for trial in desk.trials()} and "is wrong" in result.stops[
-        "a"
-    ].message
+    assert len(desk.unavailable()) == 2 and "is wrong" in result.stops["a"].message
     printed = "".join(capsys.readouterr()) + result.stops["a"].message
     for spelling in spellings(key):
         assert spelling not in printed and desk.files_holding(spelling) == []
+
+
+def test_no_long_part_of_a_key_is_written_in_any_case_or_usual_encoding(desk, monkeypatch, capsys):
+    key = "mk-Qa7/Zr2+Wx9?Tb4~Ln6Vc8Hd3Jf5Gp1Ys0"
+    monkeypatch.setenv("DESK_KEY", key)
+    desk.target["api_key_env"] = "DESK_KEY"
+    echoes = [key.upper(), key[:20], key[-14:], quote(key), quote(key, safe="").lower(), key.encode().hex()]
+    echoes += [b64encode(f"{before}{key}".encode()).decode() for before in ("", "Bearer ", "user:")]
+    echoes.append(urlsafe_b64encode(key.encode()).decode())
+    said = " | ".join(echoes)
+    desk.script = lambda n, _: (
+        Respond(400, {"error": said}) if n == 5 else Respond(200, reply(n), {"x-request-id": said})
+    )
+
+    desk.run(display="auto")
+
+    written = "".join(capsys.readouterr()) + "".join(path.read_text() for path in desk.out.glob("*.json*"))
+    assert desk.unavailable()[5]["detail"].count(" | ") == len(echoes) - 1
+    assert not [echo for echo in echoes for at in range(len(echo) - 13) if echo[at : at + 14] in written]
 
 
 @pytest.mark.parametrize("key", ["12345678", "delivery", "m-1"])
