@@ -54,6 +54,10 @@ class Usage:
         return Usage(*totals)
 
 
+# The reason of a line in superseded.jsonl that only says what was paid for a trial which then stayed pending.
+LEFT_PENDING = "left_pending"
+
+
 class Trial(TypedDict):
     """One line of trials.jsonl: one target asked about one sample, once. docs/run-format.md has each field."""
 

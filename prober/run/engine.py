@@ -50,6 +50,8 @@ def _close(run: OpenRun, invocation: Invocation) -> dict[str, Stop]:
     run.reserve.release()
     stops = {}
     for name, target_run in invocation.target_runs.items():
+        with suppress(OSError):  # a full disk or a deleted folder has been reported as a stop
+            target_run.close()
         record = run.manifest.targets[name]
         record.latency_notes = sorted({*record.latency_notes, *target_run.throttle.window.notes})
         if stop := invocation.stop_of(target_run):

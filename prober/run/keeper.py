@@ -1,11 +1,17 @@
 """Puts each trial on disk, and knows when what has been kept, or could not be, means that a target should stop."""
 
 import asyncio
+from contextlib import closing
 
+import orjson
+
+from prober.files.text import replace_file
 from prober.records import Trial
 from prober.run.early_stop import EarlyStopper
 from prober.run.setup.opening import OpenRun
 from prober.store.manifest import Stop
+from prober.store.writer import LINE, Journal
+from prober.targets.base import Failure
 from prober.wording import say
 
 # Samples by which one of two rivals may lead. Unchecked, a quick candidate would finish before the pairs were in.
@@ -33,6 +39,36 @@ class Keeper:
         if self.early_stopper:
             self.early_stopper.see(trial)
         return True
+
+    def keep_spending(self, attempts: list[Trial]) -> None:
+        """Paid attempts that made no trial."""
+        folder = self._run.folder
+        folder.superseded_path.touch(folder.trials_path.stat().st_mode & 0o666)
+        with closing(Journal(folder.superseded_path)) as journal:
+            journal.append(b"".join(map(self._run.keys.line, attempts)))
+
+    def withdraw_cut(self, name: str, cut: Failure) -> int:
+        """Makes unavailable, and counts, the answers to prompts that were cut before the server's limit was known."""
+        folder, limit = self._run.folder, cut.usage.input_tokens if cut.usage else None
+
+        def tokens_read(trial: Trial) -> int:
+            return (trial["input_tokens"] or 0) if (trial["target"], trial["status"]) == (name, "ok") else 0
+
+        counts = [(tokens_read(trial), trial["attempts"]) for trial in folder.trials()]
+        count = sum(tokens == limit for tokens, _ in counts)
+        # A server that once read more than this has no such limit. Several attempts add up, and so show nothing.
+        if not limit or not count or any(tokens > limit and attempts == 1 for tokens, attempts in counts):
+            return 0
+
+        def line(trial: Trial) -> bytes:
+            if tokens_read(trial) == limit:
+                trial["status"], trial["reason"] = "unavailable", cut.reason
+                trial["model"] = trial["answers"] = trial["latency_ms"] = None
+            return orjson.dumps(trial, option=LINE)
+
+        private = not folder.trials_path.stat().st_mode & 0o044
+        replace_file(folder.trials_path, map(line, folder.trials()), private=private)
+        return count
 
     def stop_for(self, name: str) -> Stop | None:
         return self.disk_stop or (self.early_stopper.stops.get(name) if self.early_stopper else None)

@@ -1,7 +1,8 @@
 """One target's bounded worker pool: it takes jobs in order, and sees each through its attempts.
 
-One rule says whose fault a failure is. If a request sent after it is answered, the fault is the sample's. If the
-control, a request that was answered before, fails too, the fault is the target's, and the sample stays pending.
+One rule says whose fault a failure is. If it repeats, and a request sent after it is answered, the fault is the
+sample's. If the control, a request that was answered before, fails too, the fault is the target's, and the sample
+stays pending.
 """
 
 import asyncio
@@ -17,13 +18,13 @@ import anyio
 from anyio.abc import TaskGroup
 from structlog.typing import FilteringBoundLogger
 
-from prober.run.caps.meter import Meter
+from prober.run.caps.meter import Meter, may_be_billed
 from prober.run.clock import Clock
 from prober.run.health import IN_A_ROW, REJECTIONS, WEIGHTS, Health
 from prober.run.job import Job
 from prober.run.pacing.permit import Permit
 from prober.run.pacing.throttle import Throttle
-from prober.run.retry import retrying
+from prober.run.retry import Rejections, retrying
 from prober.store.manifest import Stop
 from prober.study.targets import TargetSpec
 from prober.targets.base import Failure, Fault, Reply, Target
@@ -33,6 +34,8 @@ from prober.wording import say
 TELLING_ATTEMPTS = 2  # after this many, a sample's failures say little about the target
 OUTSIZED_ATTEMPTS = 60
 POLL_S = 0.01
+# What is left of these may do for a short request and not for a long one, which is no fault of its sample.
+ALLOWANCES = ("no_credit", "daily_limit")
 
 
 class Work(Protocol):
@@ -63,6 +66,10 @@ class Pool:
     ) -> None:
         self.stop: Stop | None = None
         self.control: Job | None = None  # the longest sample that the target has answered
+        self.left: list[Job] = []  # pending, although something was paid for them
+        self._shortest: Job | None = None
+        self._shortfall: Stop | None = None
+        self._rejections = Rejections(spec.attempts)
         self._spec, self._work, self._throttle, self._meter = spec, work, throttle, meter
         self._clock, self._log, self._health = clock, log, Health(spec.patience_s)
         self._workers: set[_Worker] = set()
@@ -105,6 +112,7 @@ class Pool:
         async with anyio.create_task_group() as group:
             self._group: TaskGroup = group
             self._hire()
+        self.stop = self.stop or self._shortfall
 
     async def replay(self, target: Target) -> None:
         """Answers from a file need no pacing, timing or second try."""
@@ -147,11 +155,7 @@ class Pool:
                     if (job := work.take()) is None:
                         self._exhausted = True
                         break
-                    outcome = await self._attempt(worker, job)
-                    if isinstance(outcome, Failure):
-                        outcome = await self._see_through(worker, job, outcome)
-                    if stop := work.keep(job, outcome):
-                        self.halt(stop)
+                    await self._finish(worker, job)
                     # Keeping the slot is quicker; it is given up for a waiting retry, or a smaller window.
                     if slots.available_tokens < 0 or self._wanting_slots:
                         self._release(worker)
@@ -165,9 +169,32 @@ class Pool:
         if not self._workers:
             self._hire()
 
-    async def _see_through(self, worker: _Worker, job: Job, failure: Failure) -> Reply | Failure:
-        """An answer, or a failure that has been shown to be the sample's own."""
-        health, known = self._health, [failure]
+    async def _finish(self, worker: _Worker, job: Job) -> None:
+        outcome = None
+        try:
+            first = await self._attempt(worker, job)
+            outcome = await self._see_through(worker, job, first) if isinstance(first, Failure) else first
+        finally:
+            if outcome is None and job.usage:
+                self.left.append(job)
+        if outcome and (stop := self._work.keep(job, outcome)):
+            self.halt(stop)
+
+    async def _see_through(self, worker: _Worker, job: Job, failure: Failure) -> Reply | Failure | None:
+        """An answer, or a failure that has been shown to be the sample's own. None leaves the job pending."""
+        outcome = await self._try_again(worker, job, failure)
+        if isinstance(outcome, Reply):
+            self._rejections.passed(failure)
+            return outcome
+        self._rejections.lasted(outcome)
+        if outcome.fault is Fault.ACCOUNT and outcome.reason in ALLOWANCES:
+            self._shortfall = self._stop_for(outcome)
+            return None
+        return outcome
+
+    async def _try_again(self, worker: _Worker, job: Job, failure: Failure) -> Reply | Failure:
+        """Until the job is answered, or has failed often enough while others are answered."""
+        health, needed, known = self._health, self._rejections.needed, [failure]
 
         async def attempt() -> Reply | Failure:
             return known.pop() if known else await self._attempt(worker, job)
@@ -178,14 +205,16 @@ class Pool:
         tries = retrying(self._spec.attempts, partial(self._back_off, worker, job), target_down)
         while True:
             outcome: Reply | Failure = await tries(attempt)
-            confirmed = False
+            failures = 1
             while (
                 isinstance(outcome, Failure) and not target_down() and await self._others_answer(worker, job, outcome)
             ):
                 # A failure among other failures may have been the end of an outage, so it has to happen once more.
-                if confirmed or (outcome.fault is not Fault.THROTTLED and health.failed_alone(job.turn)):
+                alone = outcome.fault is not Fault.THROTTLED and health.failed_alone(job.turn)
+                if failures >= max(needed(outcome), 1 if alone else 2):
                     return outcome
-                confirmed, outcome = True, await self._attempt(worker, job)
+                while isinstance(outcome, Failure) and failures < max(needed(outcome), 2) and not target_down():
+                    failures, outcome = failures + 1, await self._attempt(worker, job)
             if isinstance(outcome, Reply):
                 return outcome
             await self._back_off(worker, job, outcome.retry_after_s or 0)
@@ -229,9 +258,9 @@ class Pool:
         return health.answered_turn > last_sent
 
     async def _control_is_answered(self, worker: _Worker, job: Job) -> bool:
-        if self.control is None:
+        if (sample := self.control) is None:
             return False
-        control = Job(self.control.request, self.control.size, self.control.private)
+        control = Job(sample.request, sample.size, sample.private)
         await self._wait_for_budget(control)
         outcome = await self._send(worker, control, self._throttle.jump_the_line(control.size))
         job.add_usage(control.usage)
@@ -240,6 +269,15 @@ class Pool:
             raise _Stopped
         if isinstance(outcome, Reply):
             return True
+        if (
+            outcome.fault in WEIGHTS
+            and may_be_billed(outcome)
+            and self._shortest
+            and self._shortest.request is not sample.request
+        ):
+            # The model read it and gave no answer, which may be that sample's own doing.
+            self.control = self._shortest
+            return await self._control_is_answered(worker, job)
         if outcome.fault is not Fault.THROTTLED:
             self._health.doubt(anyio.current_time())
             self._log_outage(outcome)
@@ -313,21 +351,22 @@ class Pool:
                 self._log_outage(failure)
 
     def _give_up(self, failure: Failure) -> None:
+        self.halt(self._stop_for(failure))
+        raise _Stopped
+
+    def _stop_for(self, failure: Failure) -> Stop:
         cause = (
             say("run.stop.cause", reason=failure.reason, detail=failure.detail) if failure.detail else failure.reason
         )
         if failure.fault is Fault.ACCOUNT:
-            self.halt(Stop(cause="account", message=cause))
-        elif failure.fault is Fault.INVALID:
-            self.halt(Stop(cause="account", message=say("run.stop.unusable", cause=cause)))
-        elif failure.fault is Fault.SAMPLE:
-            self.halt(Stop(cause="account", message=say("run.stop.rejected", cause=cause)))
-        elif self._health.answered_turn or failure.fault is Fault.THROTTLED:
-            message = say("run.stop.patience", seconds=self._spec.patience_s, cause=cause)
-            self.halt(Stop(cause="patience", message=message))
-        else:
-            self.halt(Stop(cause="unreachable", message=say("run.stop.never_answered", cause=cause)))
-        raise _Stopped
+            return Stop(cause="account", message=cause)
+        if failure.fault is Fault.INVALID:
+            return Stop(cause="account", message=say("run.stop.unusable", cause=cause))
+        if failure.fault is Fault.SAMPLE:
+            return Stop(cause="account", message=say("run.stop.rejected", cause=cause))
+        if self._health.answered_turn or failure.fault is Fault.THROTTLED:
+            return Stop(cause="patience", message=say("run.stop.patience", seconds=self._spec.patience_s, cause=cause))
+        return Stop(cause="unreachable", message=say("run.stop.never_answered", cause=cause))
 
     async def _send(self, worker: _Worker, job: Job, permit: Permit) -> Reply | Failure:
         meter, deadlines = self._meter, self._clock.deadlines
@@ -367,6 +406,8 @@ class Pool:
         throttle, down_since = self._throttle, self._health.down_since
         if self.control is None or job.size > self.control.size:
             self.control = job
+        if self._shortest is None or job.size < self._shortest.size:
+            self._shortest = job
         if not throttle.answered(permit, reply, timed=self._clock.ran_since(permit.sent_at)):
             job.latency_s = None
         self._health.answered(permit)

@@ -1,10 +1,11 @@
-"""How often a sample is tried, and how long it waits in between, before the question of whose fault it is."""
+"""How often a sample is tried, and how long it waits in between, before a failure counts as its own."""
 
 from collections.abc import Awaitable, Callable
 from typing import cast
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result, stop_after_attempt, wait_exponential, wait_random
 
+from prober.run.caps.meter import may_be_billed
 from prober.targets.base import Failure, Fault
 
 INVALID_ATTEMPTS = 3  # each of these is paid for, and the model rarely changes its mind
@@ -24,13 +25,37 @@ def retrying(
         Fault.SAMPLE: 1,
         Fault.ACCOUNT: 1,
     }
+
+    def limit(failure: Failure) -> int:
+        return 1 if failure.reason == "prompt_cut" else limits[failure.fault]  # it would be cut, and billed, again
+
     return AsyncRetrying(
         retry=retry_if_result(lambda outcome: isinstance(outcome, Failure) and not target_down()),
-        stop=lambda state: stop_after_attempt(limits[_failure(state).fault])(state),
+        stop=lambda state: stop_after_attempt(limit(_failure(state)))(state),
         wait=lambda state: BACKOFF(state) + (_failure(state).retry_after_s or 0),
         sleep=sleep,
         retry_error_callback=_failure,
     )
+
+
+class Rejections:
+    """How often a rejection that costs nothing has to repeat, going by what came of others for the same reason."""
+
+    def __init__(self, attempts: int) -> None:
+        self._attempts = max(attempts, 2)
+        self._needed: dict[str, int] = {}
+
+    def needed(self, failure: Failure) -> int:
+        if failure.fault not in (Fault.SAMPLE, Fault.ACCOUNT) or may_be_billed(failure):
+            return 1
+        return self._needed.get(failure.reason, self._attempts)
+
+    def lasted(self, failure: Failure) -> None:
+        self._needed.setdefault(failure.reason, 2)
+
+    def passed(self, failure: Failure) -> None:
+        """The same request was answered later, so this target rejects some at random."""
+        self._needed[failure.reason] = 2 * self._attempts
 
 
 def _failure(state: RetryCallState) -> Failure:

@@ -6,6 +6,7 @@ from typing import Any
 import anyio
 from structlog.typing import FilteringBoundLogger
 
+from prober.records import LEFT_PENDING, Trial
 from prober.run.caps.budget import Budget
 from prober.run.caps.meter import Meter
 from prober.run.clock import Clock
@@ -21,7 +22,7 @@ from prober.run.setup.readiness import passes_of
 from prober.run.setup.resume import UNAVAILABLE
 from prober.store.manifest import Stop
 from prober.store.privacy import remove_text
-from prober.targets.base import Failure, Reply, Target
+from prober.targets.base import Failure, Fault, Reply, Request, Target
 
 
 class TargetRun:
@@ -56,6 +57,8 @@ class TargetRun:
         self.pool = Pool(spec, self, self.throttle, self.meter, clock, self.log)
         if finished.answered_position is not None:
             self.pool.control = self._job(finished.answered_position, 1)
+        self._warned: set[str] = set()
+        self._cut: Failure | None = None  # of a prompt that the server cut
         self._last_look = anyio.current_time(), 0, self.done
         self._pace = 0.0  # trials a second, smoothed
 
@@ -67,6 +70,17 @@ class TargetRun:
         self._last_look = anyio.current_time(), 0, self.done
         await (self.pool.replay if self.prepared.traits.replayed else self.pool.drain)(target)
 
+    def close(self) -> None:
+        """Puts the folder's record right, once no target writes trials any more. Raises OSError."""
+        if self.pool.left:
+            self._keeper.keep_spending(
+                [self._trial(job, Failure(Fault.SAMPLE, LEFT_PENDING)) for job in self.pool.left]
+            )
+        if self._cut and (count := self._keeper.withdraw_cut(self.name, self._cut)):
+            self.unavailable += count
+            self.log.warning("answers.withdrawn", count=count, reason=self._cut.reason)
+            self.log.info("progress", **self.progress())
+
     def take(self) -> Job | None:
         if (missing := next(self._missing, None)) is None:
             return None
@@ -77,17 +91,10 @@ class TargetRun:
         return self._keeper.must_wait(self.name)
 
     def keep(self, job: Job, outcome: Reply | Failure) -> Stop | None:
-        trial, private = job.trial(self.name, outcome), job.request.source in self._private
-        if private:
-            remove_text(trial, job.request.questions)
-        if trial["tool_calls"] is None and self.prepared.traits.sees_only_request:
-            trial["tool_calls"] = 0
-        if self._keeper.keep(trial):
+        if self._keeper.keep(self._trial(job, outcome)):
             self.done += 1
             if isinstance(outcome, Failure):
-                self.unavailable += 1
-                sample = None if private else job.request.sample
-                self.log.warning("trial.unavailable", source=job.request.source, sample=sample, reason=outcome.reason)
+                self._note_unavailable(job.request, outcome)
         return self._keeper.stop_for(self.name)
 
     def progress(self) -> dict[str, Any]:
@@ -107,6 +114,24 @@ class TargetRun:
             "limit_rps": round(limit_rps, 2) if limit_rps < math.inf else None,
             "in_flight": self.pool.in_flight,
         }
+
+    def _trial(self, job: Job, outcome: Reply | Failure) -> Trial:
+        trial = job.trial(self.name, outcome)
+        if job.request.source in self._private:
+            remove_text(trial, job.request.questions)
+        if trial["tool_calls"] is None and self.prepared.traits.sees_only_request:
+            trial["tool_calls"] = 0
+        return trial
+
+    def _note_unavailable(self, request: Request, failure: Failure) -> None:
+        self.unavailable += 1
+        if failure.reason == "prompt_cut":
+            self._cut = failure
+        # A file's gaps are no news: one warning for each reason will do.
+        if not (self.prepared.traits.replayed and failure.reason in self._warned):
+            self._warned.add(failure.reason)
+            sample = None if request.source in self._private else request.sample
+            self.log.warning("trial.unavailable", source=request.source, sample=sample, reason=failure.reason)
 
     def _job(self, position: int, repeat: int) -> Job:
         request, tokens = self._requests.at(position, repeat)

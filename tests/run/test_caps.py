@@ -91,3 +91,10 @@ def test_with_no_cap_a_target_that_costs_far_more_than_its_estimate_stops_and_a_
     bills, _ = chat(desk, lambda _: 200, concurrency=2, price={"input": 1, "output": 500})
     assert "far past its estimate" in desk.run().stops["a"].message and 20 <= len(bills) <= 26
     assert desk.run(max_cost=5).exit_status == 0 and len(bills) == 40
+
+
+@pytest.mark.parametrize(("cap", "said"), [(0.05, "was reached"), (0.02, "was passed: 0.0301 is spent")])
+def test_a_provider_that_bills_beyond_max_tokens_is_found_out_by_one_request(desk, cap, said):
+    bills, _ = chat(desk, lambda _: 3000)
+    message = desk.run(max_cost=cap).stops["a"].message
+    assert len(bills) == 1 and said in message and "max_tokens" not in message

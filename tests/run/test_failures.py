@@ -12,6 +12,8 @@ from benchmarks.simulation import Model
 from prober.errors import InputError
 from prober.targets.base import Failure, Fault
 from prober.targets.http.systemone import SystemOne
+from tests.support.commands import write_jsonl
+from tests.support.runs import reply
 from tests.support.server import Respond
 from tests.support.simulation import simulate
 
@@ -167,8 +169,8 @@ def test_a_request_that_is_rejected_for_every_sample_does_not_burn_the_corpus(de
     assert desk.trials() == []
 
 
-def refusing(fault, when):
-    return Model(fail=lambda now, sample: when(now, sample) and Failure(fault, "http_error"))
+def refusing(fault, when, reason="http_error"):
+    return Model(fail=lambda now, sample: when(now, sample) and Failure(fault, reason))
 
 
 @pytest.mark.parametrize("fault", [Fault.SAMPLE, Fault.INVALID, Fault.ACCOUNT])
@@ -179,9 +181,75 @@ def test_whatever_an_error_says_it_is_the_samples_if_others_are_answered(fault, 
     assert (set(client.unavailable), len(client.answered), client.pool.stop) == (bad, 40 - len(bad), None)
 
 
-def test_a_lone_rejection_among_answers_costs_no_second_try_and_no_control():
-    model = refusing(Fault.SAMPLE, lambda _, sample: sample % 10 == 3)
+def test_a_lone_billed_refusal_among_answers_costs_no_second_try_and_no_control():
+    model = refusing(Fault.SAMPLE, lambda _, sample: sample % 10 == 3, "refusal")
     assert len(simulate(model, 200).unavailable) == 20 and len(model.arrivals) == 200
+
+
+def test_once_a_free_rejection_has_proved_to_last_the_next_ones_are_repeated_once():
+    model = refusing(Fault.SAMPLE, lambda _, sample: sample % 10 == 3)
+    client = simulate(model, 200, concurrency=1)
+    assert [job.attempts for job in client.unavailable.values()] == [8] + [2] * 19
+
+
+@pytest.mark.parametrize("concurrency", [1, 64])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_gateway_that_rejects_at_random_costs_only_the_sample_that_it_always_rejects(concurrency, seed):
+    draw = random.Random(seed)
+    model = refusing(Fault.SAMPLE, lambda _, sample: sample == 50 or draw.random() < 0.3)
+    client = simulate(model, 100, concurrency=concurrency)
+    assert (list(client.unavailable), len(client.answered), client.pool.stop) == ([50], 99, None)
+
+
+def test_credit_that_is_too_low_for_some_requests_leaves_them_pending_also_on_a_resume(desk):
+    costly = set(desk.order()[3::4])
+    desk.script = lambda n, _: Respond(402) if n in costly else None
+    for _ in range(2):
+        result = desk.run()
+        assert result.exit_status == 3 and "no_credit" in result.stops["a"].message
+        assert len(desk.trials()) == 9 and not desk.unavailable()
+    desk.script = lambda *_: None
+    assert desk.run().exit_status == 0 and len(desk.sent) == 3
+
+
+def test_a_prompt_that_was_cut_before_the_limit_was_known_is_no_answer_and_stops_nothing(desk):
+    desk.target |= {"kind": "openai", "concurrency": 1}
+    first, *others = long = desk.order()[2::3]
+    desk.rows[first]["text"] = "parcels " * 400
+    for number in others:
+        desk.rows[number]["text"] = "box " * 790
+
+    def script(number, _):
+        choice = {"finish_reason": "stop", "message": {"content": '{"topic": "login"}'}}
+        return {"choices": [choice], "usage": {"prompt_tokens": 700 if number in long else 100, "completion_tokens": 5}}
+
+    desk.script = script
+
+    assert desk.run().exit_status == 0 and desk.events("answers.withdrawn")[0]["count"] == 1
+    assert {n: trial["reason"] for n, trial in desk.unavailable().items()} == dict.fromkeys(long, "prompt_cut")
+    assert desk.score().targets["a"].unavailable == 4 and len(desk.sent) <= 16
+
+
+def test_what_was_paid_for_trials_that_stay_pending_is_in_the_total_also_after_a_resume(desk):
+    desk.target |= {"price": {"input": 1}, "patience_s": 0.2}
+    good = desk.order()[:2]
+    desk.script = lambda n, _: reply(n) if n in good and len(desk.sent) < 5 else reply(n) | {"answers": {}}
+    assert desk.run().exit_status == 3
+    paid, score = len(desk.sent), desk.score().targets["a"]
+    assert score.pending == 10 and score.cost == pytest.approx(paid * 400e-6)
+
+    desk.script = lambda *_: None
+    desk.run()
+
+    score = desk.score().targets["a"]
+    assert (score.cost, score.cost_per_call) == pytest.approx(((paid + 10) * 400e-6, 400e-6)) and not score.reasked
+
+
+def test_the_rows_that_a_recording_lacks_get_one_warning(desk):
+    write_jsonl(desk.home / "a.jsonl", [{"id": "s0", "answers": {"topic": "login"}}])
+    desk.tables["targets"]["a"] = {"kind": "recorded", "path": "a.jsonl", "context": "none"}
+    desk.run()
+    assert len(desk.unavailable()) == 11 and len(desk.events("trial.unavailable")) == 1
 
 
 @pytest.mark.parametrize("fault", Fault)

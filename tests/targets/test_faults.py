@@ -82,7 +82,7 @@ def error(message="", **fields):
         (429, error(code="organization_usage_limit_exceeded"), ACCOUNT, "no_credit"),
         (429, error(details={"error_code": "enforced_spend_limit_reached"}), ACCOUNT, "no_credit"),
         (429, error("Request too large for m: Limit 10, Requested 20"), SAMPLE, "too_long"),
-        (451, {"title": "Not here", "status": 451}, ACCOUNT, "region"),
+        (451, {"title": "Not here", "status": 451}, ACCOUNT, "http_451"),
         (500, b"oops", Fault.TRANSIENT, "http_500"),
         (501, error("not a decision model"), ACCOUNT, "unknown_model"),
         (502, b"<html>Bad Gateway</html>", Fault.TRANSIENT, "http_502"),
@@ -126,6 +126,18 @@ async def test_hints_and_errors_inside_a_200_reach_the_engine(serve, response, f
 )
 def test_words_that_may_be_the_samples_never_stop_a_target(status, sample):
     assert classify(status, json.dumps(error(f"Cannot take {sample!r}")).encode(), ()).fault is not ACCOUNT
+
+
+@pytest.mark.parametrize("status", [200, 400])
+async def test_a_body_of_an_unknown_shape_is_quoted(serve, status):
+    server = serve(lambda _: Respond(status, {"fault": {"why": "Your wallet is dry"}}))
+    assert "Your wallet is dry" in (await failure_of(study_of(remote("openai", server)))).detail
+
+
+def test_a_status_alone_names_a_cause_only_as_a_possibility():
+    assert classify(451, b"Moderation says no", ()).detail.startswith("HTTP 451: Moderation says no (possibly a filter")
+    assert "possibly" in classify(402, b"", ()).detail
+    assert "possibly" not in classify(402, b"Insufficient credits", ()).detail
 
 
 def test_a_422_is_described_without_the_input_that_it_echoes():

@@ -15,6 +15,14 @@ BYTES_A_TOKEN, TEMPLATE_TOKENS = 3, 256
 OVERSPEND_TIMES, OVERSPEND_BY = 4, 2
 # The model may have done the work, and vendors bill for that.
 BILLED_REASONS = {"timeout", "broken_reply", "incomplete_reply", "connection_dropped", "refusal"}
+BILLED_REASONS |= {"turn_limit", "budget_limit"}
+# Some providers bill reasoning beyond max_tokens. Until a bill has come, any reply is taken to be this long.
+UNSEEN_OUTPUT_TOKENS = 32_768
+
+
+def may_be_billed(failure: Failure) -> bool:
+    counted = (usage := failure.usage) and (usage.input_tokens or usage.output_tokens or usage.cost)
+    return bool(counted) or failure.fault is Fault.INVALID or failure.reason in BILLED_REASONS
 
 
 class Meter:
@@ -33,10 +41,11 @@ class Meter:
         self._price, self._budget, self._estimate = price, budget, cache(estimate)
         self._largest: Amount | None = None  # of the bills so far
         self._open = 0
+        self._overran = False  # a bill was for more output than its request allowed
 
     def must_wait(self, size: int) -> bool:
         """Whether requests in flight have to settle before another is sure to fit."""
-        if self._open and self._largest is None and not self._bounded:
+        if self._open and self._largest is None and not (self._bounded and self._room_for_surprises(size)):
             return True
         return self._budget.reservations > 0 and not self._budget.fits(self._most(size))
 
@@ -49,13 +58,17 @@ class Meter:
             return say("run.cap.no_price")
         if budget.fits(most := self._most(size)):
             return None
+        if budget.cost > budget.max_cost:
+            return say("run.cap.cost_passed", cap=budget.max_cost, spent=budget.cost)
+        if budget.tokens > budget.max_tokens:
+            return say("run.cap.tokens_passed", cap=budget.max_tokens, spent=budget.tokens)
         if budget.cost + most.cost > budget.max_cost:
             reached = say("run.cap.cost", cap=budget.max_cost, spent=budget.cost, most=most.cost)
         else:
             reached = say("run.cap.tokens", cap=budget.max_tokens, spent=budget.tokens, most=most.tokens)
-        return (
-            say("run.cap.output", reached=reached, tokens=self.max_output_tokens) if self.max_output_tokens else reached
-        )
+        if self.max_output_tokens and not self._overran:
+            return say("run.cap.output", reached=reached, tokens=self.max_output_tokens)
+        return reached
 
     def reserve(self, size: int) -> Amount | None:
         if not self.capped:
@@ -66,7 +79,7 @@ class Meter:
 
     def settle(self, reserved: Amount | None, outcome: Reply | Failure) -> None:
         """What may have been billed, but reports no usage, stays charged at its reservation."""
-        billed = isinstance(outcome, Reply) or outcome.fault is Fault.INVALID or outcome.reason in BILLED_REASONS
+        billed = isinstance(outcome, Reply) or may_be_billed(outcome)
         cost, tokens = reserved if reserved and billed else (0.0, 0.0)
         if usage := outcome.usage:
             tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0) or tokens
@@ -76,6 +89,8 @@ class Meter:
         self._budget.settle(reserved, cost, tokens)
         if reserved:
             self._open -= 1
+            if usage and self.max_output_tokens and (usage.output_tokens or 0) > self.max_output_tokens:
+                self._overran = True
             if usage or isinstance(outcome, Reply):
                 seen = self._largest or Amount()
                 self._largest = Amount(max(seen.cost, cost), max(seen.tokens, tokens)) if usage else seen
@@ -88,11 +103,18 @@ class Meter:
 
     @property
     def _bounded(self) -> bool:
-        """Whether the most that a request can cost is known before any has been billed."""
-        return self.max_output_tokens is not None and (self._priced or self._budget.max_cost == math.inf)
+        """Whether the most that a request can cost is known from its settings."""
+        limited = self.max_output_tokens is not None and not self._overran
+        return limited and (self._priced or self._budget.max_cost == math.inf)
 
-    def _most(self, size: int) -> Amount:
-        input_tokens, output_tokens = BYTES_A_TOKEN * size + TEMPLATE_TOKENS, self.max_output_tokens or 0
+    def _room_for_surprises(self, size: int) -> bool:
+        """Whether the caps would hold if one more request, and those in flight, all ignored their output limit."""
+        most, requests = self._most(size, UNSEEN_OUTPUT_TOKENS if self.max_output_tokens else 0), self._open + 1
+        return self._budget.fits(Amount(requests * most.cost, requests * most.tokens))
+
+    def _most(self, size: int, least_output_tokens: int = 0) -> Amount:
+        input_tokens = BYTES_A_TOKEN * size + TEMPLATE_TOKENS
+        output_tokens = max(self.max_output_tokens or 0, least_output_tokens)
         cost = 0.0
         if price := self._price:
             cost = (input_tokens * max(price.input, price.cache_write or 0) + output_tokens * (price.output or 0)) / 1e6

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from prober.records import Usage
+from prober.records import LEFT_PENDING, Usage
 from prober.scorer.metrics.results import UNNAMED, Bar, Latency
 from prober.scorer.stats import Floats, quantile_interval
 from prober.store.frames import TOKENS
@@ -18,7 +18,7 @@ HISTOGRAM_BARS = 30
 
 @dataclass(frozen=True)
 class TargetUsage:
-    """A row for each planned trial that finished, and for each that was set aside to be asked again."""
+    """A row for each trial that finished, was set aside to be asked again, or was paid for but left pending."""
 
     rows: pl.DataFrame
 
@@ -80,17 +80,20 @@ class TargetUsage:
         """The fields of `Metrics` that come from here."""
         rows, answered = self.rows, self.rows["answered"]
         no_usage = rows["input_tokens"].is_null() & rows["output_tokens"].is_null()
-        cost_per_call = per_call(rows["cost"])
+        calls = rows.select("input_tokens", "output_tokens", "cost", "reasked").filter(
+            rows["reason"].ne_missing(LEFT_PENDING)
+        )
+        cost_per_call = per_call(calls["cost"])
         return {
             "answered": answered.sum(),
             "unavailable": (~answered & ~rows["reasked"]).sum(),
-            "reasked": rows["reasked"].sum(),
+            "reasked": calls["reasked"].sum(),
             "latency_ms": latency(self.latencies()),
             **{name: total(rows[name].cast(pl.Int64)) for name in TOKENS if name in rows},
             "answers_without_usage": (answered & no_usage).sum(),
             "answers_without_cost": (answered & rows["cost"].is_null()).sum(),
-            "input_tokens_per_call": per_call(rows["input_tokens"]),
-            "output_tokens_per_call": per_call(rows["output_tokens"]),
+            "input_tokens_per_call": per_call(calls["input_tokens"]),
+            "output_tokens_per_call": per_call(calls["output_tokens"]),
             "cost": total(rows["cost"]),
             "cost_per_call": cost_per_call,
             "cost_per_1000": None if cost_per_call is None else 1000 * cost_per_call,

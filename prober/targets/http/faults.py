@@ -75,9 +75,10 @@ _NAMED = [
         ),
     )
 ]
-_BY_STATUS = {401: "bad_key", 402: "no_credit", 407: "proxy", 415: "bad_setting", 451: "region"}
+_BY_STATUS = {401: "bad_key", 402: "no_credit", 407: "proxy", 415: "bad_setting", 451: "http_451"}
 _BY_STATUS |= dict.fromkeys((404, 405, 410), "not_found") | dict.fromkeys(range(300, 400), "redirect")
 _BY_STATUS[501] = "unknown_model"  # llama.cpp and vLLM, for a model that makes no decisions
+_SAMPLE_BY_STATUS = {403: "forbidden", 413: "too_long"}
 _PROGRAM_WORDS = {
     "no_credit": re.compile(
         r"(?i)credit balance is too low|insufficient_quota|spend_limit|specified \w+ usage limits"
@@ -102,6 +103,7 @@ class _Complaint:
     message: str
     page: bool = False  # HTML, so from something in front of the API
     retry_after_s: float | None = None
+    body: str = ""  # for want of a message in a place that we know
 
 
 def classify(
@@ -121,8 +123,11 @@ def classify(
         fault = Fault.SAMPLE
     elif should_retry is False and fault in (Fault.THROTTLED, Fault.OUTAGE) and retry_after_s is None:
         fault, reason = Fault.ACCOUNT, "told_to_stop"
-    said = f"HTTP {status}: {quote(complaint.message or complaint.codes, secrets)}".removesuffix(": ")
-    return Failure(fault, reason, _advised(reason, said), retry_after_s=retry_after_s)
+    said = f"HTTP {status}: {quote(complaint.message or complaint.body, secrets)}".removesuffix(": ")
+    # Gateways and filters use a status as they please, so by itself it only suggests a cause.
+    guessed = reason == (_BY_STATUS | _SAMPLE_BY_STATUS).get(status) and _certain(complaint) is None
+    detail = say("targets.with_guess", advice=advice(reason), cause=said) if guessed else _advised(reason, said)
+    return Failure(fault, reason, detail, retry_after_s=retry_after_s)
 
 
 def stopped_program(what: str, said: str, secrets: tuple[str, ...]) -> Failure:
@@ -146,9 +151,8 @@ def _meaning(status: int, complaint: _Complaint, hinted: bool) -> tuple[Fault, s
         return Fault.THROTTLED, plain
     if status in (503, 529) or _OVERLOADED.search(complaint.codes):
         return Fault.OUTAGE, plain
-    for reason, fault, codes, opening in _CERTAIN:
-        if codes.search(complaint.codes) or opening.match(message):
-            return fault, reason
+    if certain := _certain(complaint):
+        return certain
     if status == 429:
         return Fault.THROTTLED, plain
     # A 422 may quote the sample anywhere.
@@ -159,7 +163,14 @@ def _meaning(status: int, complaint: _Complaint, hinted: bool) -> tuple[Fault, s
         return Fault.TRANSIENT, plain
     if status == 403 and complaint.page and named != "client_blocked":
         return Fault.SAMPLE, "firewall"
-    return Fault.SAMPLE, named or {403: "forbidden", 413: "too_long"}.get(status, plain)
+    return Fault.SAMPLE, named or _SAMPLE_BY_STATUS.get(status, plain)
+
+
+def _certain(complaint: _Complaint) -> tuple[Fault, str] | None:
+    for reason, fault, codes, opening in _CERTAIN:
+        if codes.search(complaint.codes) or opening.match(complaint.message):
+            return fault, reason
+    return None
 
 
 def _read(body: bytes, secrets: tuple[str, ...]) -> _Complaint:
@@ -192,12 +203,13 @@ def _read(body: bytes, secrets: tuple[str, ...]) -> _Complaint:
     message = message or _violations(top.get("detail"))
     if isinstance(raw := dig(error, "metadata", "raw"), str):  # OpenRouter keeps the provider's own error here
         inner = _read(raw.encode(), secrets)
-        message = f"{message}: {inner.message or inner.codes}"
+        message = f"{message}: {inner.message or inner.codes or inner.body}"
     delays = (amount(str(part.get("retryDelay")).removesuffix("s")) for part in details)
     return _Complaint(
         redact(" ".join(codes), secrets)[:MAX_READ_CHARS],
         _ECHO.sub("…", redact(message, secrets)[:MAX_READ_CHARS]),
         retry_after_s=next((delay for delay in delays if delay is not None), None),
+        body="" if message or not document else _ECHO.sub("…", redact(body.decode(), secrets)),
     )
 
 

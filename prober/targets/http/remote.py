@@ -83,7 +83,7 @@ class Remote(ABC):
             failure.detail = quote(failure.detail, self._secrets)
             raise
         except (LookupError, TypeError, AttributeError, RecursionError):
-            raise broken(say("targets.api.wrong_shape")) from None
+            raise broken(say("targets.api.wrong_shape", said=quote(body.decode(), self._secrets))) from None
 
     def _usage(self, document: Document) -> Usage | None:
         reported = document.get("usage")
