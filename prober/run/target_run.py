@@ -56,7 +56,7 @@ class TargetRun:
         )
         self.pool = Pool(spec, self, self.throttle, self.meter, clock, self.log)
         if finished.answered_position is not None:
-            self.pool.control = self._job(finished.answered_position, 1)
+            self.pool.attempts.control = self._job(finished.answered_position, 1)
         self._warned: set[str] = set()
         self._cut: Failure | None = None  # of a prompt that the server cut
         self._last_look = anyio.current_time(), 0, self.done
