@@ -92,7 +92,8 @@ class Secrets:
                 stretches[-1][1] = max(stretches[-1][1], end)
             else:
                 stretches.append([start, end])
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end in stretches:
             parts += text[done:start], mark(text[start:end])
             done = end
