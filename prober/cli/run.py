@@ -13,6 +13,8 @@ from prober.wording import say
 if TYPE_CHECKING:
     from prober.scorer.results import RunScore
 
+MAX_OLD_SHARE = 0.1  # so that a small pilot of last week does not fail the full run
+
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help=say("running.help.study"))]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help=say("running.help.out"))]
 Fresh = Annotated[bool, typer.Option("--fresh", help=say("running.help.fresh"))]
@@ -103,9 +105,17 @@ def _summarise(folder: Path) -> "RunScore":
 
 def _not_measured(score: "RunScore", require: Requirement, folder: Path) -> Iterator[str]:
     """Old answers say nothing of a model that may have changed since, so they meet no requirement of a run."""
+    from prober.store.manifest import MEASUREMENT_HOURS
     from prober.study.targets import TRAITS
 
-    for name, record in score.record.targets.items():
-        reused = record.reused if record.replaces and TRAITS[record.kind].live else None
-        if reused and reused.count >= score.targets[name].answered:
-            yield say("running.asked_nothing", name=name, date=reused.last[:10], folder=folder, require=require)
+    live = {name: record for name, record in score.record.targets.items() if TRAITS[record.kind].live}
+    answers = {name: sum(score.targets[name].models.values()) for name in live}
+    any_new = any(answers[name] > (record.reused.count if record.reused else 0) for name, record in live.items())
+    for name, record in live.items():
+        if record.replaces and (reused := record.reused):
+            advice = {"name": name, "folder": folder, "require": require}
+            if not any_new:
+                yield say("running.asked_nothing", date=reused.last[:10], **advice)
+            elif reused.old > MAX_OLD_SHARE * answers[name]:
+                rule = {"share": MAX_OLD_SHARE, "hours": MEASUREMENT_HOURS}
+                yield say("running.too_old", old=reused.old, total=answers[name], **rule, **advice)

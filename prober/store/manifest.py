@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_serializer, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_validator
 
 from prober.study.cards import DataCard
 from prober.study.digests import SourceSummary
@@ -12,6 +12,7 @@ from prober.study.study import Correction
 from prober.study.targets import Price
 
 FORMAT = 2
+MEASUREMENT_HOURS = 24
 
 
 class _Record(BaseModel):
@@ -38,6 +39,9 @@ class Reused(_Record):
     count: int
     first: str  # when the oldest was given; ISO 8601, UTC
     last: str
+    # Those of an earlier measurement: a run that was completed had them, or they are over MEASUREMENT_HOURS old.
+    old: int = 0
+    old_until: float = 0  # when the newest of those was given; Unix time
 
 
 class TargetRecord(_Record):
@@ -76,6 +80,8 @@ class Manifest(_Record):
     sittings: list[InvocationRecord] = []
     created: float = 0  # Unix time; it orders a study's folders
     study_file: str = ""  # relative to the folder
+    # The user's list of this study's folders, which a project that has moved could not find otherwise.
+    listed_in: str = Field("", pattern="^[0-9a-f]*$")
     named: bool = False  # by `--out`, so only a run that names it again writes there
     fresh: bool = False  # made by `--fresh` or `--out`, so it holds no answer from another folder
     key_id: str | None = None  # of the key behind a private source's digests

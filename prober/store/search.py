@@ -27,9 +27,9 @@ def runs_of(study: Study, results: Path = RESULTS) -> list[tuple[RunFolder, Mani
     """Newest first: those that this file was run in, and those of its name under `results`, here or beside it."""
     name = study.spec.name
     named = [*named_folders(results, name), *named_folders(study.path.parent / RESULTS, name)]
-    remembered = _remembered(study)
+    paths, lists = [*named, *_remembered(list_name(study))], {list_name(study)}
     runs: dict[Path, tuple[RunFolder, Manifest]] = {}
-    for path in (*named, *remembered):
+    for path in paths:
         if (place := path.resolve()) not in runs:
             with suppress(InputError, OSError):  # deleted, damaged, or somebody else's
                 folder = RunFolder(path)
@@ -38,7 +38,18 @@ def runs_of(study: Study, results: Path = RESULTS) -> list[tuple[RunFolder, Mani
                     manifest.study_file and _file_of(folder, manifest).samefile(study.path)
                 ):
                     runs[place] = folder, manifest
+                    if manifest.listed_in not in lists:
+                        lists.add(manifest.listed_in)
+                        paths += _left_behind(manifest.listed_in, study)
     return sorted(runs.values(), key=lambda run: (run[1].created, run[0].path.name), reverse=True)
+
+
+def _left_behind(name: str, study: Study) -> Iterator[Path]:
+    """The folders that the study was run in before it moved. Those of a project that was only copied stay its own."""
+    for folder in map(RunFolder, _remembered(name)):
+        with suppress(InputError, OSError):
+            if study_file_of(folder, folder.manifest(), study) == study.path:
+                yield folder.path
 
 
 def study_file_of(folder: RunFolder, manifest: Manifest, study: Study) -> Path:
@@ -65,18 +76,22 @@ def new_folder(results: Path, name: str) -> Path:
 
 def remember(study: Study, folder: RunFolder) -> None:
     """Note the folder for runs from other directories. They only lose by it if the note cannot be written."""
-    place = folder.path.resolve()
+    place, name = folder.path.resolve(), list_name(study)
     with suppress(OSError):
-        if place not in (known := list(_remembered(study))):
-            _index(study).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with _index(study).open("ab" if any(map(Path.exists, known)) else "wb") as file:
+        if place not in (known := list(_remembered(name))):
+            _list_path(name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with _list_path(name).open("ab" if any(map(Path.exists, known)) else "wb") as file:
                 file.write(os.fsencode(place) + b"\0")
 
 
-def _remembered(study: Study) -> Iterator[Path]:
+def _remembered(name: str) -> Iterator[Path]:
     with suppress(OSError):
-        yield from (Path(os.fsdecode(place)) for place in _index(study).read_bytes().split(b"\0")[:-1])
+        yield from (Path(os.fsdecode(place)) for place in _list_path(name).read_bytes().split(b"\0")[:-1])
 
 
-def _index(study: Study) -> Path:
-    return state_folder() / "runs" / sha256(os.fsencode(study.path.resolve())).hexdigest()[:32]
+def list_name(study: Study) -> str:
+    return sha256(os.fsencode(study.path.resolve())).hexdigest()[:32]
+
+
+def _list_path(name: str) -> Path:
+    return state_folder() / "runs" / name

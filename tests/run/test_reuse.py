@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import random
 import shutil
 import stat
 import sys
+import time
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prober.cli.run import _not_measured
 from prober.errors import InputError
 from prober.run.engine import run_study
 from prober.run.launch import run_blocking
@@ -202,10 +205,65 @@ def test_failures_move_too_and_are_asked_again_only_on_purpose(desk):
 @pytest.mark.parametrize("how", [{"fresh": True}, {"out": Path("tonight")}])
 def test_a_fresh_measurement_reuses_nothing_and_supersedes_the_old(desk, how):
     desk.run()
-    desk.script = lambda n, model: reply(n, right=False, model=model)
+    first = desk.order()[0]
+    desk.script = lambda n, model: reply(n, right=n != first, model=model)
     desk.run(limit=5, **how)
     assert len(desk.sent) == 10
-    assert hits(desk.run()) == 7 and not desk.sent
+    assert hits(desk.run()) == 11 and not desk.sent
+
+
+@pytest.mark.parametrize("change", [{"choice": "login"}, {"confidence": 0.5}])
+def test_old_answers_that_newer_ones_contradict_are_asked_again(desk, change):
+    def changed(number, model):
+        document = reply(number, model=model)
+        document["answers"]["topic"] |= change if model == "b-1" else {}
+        return document
+
+    desk.resize(16)
+    desk.run()
+    desk.rows[0]["topic"] = "login"
+    desk.run()
+    desk.script = changed
+    desk.run(fresh=True, limit=12)
+    assert "of 12 samples that were asked again" in desk.run(max_tokens=0).notices[1]
+    desk.run()
+    assert desk.asked() == {"b-1": 4}
+
+
+def test_a_target_that_differs_no_more_than_its_repeats_do_has_not_changed(desk):
+    desk.tables["targets"].pop("b")
+    desk.resize(40)
+    chance = random.Random(0)
+    wrong = {n: [chance.random() < 0.15 for _ in range(7)] for n in range(40)}
+    desk.script = lambda n, _: reply(n, right=not wrong[n].pop())
+    desk.run(repeats=6)
+    assert hits(desk.run(fresh=True, limit=30), "a") < 28
+    desk.run()
+    assert not desk.sent
+
+
+@pytest.mark.parametrize("how", [{"fresh": True}, {"out": Path("tonight")}])
+def test_a_fresh_run_that_was_cut_short_goes_on_whatever_else_changes(desk, how):
+    desk.run()
+    desk.run(max_tokens=0, **how)
+    desk.resize(13)
+    assert "is not finished" in desk.run(max_tokens=0).notices[0]
+    desk.rows[0]["topic"] = "login"
+    desk.run()
+    assert len(desk.sent) == 26
+
+
+def test_a_moved_project_finds_what_was_answered_from_another_directory(desk, monkeypatch, tmp_path_factory):
+    desk.run()
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    monkeypatch.chdir(elsewhere)
+    desk.resize(14)
+    desk.run()
+    moved = shutil.copytree(desk.home, elsewhere / "moved", symlinks=True)
+    desk.path.unlink()
+    monkeypatch.chdir(moved)
+    desk.home, desk.path = moved, moved / "study.toml"
+    assert hits(desk.run()) == 14 and not desk.sent
 
 
 @pytest.mark.parametrize("out", [None, Path("tonight")])
@@ -396,8 +454,40 @@ def test_check_says_what_run_will_do_and_require_needs_new_answers(desk):
     assert (told["targets"]["b"]["calls"], told["targets"]["b"]["reused"]) == (1, 12)
     assert "1 sample is new" in told["notes"][0] and files(desk.home / "results") == before
 
-    prober("run", desk.path, "--require", "insufficient_data")
-    assert "--fresh" in prober("run", desk.path, "--require", "insufficient_data", expect=1).stderr.splitlines()[-1]
+    assert "12 of the 13 answers" in prober("run", desk.path, "--require", "insufficient_data", expect=1).stderr
+    prober("run", desk.path, "--fresh", "--require", "insufficient_data")
+
+
+def is_new(result):
+    return not list(_not_measured(score_run(result.folder), "adopt", result.folder))
+
+
+def test_a_measurement_goes_on_through_pilots_interruptions_and_retries_and_then_ends(desk):
+    desk.script = lambda n, _: Respond(422) if n == 1 else None
+    desk.run(limit=6)
+    assert not is_new(desk.run(limit=6))
+    desk.run(max_tokens=0)
+    assert is_new(desk.run())
+    desk.script = lambda *_: None
+    assert is_new(desk.run(retry_unavailable=True))
+    desk.resize(13)
+    desk.run(max_tokens=0)
+    assert not is_new(desk.run())
+
+
+@pytest.mark.parametrize(("limit", "new"), [(1, True), (2, False)])
+def test_only_a_tenth_of_the_answers_may_be_from_a_pilot_of_days_ago(desk, monkeypatch, limit, new):
+    earlier = time.time() - 25 * 3600
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: earlier)
+        desk.run(limit=limit)
+    assert is_new(desk.run()) == new
+
+
+def test_a_new_candidate_is_measured_beside_the_incumbents_old_answers(desk):
+    desk.run()
+    desk.add("b", replaces="a", model="b-2")
+    assert is_new(desk.run())
 
 
 STEP = st.tuples(

@@ -1,5 +1,7 @@
 """An earlier run folder, seen from the study as it is now: what is the same, and what has changed."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -11,7 +13,7 @@ from prober.run.setup.matching import Matches, SampleMatcher
 from prober.store.folder import RunFolder
 from prober.store.formats import upgrade_private
 from prober.store.history import History, read_history
-from prober.store.manifest import FORMAT, Manifest, TargetRecord
+from prober.store.manifest import FORMAT, MEASUREMENT_HOURS, Manifest, TargetRecord
 from prober.store.privacy import has_our_key, hide, is_hidden, remove_text
 from prober.store.search import study_file_of
 from prober.study.questions import enforce_only_if
@@ -108,6 +110,19 @@ class EarlierRun:
         # A function's globals, arguments and weights cannot be seen. A program in another folder finds other files.
         is_function = isinstance(self._study.spec.targets[name], FunctionTarget)
         return not is_function and self.study_file.parent.resolve() == self._study.path.parent.resolve()
+
+    def old_until(self, stored: str, *, reopened: bool = False) -> float:
+        """The time up to which a target's answers here belong to an earlier measurement than the one in hand.
+
+        A measurement goes on through pilots and interruptions, until it has covered every sample or a day has passed.
+        """
+        manifest, record = self.manifest, self.manifest.targets[stored]
+        stops = (manifest.targets[name].stop for name in (stored, record.replaces) if name in manifest.targets)
+        ended = all(each.finished for each in manifest.sittings[-1:])
+        cut_short = not ended or any(stop and stop.cause != "early_stop" for stop in stops)
+        if record.passes[:1] == [manifest.sample_count] and not (cut_short or reopened):
+            return math.inf
+        return max(time.time() - 3600 * MEASUREMENT_HOURS, record.reused.old_until if record.reused else 0)
 
     def same_wording(self, name: str) -> bool:
         return name in self.names and self.shares_a_question and not self.reworded

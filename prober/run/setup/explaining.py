@@ -49,7 +49,7 @@ def _why(plan: RunPlan, name: str) -> str:
     if name in trials.other_context:
         return say("reuse.why.context")
     if name in trials.outdated:
-        return say("reuse.why.version")
+        return trials.outdated[name]
     same = [run for run in plan.earlier if name in run.names and not run.question_changes]
     if not same:
         if last.question_changes:

@@ -155,7 +155,7 @@ class _Planner:
 
         One that has none is free to change: a mistyped model name should not cost a folder.
         """
-        edited = trials.resume(run)
+        edited = trials.resume(run, retrying=self._options.retry_unavailable)
         for stored in trials.stored_targets:
             if stored not in run.names.values() and stored in self._targets:
                 yield run.target_change(stored)
@@ -190,11 +190,12 @@ class _Planner:
 
     def _copy(self, trials: ReusedTrials, last: EarlierRun | None) -> None:
         """Fill in from the other folders what `last`, the one that the run carries on, lacks."""
-        if last and last.manifest.fresh:
+        if last:
             trials.reserve(last)
         for run in self._earlier:
             if run is not last:
                 trials.copy_from(run, self._reusable(run))
+                trials.reserve(run)
 
     def _reusable(self, run: EarlierRun) -> list[str]:
         return [name for name in run.names if self._may_reuse(run, name) and not run.question_changes]

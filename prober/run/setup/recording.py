@@ -16,6 +16,7 @@ from prober.store.folder import RunFolder
 from prober.store.history import iso_time
 from prober.store.manifest import FORMAT, InvocationRecord, Manifest, SourceRecord, TargetRecord
 from prober.store.privacy import hide_labels
+from prober.store.search import list_name
 from prober.study.cards import read_card
 from prober.study.digests import source_summaries
 from prober.study.home import key_id
@@ -66,6 +67,7 @@ class ManifestBuilder:
         }
         with suppress(ValueError):  # on another drive
             manifest.study_file = os.path.relpath(study.path.resolve(), folder.path.resolve())
+        manifest.listed_in = list_name(study)
         manifest.key_id = key_id() if any(source.private for source in spec.sources.values()) else None
         manifest.corrections = [self._storable(correction) for correction in study.corrections]
         manifest.deviations = list(dict.fromkeys(manifest.deviations + study.deviations))

@@ -20,17 +20,21 @@ class Finished:
     answered_position: int | None = None  # any sample that it has answered
     oldest: float = math.inf  # of its answers; Unix time
     newest: float = 0
+    old: int = 0  # answers of an earlier measurement
+    old_until: float = 0  # when the newest of those was given
 
     def flags(self, repeat: int) -> bytearray:
         if repeat not in self.done:
             self.done[repeat] = bytearray(self.samples)
         return self.done[repeat]
 
-    def add(self, trial: Trial, position: int) -> None:
+    def add(self, trial: Trial, position: int, old_until: float) -> None:
         answered = trial["status"] == "ok"
         if answered:
             self.oldest, self.newest = min(self.oldest, trial["finished_at"]), max(self.newest, trial["finished_at"])
             self.answered_position = position
+            if trial["finished_at"] <= old_until:
+                self.old, self.old_until = self.old + 1, max(self.old_until, trial["finished_at"])
         self.flags(trial["repeat"])[position] = ANSWERED if answered else UNAVAILABLE
 
     def missing(self, passes: list[int]) -> Iterator[tuple[int, int]]:
@@ -51,5 +55,7 @@ class Finished:
         return passes
 
     def reused(self, passes: list[int]) -> Reused | None:
-        count = self.count(passes, ANSWERED)
-        return Reused(count=count, first=iso_time(self.oldest), last=iso_time(self.newest)) if count else None
+        if not (count := self.count(passes, ANSWERED)):
+            return None
+        first, last = iso_time(self.oldest), iso_time(self.newest)
+        return Reused(count=count, first=first, last=last, old=min(self.old, count), old_until=self.old_until)

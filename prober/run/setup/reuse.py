@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from typing import cast
 from weakref import finalize
@@ -11,6 +12,7 @@ import orjson
 from prober.errors import InputError
 from prober.files.text import refusal
 from prober.records import Trial
+from prober.run.setup.contradiction import Readings, contradiction
 from prober.run.setup.earlier import EarlierRun
 from prober.run.setup.resume import Finished
 from prober.store.folder import read_lines
@@ -31,7 +33,7 @@ class ReusedTrials:
         self.stored_targets: set[str] = set()  # those with trials in the folder that is resumed, by their names there
         self.finished: dict[str, Finished] = defaultdict(lambda: Finished(len(positions)))
         self.origins: dict[str, list[EarlierRun]] = defaultdict(list)  # by target
-        self.outdated: set[str] = set()  # targets whose older answers came from another version of the model
+        self.outdated: dict[str, str] = {}  # by target, why older answers that it has will not do
         self.other_context: set[str] = set()  # targets that loaded other text for their earlier answers
         self.notices: list[str] = []
         self._taken: dict[str, bytearray] = defaultdict(lambda: bytearray(len(positions)))  # a mark for each row
@@ -40,12 +42,13 @@ class ReusedTrials:
         finalize(self, self._copies.close)
         self.copied = False
 
-    def resume(self, run: EarlierRun) -> set[str]:
-        """Count the trials of the folder that the run goes on in.
+    def resume(self, run: EarlierRun, *, retrying: bool) -> set[str]:
+        """Count the trials of the folder that the run goes on in. Retrying its failures takes its measurement up again.
 
         Returns the recorded targets whose files no longer hold what was taken from them.
         """
         edited, checks = set(), {name: t.still_holds for name, t in self._targets.items() if t.still_holds}
+        old_until = {name: run.old_until(name, reopened=retrying and run.same_samples) for name in run.manifest.targets}
         for path in (run.folder.trials_path, run.folder.superseded_path):
             for number, trial in enumerate(cast(Iterator[Trial], read_lines(path)), 1):
                 try:
@@ -56,7 +59,7 @@ class ReusedTrials:
                     name = run.renamed.get(stored, stored)
                     self._taken[name][row] = True
                     if path == run.folder.trials_path:
-                        self.finished[name].add(trial, self._positions[row])
+                        self.finished[name].add(trial, self._positions[row], old_until[stored])
                         if trial["status"] == "ok":
                             self._models[name].add(trial["model"])
                     if name in checks and name in run.names:
@@ -71,9 +74,14 @@ class ReusedTrials:
 
     def reserve(self, run: EarlierRun) -> None:
         """Keep older answers out of the trials that a fresh measurement has yet to make."""
-        for name, stored in run.names.items():
-            for row in self._planned_rows(run, stored):
-                self._taken[name][row] = True
+        if not run.manifest.fresh or run.question_changes:
+            return
+        with suppress(InputError, OSError):  # copying from it has told of the damage
+            for name in [name for name in run.names if self._gains_from(run, name)]:
+                if not self._targets[name].replayed:
+                    self.outdated.setdefault(name, say("reuse.why.fresh_begun", folder=run.folder.path))
+                    for row in self._planned_rows(run, run.names[name]):
+                        self._taken[name][row] = True
 
     def copy_from(self, run: EarlierRun, names: Sequence[str]) -> None:
         try:
@@ -106,29 +114,44 @@ class ReusedTrials:
 
     def _still_holds(self, run: EarlierRun, name: str) -> bool:
         check = self._targets[name].still_holds
-        return not check or all(check(trial) for trial, _ in self._offered(run, {run.names[name]: name}))
+        if check:
+            return all(check(trial) for trial, _ in self._offered(run, {run.names[name]: name}))
+        if self.origins[name] and (
+            counts := contradiction(self._read([run], name), self._read(self.origins[name], name))
+        ):
+            self.outdated.setdefault(name, say("reuse.why.contradicted", **counts))
+            self._taken[name] = bytearray([True]) * len(self._positions)  # what is older still is no better
+            return False
+        return True
+
+    def _read(self, runs: Sequence[EarlierRun], name: str) -> Readings:
+        trials = (each for run in runs for each in self._offered(run, {run.names[name]: name}, taken_too=True))
+        return Readings(trials, self._study.spec.label_columns or self._study.spec.questions)
 
     def _copy(self, run: EarlierRun, wanted: Mapping[str, str]) -> None:
         rows: dict[str, set[int]] = defaultdict(set)
         models: dict[str, set[str | None]] = defaultdict(set)
+        old_until = {name: run.old_until(stored) for stored, name in wanted.items()}
+        other_version: set[str] = set()
         try:
             for trial, row in self._offered(run, wanted):
                 name, position = trial["target"], self._positions[row]
                 if trial["status"] == "ok":
                     if self._models[name] and trial["model"] not in self._models[name]:
-                        self.outdated.add(name)
+                        other_version.add(name)
                         continue
                     models[name].add(trial["model"])
                 elif self._targets[name].replayed:  # its file may have gained the row
                     continue
                 if not self.finished[name].flags(trial["repeat"])[position]:
-                    self.finished[name].add(trial, position)
+                    self.finished[name].add(trial, position, old_until[name])
                     rows[name].add(row)
                     self._keep(trial, position, superseded=False)
             for trial, row in self._offered(run, wanted, superseded=True):
                 if row in rows.get(trial["target"], ()):
                     self._keep(trial, self._positions[row], superseded=True)
         finally:  # what came before a damaged line is kept
+            self.outdated |= dict.fromkeys(other_version, say("reuse.why.version"))
             for name in rows:
                 for row in rows[name]:
                     self._taken[name][row] = True
@@ -136,7 +159,7 @@ class ReusedTrials:
                 self.origins[name].append(run)
 
     def _offered(
-        self, run: EarlierRun, wanted: Mapping[str, str], *, superseded: bool = False
+        self, run: EarlierRun, wanted: Mapping[str, str], *, superseded: bool = False, taken_too: bool = False
     ) -> Iterator[tuple[Trial, int]]:
         path, sources = run.folder.superseded_path if superseded else run.folder.trials_path, self._study.spec.sources
         for number, trial in enumerate(cast(Iterator[Trial], read_lines(path)), 1):
@@ -144,7 +167,7 @@ class ReusedTrials:
                 source, name = trial["source"], wanted.get(trial["target"])
                 if name is None or (row := run.rows[source, trial["sample"]]) is None:
                     continue
-                if self._taken[name][row] or self._positions[row] >= self._limit:
+                if not taken_too and (self._taken[name][row] or self._positions[row] >= self._limit):
                     continue
                 run.adapt(trial, name, row)
                 if not _is_sound(trial):
