@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console, RenderableType
 
 from prober.report.render.console import STYLES, hanging, print_blocks, tables, text, width_of
+from prober.report.render.figures import period
 from prober.report.render.grid import Cell, Grid, GridRow, absent, difference_cell, figure, rate_cell
 from prober.report.sections.verdicts import DECISION_TONES
 from prober.scorer.compare import Comparison, TargetComparison
@@ -36,6 +37,8 @@ def _overlap(comparison: Comparison) -> Iterator[RenderableType]:
 def _target(target: TargetComparison, words: Words, width: int, drift_only: bool) -> Iterator[RenderableType]:
     sides = (target.before, target.models_before), (target.after, target.models_after)
     yield text(" → ".join(f"{name} ({', '.join(models)})" if models else name for name, models in sides), "bold")
+    if target.answered:
+        yield text(say("verdict.compare.answered", when=period(*target.answered)))
     yield text(say("verdict.compare.tally", fixes=target.fixes, breaks=target.breaks, samples=target.samples))
     if target.changed:
         yield text(say("verdict.compare.changed", count=target.changed))

@@ -22,7 +22,7 @@ from prober.scorer.verdict.pairing import OUTRIGHT, Pairing
 from prober.scorer.verdict.results import Gate, Statement
 from prober.scorer.verdict.statements import statement
 from prober.scorer.verdict.verdict import differences
-from prober.store.history import answer_dates
+from prober.store.history import answer_times, iso_time
 from prober.text import suggest
 from prober.wording import say
 
@@ -40,6 +40,7 @@ class TargetComparison:
     after: str
     models_before: list[str]
     models_after: list[str]
+    answered: tuple[str, str] | None  # when the later run's oldest and newest answers were given
     samples: int  # that both finished
     fixes: int  # whole records
     breaks: int
@@ -177,11 +178,14 @@ def _compare(
     picker = ExamplePicker(after.folder, after.population, study.report.causes)
     public = ~before.population.private[old_rows] & ~population.private
     fixed, broken, everything = new.right & ~old.right, old.right & ~new.right, np.arange(len(new_rows))
+    earlier, later = answer_times(before.folder, old_name), answer_times(after.folder, new_name)
+    stale = bool(earlier and later and later[0] <= earlier[-1])
     return TargetComparison(
         before=old_name,
         after=new_name,
         models_before=models[0],
         models_after=models[1],
+        answered=(iso_time(later[0]), iso_time(later[-1])) if later else None,
         samples=len(new_rows),
         fixes=count(fixed),
         breaks=count(broken),
@@ -198,19 +202,18 @@ def _compare(
         next_steps=[statement("add_labels") if step.code == "label" else step for step in ruling.steps],
         caveats=[statement("compare.tuned")] if tuned else [],
         gates=ruling.gates,
-        drift=_not_comparable(before, after, judgement, models) or _drift(before, old_name, old_rows, pairing),
+        drift=_not_comparable(judgement, models, stale=stale) or _drift(before, old_name, old_rows, pairing),
         fixed=picker.changed(fixed & public, new, old, new_rows),
         broken=picker.changed(broken & public, new, old, new_rows),
     )
 
 
-def _not_comparable(before: GradedRun, after: GradedRun, judgement: Judgement, models: list[list[str]]) -> Drift | None:
+def _not_comparable(judgement: Judgement, models: list[list[str]], *, stale: bool) -> Drift | None:
     """What settles the drift check before any answer is compared."""
     new = judgement.pairing.candidate
     if all(models) and set(models[0]) != set(models[1]):
         return Drift("found", [statement("drift.model", before=models[0], after=models[1])])
-    earlier, later = (answer_dates(run.folder, run.manifest)[1] for run in (before, after))
-    if later <= earlier or (new.record.reused and new.record.reused.first <= earlier):
+    if stale:
         return Drift("unchecked", [statement("drift.reused")])
     if judgement.objections:
         return Drift("unchecked", [statement("drift.in_doubt")])

@@ -123,6 +123,8 @@ def _target(
         - sum(target_answers.record.passes)
         + target_answers.pending_trials,
         models=usage.models(),
+        fingerprints=usage.reported("fingerprint"),
+        providers=usage.reported("provider"),
         unavailable_reasons=usage.reasons(),
         labels=label_scores(target_answers, population.test),
         curve=curve(target_answers, population.test),

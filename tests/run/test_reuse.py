@@ -291,6 +291,18 @@ def test_a_version_that_moves_between_reused_and_new_answers_voids_the_run(desk)
     assert score_run(desk.run().folder).guard.status == "void"
 
 
+def test_a_fingerprint_or_provider_that_moves_is_counted_and_voids_nothing(desk):
+    desk.run()
+    for count, backend in ((14, "one"), (17, "two")):
+        served = {"system_fingerprint": f"fp-{backend}", "provider": backend}
+        desk.script = lambda n, model, served=served: reply(n, model=model) | served
+        desk.resize(count)
+        score = score_run(desk.run().folder)
+    target = score.targets["b"]
+    assert (target.fingerprints, target.providers) == ({"fp-two": 3, "fp-one": 2}, {"two": 3, "one": 2})
+    assert score.guard.status == "clear"
+
+
 def test_a_function_is_always_asked_again_and_the_api_beside_it_never(desk):
     asked = []
     targets = {"mine": {"kind": "function", "function": lambda state: asked.append(state) or "login"}}

@@ -64,6 +64,7 @@ def test_runs_with_nothing_in_common_are_refused(run):
 def test_the_terminal_shows_users_text_as_text(run, capsys):
     print_comparison(compare_runs(run("a", [1, 2]), run("b", [3])))
     shown = capsys.readouterr().out
+    assert "given 2027-01-15 08:00 UTC" in shown
     assert "Fixes 2, breaks 1" in shown and "[red]text 3" in shown and "\x1b" not in shown
 
 
@@ -72,11 +73,11 @@ def test_a_required_verdict_becomes_the_exit_status_of_compare(run):
     assert json.loads(done.stdout)["targets"]["jev"]["breaks"] == 60
 
 
-def drift(tmp_path, before, after, incumbent=None, later=(), **options):
+def drift(tmp_path, before, after, incumbent=None, **options):
     """The later run asks only the candidate, about the first samples, as a nightly check does."""
     old, nightly = (
         incumbent or "R" * len(before),
-        {"new": {"passes": [len(after)], **dict(later)}, "old": {"passes": []}},
+        {"new": {"passes": [len(after)]}, "old": {"passes": []}},
     )
     write_pair(tmp_path / "a", before, old, **options)
     write_pair(tmp_path / "b", after.ljust(len(before)), "", records=nightly, **options)
@@ -113,7 +114,9 @@ def test_without_labels_drift_is_judged_by_the_incumbents_earlier_answers(tmp_pa
 
 
 def test_old_answers_never_pass_the_drift_check(tmp_path):
-    reused = {"reused": {"count": 300, "first": "2026-01-01T00:00:00+00:00", "last": "2026-01-01T00:00:00+00:00"}}
-    assert drift(tmp_path, SHIPPED, SHIPPED[:300], later=reused) == ["drift.reused"]
-    copy = shutil.copytree(tmp_path / "a", tmp_path / "copy")
-    assert codes(compare_runs(tmp_path / "a", copy).targets["new"].drift.reasons) == ["drift.reused"]
+    assert drift(tmp_path, SHIPPED, SHIPPED[:300]) == ["drift.none"]
+    copy, mixed = (shutil.copytree(tmp_path / name, tmp_path / f"{name}-copy") for name in "ab")
+    trials = mixed / "trials.jsonl"
+    trials.write_bytes(trials.read_bytes().replace(b"1800086400", b"1800000000", 1))
+    for before, after in (("a", copy), ("a", mixed), ("b", copy)):
+        assert codes(compare_runs(tmp_path / before, after).targets["new"].drift.reasons) == ["drift.reused"]

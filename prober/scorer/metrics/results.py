@@ -249,6 +249,8 @@ class TargetScore(Metrics):
     list_priced: bool  # a public price list gave the cost of some of its trials
     unplanned: int  # trials on disk that the plan does not hold; they are in no figure
     models: dict[str, int]  # the versions that answered, with their trials
+    fingerprints: dict[str, int]  # likewise, the vendor's system fingerprints; empty if it gives none
+    providers: dict[str, int]  # likewise, who served it behind a gateway
     unavailable_reasons: dict[str, int]
     curve: list[CurvePoint]  # thresholds 0.00 to 1.00; empty without confidence
     latency_histogram: list[Bar]  # edges evenly spaced in log time, the same for every target

@@ -36,6 +36,8 @@ class TargetUsage:
                 .select(
                     "position",
                     "model",
+                    "fingerprint",
+                    "provider",
                     "reason",
                     "input_tokens",
                     "output_tokens",
@@ -65,6 +67,9 @@ class TargetUsage:
 
     def models(self) -> dict[str, int]:
         return self._tally("model", pl.col("answered"))
+
+    def reported(self, column: str) -> dict[str, int]:
+        return self._tally(column, pl.col("answered") & pl.col(column).is_not_null())
 
     def reasons(self) -> dict[str, int]:
         return self._tally("reason", ~pl.col("answered") & ~pl.col("reasked"))
