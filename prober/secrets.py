@@ -102,8 +102,11 @@ class Secrets:
 
 def _spellings(secret: str) -> set[str]:
     raw = secret.encode(errors="replace")
-    escaped = orjson.dumps(raw.decode())[1:-1].decode()
-    spellings = {secret, escaped, escaped.replace("/", "\\/"), parse.quote(raw), parse.quote(raw, safe="")}
+    spellings = {raw.decode()}
+    for _ in range(2):  # a gateway's JSON may hold its provider's as a string
+        escaped = {orjson.dumps(spelling)[1:-1].decode() for spelling in spellings}
+        spellings |= escaped | {spelling.replace("/", "\\/") for spelling in escaped}
+    spellings |= {secret, parse.quote(raw), parse.quote(raw, safe="")}
     if len(secret) >= MIN_SECRET_CHARS:
         spellings |= {raw.hex(), html.escape(secret)}
         # Base64 takes three bytes at a time, and the secret may come after any number of others.
