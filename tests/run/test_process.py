@@ -198,7 +198,8 @@ def test_a_pipe_gets_the_log_and_nothing_else_and_the_cause_of_a_stop_comes_last
     assert done.stderr == (latest / "log.jsonl").read_text()
     events = [json.loads(line) for line in done.stderr.splitlines()]
     progress = [event for event in events if event["event"] == "progress" and event["target"] == "b"][-1]
-    expected = {"done": 12, "planned": 12, "throttled": 0, "unavailable": 1, "spend": 0.0044, "eta_s": 0}
+    spend = round(0.0004 * sum(model == "b-1" and n != 3 for model, n in desk.sent), 6)  # with any control
+    expected = {"done": 12, "planned": 12, "throttled": 0, "unavailable": 1, "spend": spend, "eta_s": 0}
     assert {name: progress[name] for name in expected} == expected
     assert (events[0]["event"], events[-1]["event"], events[-1]["exit_status"]) == ("run.started", "run.finished", 3)
     assert done.stdout.splitlines()[-2].startswith("a stopped: bad_key: the key was refused")

@@ -122,7 +122,7 @@ def test_a_sample_that_cannot_be_answered_is_unavailable_with_its_reason_and_sta
     assert desk.run().exit_status == 0
 
     reasons = {trial["reason"]: trial["attempts"] for trial in desk.unavailable().values()}
-    assert reasons == {"too_long": 1, "http_422": 1, "firewall": 1, "outside_options": ANY}
+    assert reasons == {"too_long": 8, "http_422": 8, "firewall": 8, "outside_options": ANY}
     assert reasons["outside_options"] in (3, 4)
     accuracy = desk.score().targets["a"].accuracy["topic"]
     assert (accuracy.hits, accuracy.total) == (8, 12)
