@@ -1,16 +1,18 @@
 """How often a sample is tried, and how long it waits in between, before a failure counts as its own."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_result, stop_after_attempt, wait_exponential, wait_random
+from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_exponential, wait_random
 
 from prober.run.caps.meter import may_be_billed
 from prober.targets.base import Failure, Fault
 
 INVALID_ATTEMPTS = 3  # each of these is paid for, and the model rarely changes its mind
 MIN_PUSH_BACKS = 6  # these are rarely a sample's doing, whatever `attempts` says
-BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + wait_random(0, 0.25)
+JITTER = wait_random(0, 0.25)
+BACKOFF = wait_exponential(multiplier=0.1, max=1.5) + JITTER
 
 
 def retrying(
@@ -21,18 +23,30 @@ def retrying(
         Fault.THROTTLED: max(attempts, MIN_PUSH_BACKS),
         Fault.OUTAGE: max(attempts, MIN_PUSH_BACKS),
         Fault.TRANSIENT: attempts,
-        Fault.INVALID: min(attempts, INVALID_ATTEMPTS),
+        Fault.INVALID: attempts,
         Fault.SAMPLE: 1,
         Fault.ACCOUNT: 1,
     }
+    seen: Counter[Fault] = Counter()  # over every round; another begins when the target was in doubt after the last
 
-    def limit(failure: Failure) -> int:
-        return 1 if failure.reason == "prompt_cut" else limits[failure.fault]  # it would be cut, and billed, again
+    def stop(state: RetryCallState) -> bool:
+        failure = _failure(state)
+        seen[failure.fault] += 1
+        if failure.fault is Fault.INVALID and (
+            seen[failure.fault] >= INVALID_ATTEMPTS or failure.reason == "prompt_cut"
+        ):
+            return True
+        return state.attempt_number >= limits[failure.fault]
+
+    def wait(state: RetryCallState) -> float:
+        failure = _failure(state)
+        waited_out = failure.fault is Fault.TRANSIENT and seen[failure.fault] >= attempts
+        return (JITTER if waited_out else BACKOFF)(state) + (failure.retry_after_s or 0)
 
     return AsyncRetrying(
         retry=retry_if_result(lambda outcome: isinstance(outcome, Failure) and not target_down()),
-        stop=lambda state: stop_after_attempt(limit(_failure(state)))(state),
-        wait=lambda state: BACKOFF(state) + (_failure(state).retry_after_s or 0),
+        stop=stop,
+        wait=wait,
         sleep=sleep,
         retry_error_callback=_failure,
     )

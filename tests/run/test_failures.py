@@ -201,6 +201,12 @@ def test_a_gateway_that_rejects_at_random_costs_only_the_sample_that_it_always_r
     assert (list(client.unavailable), len(client.answered), client.pool.stop) == ([50], 99, None)
 
 
+def test_one_unusable_answer_after_two_server_errors_is_no_failure_that_repeats():
+    faults = [Failure(fault, "error") for fault in (Fault.INVALID, Fault.TRANSIENT, Fault.TRANSIENT)]
+    model = Model(fail=lambda _, sample: sample == 5 and bool(faults) and faults.pop())
+    assert len(simulate(model, 200, concurrency=1).answered) == 200
+
+
 def test_credit_that_is_too_low_for_some_requests_leaves_them_pending_also_on_a_resume(desk):
     costly = set(desk.order()[3::4])
     desk.script = lambda n, _: Respond(402) if n in costly else None

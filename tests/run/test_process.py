@@ -202,7 +202,7 @@ def test_a_pipe_gets_the_log_and_nothing_else_and_the_cause_of_a_stop_comes_last
     expected = {"done": 12, "planned": 12, "throttled": 0, "unavailable": 1, "spend": spend, "eta_s": 0}
     assert {name: progress[name] for name in expected} == expected
     assert (events[0]["event"], events[-1]["event"], events[-1]["exit_status"]) == ("run.started", "run.finished", 3)
-    assert done.stdout.splitlines()[-2].startswith("a stopped: bad_key: the key was refused")
+    assert done.stdout.splitlines()[-2].startswith("a stopped: bad_key: HTTP 401 (possibly the key was refused")
     assert (latest / "report.html").exists()
 
 
