@@ -110,11 +110,10 @@ def _not_measured(score: "RunScore", require: Requirement, folder: Path) -> Iter
 
     live = {name: record for name, record in score.record.targets.items() if TRAITS[record.kind].live}
     answers = {name: sum(score.targets[name].models.values()) for name in live}
-    any_new = any(answers[name] > (record.reused.count if record.reused else 0) for name, record in live.items())
     for name, record in live.items():
         if record.replaces and (reused := record.reused):
             advice = {"name": name, "folder": folder, "require": require}
-            if not any_new:
+            if answers[name] <= reused.count:
                 yield say("running.asked_nothing", date=reused.last[:10], **advice)
             elif reused.old > MAX_OLD_SHARE * answers[name]:
                 rule = {"share": MAX_OLD_SHARE, "hours": MEASUREMENT_HOURS}

@@ -1,6 +1,6 @@
 """The commented study file that `prober init --from` writes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -46,6 +46,7 @@ class Draft:
     told: list[str]
     runnable: bool  # it has a candidate as it is
     volume: Volume | None = None
+    uncompared: Sequence[str] = ()
 
 
 def can_train(questions: Questions) -> bool:
@@ -76,6 +77,8 @@ def study_text(name: str, draft: Draft) -> str:
     ]
     for question_name, question in draft.questions.items():
         lines += _question_lines(question_name, question)
+    if draft.uncompared:
+        lines += ["[report]", _optional("uncompared", list(draft.uncompared), True), ""]
     return "\n".join([*lines, *draft.targets, _comment("gates"), "# [gates]", "# accuracy_margin = 0.03", ""])
 
 

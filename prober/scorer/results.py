@@ -53,6 +53,7 @@ class RunScore:
     name: str
     language: Literal["en", "zh"]
     currency: str
+    uncompared: list[str]  # what the incumbent's replies hold beyond the questions
     questions: dict[str, Question]
     pooled_question: str | None  # None when no question is graded
     gates: Gates

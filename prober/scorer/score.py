@@ -66,6 +66,7 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
         name=study.name,
         language=study.report.language,
         currency=study.currency,
+        uncompared=study.report.uncompared,
         questions=study.questions,
         pooled_question=gates.pooled(study.questions),
         gates=gates,

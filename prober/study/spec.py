@@ -39,6 +39,9 @@ class Source(Table):
 class ReportOptions(Table):
     language: Literal["en", "zh"] = "en"
     causes: dict[str, list[str]] = Field({}, description="The error examples' causes, each with its tags.")
+    uncompared: list[str] = Field(
+        [], description="What today's replies hold beyond the questions; said beside the plan."
+    )
 
 
 class Settings(Table):

@@ -69,6 +69,7 @@ def test_each_field_is_a_question_of_its_kind_or_is_named_as_left_out(tmp_path):
     assert kinds == {"route_team": "choice", "urgent": "noul", "topics": "tags", "amount": "number", "due": "date"}
     assert started.questions["amount"].only_if == {"route_team": ["billing"]}
     assert re.findall(r"Not compared: the field (\w+)", started.told) == ["confidence", "reason", "version"]
+    assert started.study.spec.report.uncompared == ["reason"]
     assert (started.values("due")[3], started.values("amount")[3], started.values("topics")[4]) == (
         "2026-03-04",
         4.5,

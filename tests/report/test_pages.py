@@ -226,3 +226,15 @@ def test_any_points_are_drawn_inside_the_chart_and_in_their_order(points):
     drawn = charts.chart("title", [charts.ChartSeries("", sorted(points), style="dots")], charts.Axis(), charts.Axis())
     places = [float(place) for place in re.findall(r'cx="([^"]*)%"', drawn)]
     assert len(places) == len(points) and places == sorted(places) and all(0 <= place <= 100 for place in places)
+
+
+def test_a_saving_says_what_it_leaves_out_and_a_changed_fingerprint_is_named(tmp_path):
+    samples = [sample(n, topic="a") for n in range(300)]
+    trials = [
+        trial(name, s, fields={"fingerprint": f"fp{n // 200}"})
+        for name in ("new", "old")
+        for n, s in enumerate(samples)
+    ]
+    shown = outputs(write_folder(tmp_path, samples, trials, study={"report": {"uncompared": ["summary"]}}))
+    assert "only if you can do without summary" in shown["report.html"].split("<nav>")[0]
+    assert "fp0 × 200, fp1 × 100" in shown["report.md"]

@@ -276,6 +276,12 @@ async def test_the_id_7_point_0_is_7(recorded, own, logged):
     assert values(await reply_of(study, own)) == {"intent": "stop"}
 
 
+async def test_a_1_among_percentages_is_one_per_cent(recorded):
+    columns = {"answers": {"intent": {"value": "said", "confidence": "c"}}}
+    study = recorded("id,said,c\ns1,stop,85\ns2,stop,1\ns3,stop,100\n", columns=columns)
+    assert [(await reply_of(study, s)).answers["intent"]["confidence"] for s in ("s1", "s2", "s3")] == [0.85, 0.01, 1]
+
+
 async def test_an_odd_confidence_keeps_its_answer_and_is_announced(recorded):
     study = recorded(
         "id,said,c\ns1,stop,85\ns2,stop,high\ns3,stop,\n",

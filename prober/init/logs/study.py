@@ -48,6 +48,7 @@ class Answers:
     values: dict[str, Sequence[Value | None]] = field(default_factory=dict)  # by question, one for each call
     paths: dict[str, str] = field(default_factory=dict)  # where a reply has each
     told: list[str] = field(default_factory=list)
+    uncompared: list[str] = field(default_factory=list)  # fields that production may need, and that are no question
 
     def of(self, row: int) -> dict[str, Value] | None:
         """None if the reply lacks an answer that it should have."""
@@ -131,7 +132,9 @@ def from_traffic(folder: Path, traffic: Traffic) -> Draft:
         settings=traffic.settings,
         by_tool=any(said.tool for call in calls for said in call.replies.values()),
     )
-    return Draft(options, traffic.state, answers.questions, id_column, private, targets, told, trains, volume)
+    return Draft(
+        options, traffic.state, answers.questions, id_column, private, targets, told, trains, volume, answers.uncompared
+    )
 
 
 def _own_labels(traffic: Traffic) -> tuple[list[str], list[str]]:
@@ -163,6 +166,7 @@ def _answers(traffic: Traffic, ranks: Sequence[int], labels: Sequence[str]) -> A
         except NoQuestionError as error:
             what = say("init.log.field", path=own.path) if own.path else say("init.log.reply")
             refused.append(say(f"init.log.not_asked.{error.why}", what=what))
+            answers.uncompared += [own.path or column] * (error.why in ("free_form", "too_many"))
     if not usable:
         causes = (say("init.log.no_question"), *refused)
         raise InputError(*(Problem(options.file, "", cause) for cause in causes))
@@ -183,6 +187,7 @@ def _answers(traffic: Traffic, ranks: Sequence[int], labels: Sequence[str]) -> A
         if not only_if and not label and answers.questions and missing > len(calls) / 10:
             why = say("init.log.not_asked.often_missing", path=own.path or column, count=missing, total=len(calls))
             answers.told.append(say("init.log.left_out", why=why))
+            answers.uncompared.append(own.path or column)
             continue
         answers.questions[name] = question = question.model_copy(update={"label": label, "only_if": only_if})
         answers.values[name], answers.paths[name] = values, own.path

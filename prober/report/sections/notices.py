@@ -84,6 +84,9 @@ def target_notes(score: RunScore, words: Words) -> Iterator[str]:
             reasons = words.list(f"{reason} × {count:,}" for reason, count in target.unavailable_reasons.items())
             retry = words("notice.retry") if TRAITS[score.record.targets[name].kind].live else ""
             yield words.sentences(words("notice.unavailable", name=name, reasons=reasons), retry)
+        for served in (served for served in (target.fingerprints, target.providers) if len(served) > 1):
+            counts = [f"{key} × {count:,}" for key, count in served.items()]
+            yield words("notice.served_by", name=name, counts=counts[:5] + ["…"] * (len(counts) > 5))
         if reasked := sum(part.reasked for part in target.sources.values()):
             yield words("notice.reasked", name=name, count=reasked)
         if target.unplanned:

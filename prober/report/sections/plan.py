@@ -11,7 +11,7 @@ from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, heads
 from prober.report.sections.verdicts import DECISION_TONES
 from prober.scorer.metrics.results import Estimate
 from prober.scorer.results import RunScore
-from prober.scorer.verdict.results import Option, Plan, Statement
+from prober.scorer.verdict.results import Option, Plan
 from prober.study.targets import TRAITS
 from prober.wording import Words
 
@@ -46,17 +46,15 @@ class PlanView:
     def points(self) -> list[tuple[str, list[str]]]:
         """What it saves, what it risks, how sure we are, and what would change the answer."""
         plan = self.plan
-        parts: dict[str, list[Statement]] = {
-            "saves": [plan.saves],
-            "risks": plan.risks,
-            "sure": [plan.assurance],
-            "would_change": plan.would_change,
+        parts = {
+            "saves": [plan.saves.text],
+            "risks": [risk.text for risk in plan.risks],
+            "sure": [plan.assurance.text],
+            "would_change": [change.text for change in plan.would_change],
         }
-        return [
-            (self.words(f"plan.{key}"), [self.words.text(each.text) for each in statements])
-            for key, statements in parts.items()
-            if statements
-        ]
+        if self.score.uncompared and plan.action != "keep":
+            parts["saves"].append(self.words("plan.uncompared", fields=self.score.uncompared, name=plan.candidate))
+        return [(self.words(f"plan.{key}"), list(map(self.words.text, said))) for key, said in parts.items() if said]
 
     def beside_today(self) -> Grid:
         """The plan's own figures. A plan to keep the incumbent has none but today's."""

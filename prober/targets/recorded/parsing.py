@@ -44,6 +44,7 @@ class RowReader:
     ) -> None:
         self._spec, self._questions, self._secrets = spec, questions, secrets
         self.odd_confidences = 0
+        self._in_percent: set[str] = set()  # questions whose confidences have run from 0 to 100
         self._whole = TextReader(questions, pattern=spec.pattern)
         self._each = {name: TextReader({name: question}, pattern=spec.pattern) for name, question in questions.items()}
         self._answers = {
@@ -137,11 +138,20 @@ class RowReader:
         for name, columns in self._answers.items():
             answer = answers[name] = self._flat_answer(name, columns, row)
             if columns.confidence and answer["value"] is not None and (cell := row.get(columns.confidence)) is not None:
-                if (confidence := confidence_of(cell)) is not None:
+                if (confidence := self._confidence(name, cell)) is not None:
                     answer["confidence"] = confidence
                 elif normalise(str(cell)) not in _NOT_RECORDED:
                     self.odd_confidences += 1
         return answers
+
+    def _confidence(self, name: str, cell: object) -> float | None:
+        """Among percentages a 1 is the least sure of answers, and not a certain one."""
+        with suppress(ValueError):
+            if 10 < (figure := float(str(cell))) <= 100:
+                self._in_percent.add(name)
+            if name in self._in_percent and 1 <= figure <= 100:
+                return figure / 100
+        return confidence_of(cell)
 
     def _flat_answer(self, name: str, columns: AnswerColumns, row: Row) -> Answer:
         asked, shares = {name: self._questions[name]}, {}
