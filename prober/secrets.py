@@ -7,7 +7,6 @@ from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import product
-from urllib import parse
 
 import orjson
 
@@ -106,7 +105,9 @@ def _spellings(secret: str) -> set[str]:
     for _ in range(2):  # a gateway's JSON may hold its provider's as a string
         escaped = {orjson.dumps(spelling)[1:-1].decode() for spelling in spellings}
         spellings |= escaped | {spelling.replace("/", "\\/") for spelling in escaped}
-    spellings |= {secret, parse.quote(raw), parse.quote(raw, safe="")}
+    # URL-encoded, with and without its slashes. The offline layers use this module, and may not import urllib.
+    in_url = re.sub(rb"[^\w.~-]", lambda byte: b"%%%02X" % ord(byte[0]), raw).decode()
+    spellings |= {secret, in_url, in_url.replace("%2F", "/")}
     if len(secret) >= MIN_SECRET_CHARS:
         spellings |= {raw.hex(), html.escape(secret)}
         # Base64 takes three bytes at a time, and the secret may come after any number of others.
