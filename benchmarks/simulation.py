@@ -67,6 +67,7 @@ class Model:
     arrivals: list[tuple[float, int]] = field(default_factory=list)
     peak: int = 0
     finished: float = 0
+    last_accepted: float = 0
 
     def __post_init__(self) -> None:
         self._draw, self._free_at = random.Random(self.seed), [0.0] * self.slots
@@ -110,6 +111,7 @@ class Model:
         heapq.heappush(self._ends, now + seconds)
         self.peak, self.finished = max(self.peak, len(self._ends)), max(self.finished, now + seconds)
         self.counts["answered"] += 1
+        self.last_accepted = now
         self.counts["tokens"] += size
         seconds += self.round_trip
         return seconds, Reply({}, usage=Usage(size), quotas=self._quotas(now), server_ms=1000 * seconds)
@@ -124,9 +126,12 @@ class Model:
     @property
     def share(self) -> float:
         """Of what the binding limit allowed in the time that the run took."""
+        return self.share_until(self.finished)
+
+    def share_until(self, end: float) -> float:
         limits = ((self.requests, self.counts["answered"]), (self.tokens, self.counts["tokens"]))
-        shares = [used / limit.granted_by(self.finished) for limit, used in limits if limit]
-        busy = self.counts["answered"] * self.latency * math.exp(self.spread**2 / 2) / self.finished
+        shares = [used / limit.granted_by(end) for limit, used in limits if limit]
+        busy = self.counts["answered"] * self.latency * math.exp(self.spread**2 / 2) / end
         return max([*shares, busy / min(self.max_in_flight, self.slots or math.inf)])
 
     @property

@@ -121,6 +121,7 @@ class Score:
     over_best: float
     over_plain: float | None  # None where the plain loop loses samples
     share: float | None  # of a limit, in a long run
+    sending_share: float | None  # the same, up to the last request: no client can hurry the last reply
     refusals: float  # 429s a sample, less those that fell by chance
     lost: int
     latency: float  # the median reported, over the model's own
@@ -132,13 +133,15 @@ def score(seed: int) -> Score:
     clients = simulate(model, played.sizes, played.starts, **played.told)
     seconds, (plain_s, plain_lost) = max(client.ended for client in clients), plain_loop(played)
     own_s = median(model.service_s(sample) + model.round_trip for sample in range(len(played.sizes)))
+    long = (played.limit or played.kind == "cap") and seconds >= LONG_RUN_S
     return Score(
         seed,
         played.kind,
         seconds,
         over_best=seconds / best_time(played),
         over_plain=None if plain_lost else seconds / plain_s,
-        share=min(1, model.share) if (played.limit or played.kind == "cap") and seconds >= LONG_RUN_S else None,
+        share=min(1, model.share) if long else None,
+        sending_share=min(1, model.share_until(model.last_accepted)) if long else None,
         refusals=model.refusals,
         lost=sum(len(played.sizes) - len(client.answered) for client in clients),
         latency=median(clients[0].latencies) / own_s,
@@ -157,6 +160,7 @@ def table(scores: list[Score]) -> Iterator[list[str]]:
         "Over the plain loop's: mean, worst",
         "Above 1.2 times",
         "Share of the limit: median, 5th percentile",
+        "The same, up to the last request",
         "429s a sample",
         "Lost",
         "Median latency over the model's: median, worst",
@@ -165,17 +169,21 @@ def table(scores: list[Score]) -> Iterator[list[str]]:
         some = [score for score in scores if kind in (score.kind, "all")]
         best, latency = [score.over_best for score in some], [score.latency for score in some]
         plain = [score.over_plain for score in some if score.over_plain]
-        shares = sorted(score.share for score in some if score.share)
         yield [
             f"{kind} ({len(some)})",
             _figures([median(best), max(best)]),
             _figures([fmean(plain), max(plain)]) if plain else "",
             f"{sum(ratio > 1.2 for ratio in plain)} of {len(plain)}",
-            _figures([median(shares), shares[len(shares) // 20]]) + f" ({len(shares)})" if shares else "",
+            _shares([score.share for score in some if score.share]),
+            _shares([score.sending_share for score in some if score.sending_share]),
             f"{fmean(score.refusals for score in some):.3f}",
             str(sum(score.lost for score in some)),
             _figures([median(latency), max(latency)]),
         ]
+
+
+def _shares(shares: list[float]) -> str:
+    return _figures([median(shares), sorted(shares)[len(shares) // 20]]) + f" ({len(shares)})" if shares else ""
 
 
 def _figures(values: Iterable[float]) -> str:

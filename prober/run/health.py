@@ -21,6 +21,7 @@ class Health:
         self.probes = self.failed_probes = self.rejections = 0
         self._patience_s, self._gap_s = patience_s, 0.0
         self._failing_since = math.inf
+        self._throttled = False  # a 429 shows that the server is alive, although it has answered nothing
         self._failed_turns: dict[int, bool] = {}  # to whether the failure counts against the target
 
     def probed(self, now: float) -> None:
@@ -37,6 +38,7 @@ class Health:
 
     def failed(self, permit: Permit, now: float, failure: Failure, *, telling: bool) -> None:
         self._failing_since = min(self._failing_since, permit.sent_at)
+        self._throttled |= failure.fault is Fault.THROTTLED
         if not self.answered_turn and not failure.max_output_tokens:
             self.rejections += WEIGHTS.get(failure.fault, 0)
         self._failed_turns[permit.turn] = telling
@@ -70,6 +72,6 @@ class Health:
         grace_s = math.inf
         if failure.fault in WEIGHTS:  # a rejection of everything rarely passes by itself
             grace_s = 0 if failure.fault is Fault.ACCOUNT else ERRING_GRACE_S
-        elif not self.answered_turn and failure.fault is not Fault.THROTTLED and not failure.retry_after_s:
+        elif not self.answered_turn and not self._throttled and not failure.retry_after_s:
             grace_s = ERRING_GRACE_S if failure.reason.startswith("http_") else SILENT_GRACE_S
         return now - self._failing_since + (failure.retry_after_s or 0) >= min(self._patience_s, grace_s)

@@ -63,7 +63,7 @@ def test_a_limit_is_followed_down_and_back_up(kind):
 
 @each_algorithm
 def test_a_limit_of_a_few_requests_a_second_is_found(kind):
-    holds(Model(Allowance({0: 5}, kind)), 300, share=0.8, refusals=0.08)
+    holds(Model(Allowance({0: 5}, kind)), 300, share=0.85, refusals=0.08)
 
 
 @each_algorithm
@@ -74,7 +74,21 @@ def test_a_short_run_that_starts_far_above_a_tiny_limit_comes_down_quickly(kind)
 @each_algorithm
 @pytest.mark.parametrize("hint", ["seconds", None])
 def test_a_minute_long_window_is_waited_out(kind, hint):
-    holds(Model(Allowance({0: 2}, kind, window=60), hint=hint), 600, share=0.85, refusals=0.08 if hint else 0.1)
+    holds(Model(Allowance({0: 2}, kind, window=60), hint=hint), 600, share=0.85, refusals=0.08)
+
+
+@pytest.mark.parametrize(("rate", "kind", "window"), [(2, "sliding", 1), (0.7, "bucket", 10), (0.7, "fixed", 10)])
+def test_a_limit_of_a_handful_of_requests_a_window_is_neither_forgotten_nor_underused(rate, kind, window):
+    holds(Model(Allowance({0: rate}, kind, window), latency=2, hint="ms"), 600, share=0.93, refusals=0.07)
+
+
+def test_one_error_after_a_minute_of_429s_is_not_taken_for_a_dead_server():
+    def fail(now, _):
+        return now < 90 and Failure(
+            *((Fault.TRANSIENT, "http_500") if 40 < now < 60 else (Fault.THROTTLED, "http_429"))
+        )
+
+    assert len(simulate(Model(fail=fail), 50).answered) == 50
 
 
 @each_algorithm
@@ -84,12 +98,12 @@ def test_rate_limit_headers_spare_the_429s(kind):
 
 @each_algorithm
 def test_a_slow_model_is_kept_busy(kind):
-    holds(Model(Allowance({0: 10}, kind), latency=3), 1500, share=0.8, refusals=0.08)
+    holds(Model(Allowance({0: 10}, kind), latency=3), 1500, share=0.85, refusals=0.08)
 
 
 @pytest.mark.parametrize("cap", [1, 4, 30])
 def test_a_cap_on_requests_in_flight_is_found(cap):
-    holds(Model(max_in_flight=cap), 100 + 60 * cap, share=0.8, refusals=0.08)
+    holds(Model(max_in_flight=cap), 100 + 60 * cap, share=0.83, refusals=0.08)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -104,8 +118,8 @@ def test_a_cap_that_is_enforced_with_503s_is_found(seed):
 def test_two_probers_on_one_quota_share_it(kind, stagger, stated):
     models = [Model(Allowance({0: 60}, kind), seed=seed) for seed in range(3)]
     for model in models:
-        holds(model, 700, share=0.55, refusals=0.1, clients=2, stagger=stagger, requests_per_minute=stated)
-    assert mean(model.share for model in models) >= 0.75
+        holds(model, 700, share=0.7, refusals=0.08, clients=2, stagger=stagger, requests_per_minute=stated)
+    assert mean(model.share for model in models) >= 0.8
 
 
 def test_targets_on_one_account_stay_under_its_limit_together():
@@ -192,7 +206,7 @@ def test_a_flaky_target_that_also_fails_a_control_does_not_drag_the_last_bad_sam
 
     clients = [simulate(Model(latency=0.02, fail=fail, seed=seed), 100, requests_per_minute=6000) for seed in range(40)]
     assert all(sorted(client.unavailable) == [97, 98, 99] for client in clients)
-    assert max(client.ended for client in clients) < 60
+    assert max(client.ended for client in clients) < 40
 
 
 def test_a_long_retry_after_holds_the_whole_target():

@@ -4,7 +4,7 @@ import math
 
 from prober.run.pacing.permit import Permit
 
-TIMES_TO_BE_SURE = 3
+TIMES_TO_BE_SURE = 2
 FIRST_TRIAL_AFTER, LAST_TRIAL_AFTER = 8, 512  # answers, before more than the cap is tried
 
 

@@ -1,81 +1,77 @@
 """Finds an account's real request limit from its 429s, and follows it down and back up.
 
-One 429 may be chance, so it only hurries the next requests. If they are refused too, the allowance is used up: sending
-is held, and single probes go out at growing gaps until one gets in. What the server accepted since the allowance was
-last used up is the estimate. Sending resumes just under it, creeps up to it, and then speeds up to look for more.
+A refusal marks a moment when the allowance was used up, and such moments measure the limit in two ways. A server that
+counts in windows allows what it accepted in the window before one. A server that refills a bucket allows what it
+accepted between two. Sending keeps just under the estimate, and now and then speeds up until it is refused. Such a test
+takes the higher measure. A refusal outside a test shows that the estimate is too high, and takes the second.
 """
 
 import math
-from bisect import bisect_left
-from collections import deque
+import random
 from dataclasses import dataclass
 
+from prober.run.pacing.history import History
 from prober.run.pacing.permit import Permit
 
-MARGIN = 0.03  # how far under the estimate sending resumes
-# Creeping back to an estimate takes between this many requests, so that 429s stay rare.
-FEW_REQUESTS, MOST_REQUESTS = 12, 200
-MAX_CREEP_S, MAX_HURRY_S = 180, 30
-BURST = 16  # times the estimate, while an allowance that came back all at once is spent
-LONG_HOLD_S = 1.05  # no one-second window refuses for this long
-MAX_WINDOW_S, MAX_GAP_S = 70, 30
-JITTER_S = 0.004  # between our clock at sending and the server's at arrival
-MEMORY = 20_000  # requests whose times are kept
+PACE, STEP_DOWN = 0.985, 0.97  # of the estimate
+WINDOWS_S = (1, 10, 60)  # those that vendors count in
+FEW_REQUESTS, MANY_REQUESTS = 12, 200  # between two tests
+FEW_S, MANY_S = 30, 240  # the same, where requests are far apart
+MAX_GAP_S = 15  # between probes; they vary, lest each meet the same moment of a window
 
 
 @dataclass(slots=True)
 class _Hold:
+    """The allowance is used up, and single probes go out until one gets in."""
+
     began: float
-    refused_until: float = 0  # as far as is known
+    full_at: float = 0  # the last moment at which a request is known not to fit
+    lasts_s: float = 0  # how long the server is known to refuse for at a stretch
     next_probe_at: float = 0
     probe: Permit | None = None
-    hinted: bool = False
-    brief: bool = True  # every refusal said that a second's wait would do
 
 
 class LimitFinder:
     def __init__(self) -> None:
         self.estimate = math.inf
         self.hold: _Hold | None = None
-        self._accepted: deque[float] = deque(maxlen=MEMORY)  # send times, less those since refused
-        # Trouble is a series of holds with few requests between them.
-        self._resumed_at = self._trouble_began = self._trouble_resumed = -math.inf
-        self._window_s = self._creep_s = self._hurry_s = 1.0
-        self._steady_since = self._best = self._raised_to = 0.0
-        self._wary_for = 0  # holds, after a raised estimate turned out to be a bucket's burst
-        self._bursting = False
+        # One 429 may be chance. Its share of the allowance is then unspent, and a request sent at once gets in.
+        self.hurry = False
+        self._history = History()
+        self._window_s = WINDOWS_S[0]
+        self._resumed_at = self._test_at = self._tested_at = -math.inf
+        self._steady_since = self._steady = self._best = 0.0  # rates that were kept up: of late, and ever
+        self._fallback = 0.0  # the estimate that a window's count replaced, until that is refused
+        self._misled = False  # it was refused: the count included a bucket's burst
         self._doubt = 0.0  # each refusal adds 1, and each request takes some away
         self._stray_share = 0.0
         self._refusal_s = 0.0  # how long a 429 takes to come back
 
     def rate(self, now: float) -> float:
-        if self._doubt > 0.6 or self.estimate == math.inf:
-            return math.inf
-        if self._bursting:
-            return BURST * self.estimate * math.exp(min((now - self._resumed_at) / 2, 50))
-        past_s = now - self._resumed_at - self._creep_s
-        if past_s < 0:
-            return self.estimate * (1 + MARGIN * (past_s / self._creep_s) ** 3)
-        # A little past the estimate and still not refused, the limit has probably gone up.
-        hurry = max(0, past_s - self._creep_s / 4) / self._hurry_s
-        return self.estimate * math.exp(min((past_s / self._creep_s) ** 2 + hurry**2, 50))
+        if now <= self._test_at or self.estimate == math.inf:
+            return PACE * self.estimate
+        # Each request that gets in adds one a second, so a test overshoots by little and yet soon finds a high limit.
+        return PACE * self.estimate + self._history.count(self._test_at, now) + 0.25
 
     def delay(self, now: float) -> float:
-        """Seconds until the hold, if there is one, lets another request go."""
+        """Seconds until a hold, or a window that is still full from faster sending, lets another request go."""
         if (hold := self.hold) is None:
-            return 0
+            if now >= self._test_at:
+                return 0
+            allowed = max(1, math.ceil(self.estimate * self._window_s - 1e-6))
+            return min(self._history.room_at(self._window_s, allowed), self._test_at) - now
         if hold.probe is None:
             return hold.next_probe_at - now
         # Waiting for the answer would idle a slow model. A refusal is quick, so silence means that the probe got in.
         undecided = hold.probe.sent_at + 1.25 * self._refusal_s + 0.005 - now
-        if undecided <= 0:
-            self._resume(hold, hold.probe.sent_at)
-        return undecided
+        if undecided > 0:
+            return undecided
+        self._resume(hold, hold.probe.sent_at)
+        return self.delay(now)
 
     def sent(self, permit: Permit) -> None:
-        if not self._accepted:
-            self._resumed_at = max(self._resumed_at, permit.sent_at)
-        self._accepted.append(permit.sent_at)
+        self._history.accepted.append(permit.sent_at)
+        self.hurry = False
         if self._doubt:
             self._doubt = max(0.0, self._doubt - 0.25)
         self._stray_share *= 0.99
@@ -89,85 +85,81 @@ class LimitFinder:
             return
         if self.hold is None:
             self._doubt += 1
-            # Past the estimate a refusal is expected, and needs no second one unless this server refuses by chance.
-            expected = self._stray_share < 0.005 and self.estimate < math.inf and now - self._resumed_at > self._creep_s
-            if not expected and self._doubt < 1.2 + 15 * self._stray_share:
-                self._stray_share += 0.01
+            # Two refusals close together are a limit. It takes three from a server that often refuses by chance.
+            if self._doubt < min(1.2 + 15 * self._stray_share, 1.9):
+                self._stray_share, self.hurry = self._stray_share + 0.01, True
                 return
             self.hold, self._doubt, self._stray_share = _Hold(permit.sent_at), 0, max(0, self._stray_share - 0.01) / 2
-            if self._accepted_between(self._resumed_at, now) >= FEW_REQUESTS or self._trouble_began == -math.inf:
-                self._trouble_began = permit.sent_at
         elif self.hold.probe is not permit:
             return
         self._wait(self.hold, permit.sent_at, now, hint_s)
 
     def withdraw(self, permit: Permit) -> None:
         """The request did not use up any allowance."""
-        at = bisect_left(self._accepted, permit.sent_at)
-        if at < len(self._accepted) and self._accepted[at] == permit.sent_at:
-            del self._accepted[at]
+        self._history.withdraw(permit.sent_at)
 
     def forget(self) -> None:
         """The refusals turned out to be about something other than rate."""
-        self.estimate, self.hold, self._doubt = math.inf, None, 0
-
-    def _accepted_between(self, start: float, end: float) -> int:
-        return bisect_left(self._accepted, end) - bisect_left(self._accepted, start - JITTER_S)
+        self.estimate, self.hold, self._doubt, self._test_at = math.inf, None, 0, -math.inf
 
     def _wait(self, hold: _Hold, sent_at: float, now: float, hint_s: float | None) -> None:
-        # Gaps double, up to a quarter of the time since sending last resumed, which is what being late would waste.
-        usual_s = self._window_s / max(1, self._accepted_between(hold.began - self._window_s, hold.began))
-        gap = min(max(usual_s, min(now - self._trouble_began, (now - self._resumed_at) / 4 + 0.05)), MAX_GAP_S)
-        hold.refused_until, hold.probe = sent_at, None
-        hold.hinted = hint_s is not None
-        hold.brief &= hint_s is not None and hint_s <= 1
-        if hint_s == 1:  # the least that the header can say, and usually far too long for the whole account
-            gap = min(gap, max(1, gap / 4))
-        elif hint_s:
-            gap = hint_s
-            hold.refused_until += hint_s - 0.5 if hint_s > 1 else 0
-        hold.next_probe_at = now + gap
+        history, hold.probe = self._history, None
+        # Gaps double, up to a quarter of the time since sending began or resumed, which is what being late would waste.
+        sending_s = max(min(now - self._resumed_at, history.age_s(now)), now - hold.began)
+        longest_s = MAX_GAP_S * random.uniform(0.5, 1)
+        gap = min(now - hold.began, sending_s / 4 + 0.05, longest_s)
+        count = max(1, history.in_window(self._window_s, hold.began))
+        wait_s = max(gap, min(self._window_s / count, longest_s), history.room_at(self._window_s, count) - now)
+        if hint_s is None:
+            hold.lasts_s, hold.full_at = sent_at - hold.began, sent_at
+        else:
+            hold.lasts_s = max(hold.lasts_s, hint_s)
+            hold.full_at = sent_at + hint_s - (hint_s % 1 == 0)  # whole seconds are rounded up
+            # 1 is the least that the header can say, and usually far too long for the whole account.
+            wait_s = max(gap / 2, min(wait_s, 1) if hint_s <= 1 and hint_s % 1 == 0 else hint_s)
+        hold.next_probe_at = now + wait_s
 
     def _resume(self, hold: _Hold, now: float) -> None:
-        long = hold.refused_until - hold.began > LONG_HOLD_S
-        # With no word from the server, finding the end of a long hold costs many probes, so it is risked only once.
-        worth_a_burst = hold.hinted or self._window_s == 1
-        if long and not hold.brief:
-            self._window_s = min(max(now - self._resumed_at, self._window_s), MAX_WINDOW_S)
-        if self._trouble_began != hold.began:
-            measured = self._mean_rate(now, now - self._trouble_resumed)
-            if self._raised_to:
-                self._wary_for = 3 if measured < 0.8 * self._raised_to else 0
+        # A bucket refuses only until it has refilled by one request, and a window no longer than it lasts.
+        longer = hold.lasts_s > max(self._window_s + 0.05, 2.5 / self.estimate)
+        if longer:
+            self._window_s = next((window_s for window_s in WINDOWS_S if window_s >= hold.lasts_s), WINDOWS_S[-1])
+        sustained = self._history.sustained(hold.full_at, self._window_s - 1)
+        if longer or not sustained or self.estimate == math.inf:
+            self.estimate = max(self._counted(hold), sustained) or 1 / self._window_s
+            self._fallback, self._tested_at = 0, now
+        elif hold.began >= self._test_at:
+            self._end_test(hold, sustained)
+            self._tested_at = now
         else:
-            measured, self._trouble_resumed = self._mean_rate(now, now - self._resumed_at), now
-            # That mean is too low if we were under the limit for much of the time. The latest window tells more,
-            # unless the server has a bucket, which lets a burst through.
-            latest = min(self._mean_rate(hold.began, 0), self.rate(hold.began))
-            self._raised_to = latest if latest > (3 if self._wary_for else 1) * measured else 0
-            measured, self._wary_for = self._raised_to or measured, max(0, self._wary_for - 1)
-        if self.estimate < math.inf:  # a neighbour that takes everything must not starve us
-            measured = max(measured, self.estimate / 3)
-        if not 0.75 < measured / self.estimate < 1.33:
-            self._steady_since = now
-        if now - self._resumed_at > 3 * self._window_s:
-            self._best = max(self._best, measured)
-        # The longer an estimate has stood, the less often it is tested. A limit that was higher may come back.
-        earned_s = min(
-            (now - self._steady_since) / (10 if measured < 0.6 * self._best else 0.5), MOST_REQUESTS / measured
-        )
-        few_s = min(
-            FEW_REQUESTS / max(measured, self._best), now - self._accepted[0]
-        )  # an estimate from the first moments is a poor one
-        if hold.brief and measured < 3:  # such short waits do not fit so low a limit: a neighbour has the rest
-            few_s = min(few_s, 1.5)
-        self._creep_s = min(max(earned_s, few_s, self._window_s), MAX_CREEP_S)
-        self._hurry_s = min(max(few_s, 0.5, self._window_s / 4), MAX_HURRY_S)
-        # A long hold was a window, an outage or a neighbour, and each can give the allowance back all at once.
-        self._bursting = long and (hold.brief or (worth_a_burst and (now - hold.began) * measured > FEW_REQUESTS))
-        self.estimate, self._resumed_at, self.hold = measured, now, None
+            self._misled |= self._fallback > 0
+            self.estimate, self._fallback = min(STEP_DOWN * self.estimate, max(sustained, self._fallback)), 0
+        self._plan_test(sustained, now)
+        if longer or now - hold.began > 3 * max(self._window_s, 1 / self.estimate):
+            self._test_at = now  # it may have been an outage
+        self._history.used_up.append(hold.full_at)
+        self._resumed_at, self.hold = now, None
 
-    def _mean_rate(self, until: float, span_s: float) -> float:
-        span_s = max(span_s, self._window_s)
-        if len(self._accepted) == MEMORY:
-            span_s = min(span_s, max(until - self._accepted[0], 1e-3))
-        return max(1, self._accepted_between(until - span_s, until)) / span_s
+    def _counted(self, hold: _Hold) -> float:
+        """The rate that the full window held. One request says only that the window is too short to count in."""
+        count = self._history.in_window(self._window_s, hold.full_at)
+        return count / self._window_s if count > 1 else 0
+
+    def _end_test(self, hold: _Hold, sustained: float) -> None:
+        counted = self._counted(hold)
+        if self._misled and counted < 2 * self.estimate:
+            counted = 0
+        self._fallback = self.estimate if counted > 1.05 * sustained else 0
+        self.estimate, self._misled = max(self.estimate, counted, sustained), False
+
+    def _plan_test(self, sustained: float, now: float) -> None:
+        """The longer a rate has stood, the less often it is tested. A limit that was higher may come back."""
+        history, recent_s = self._history, 3 * self._window_s
+        if not 0.6 * self._steady < self.estimate < 1.6 * self._steady and not self._fallback:
+            self._steady, self._steady_since = self.estimate, now
+        if min(now - self._resumed_at, history.age_s(now)) > recent_s:
+            self._best = max(self._best, sustained or history.count(now - recent_s, now) / recent_s)
+        stood_s = (self._tested_at - self._steady_since) / (1 if self.estimate > 0.6 * self._best else 6)
+        least_s = min(FEW_REQUESTS / self.estimate, FEW_S, 1 + history.age_s(now))
+        quiet_s = min(max(stood_s, least_s), 10 + MANY_REQUESTS / self.estimate, MANY_S)
+        self._test_at = max(self._tested_at + quiet_s, now + self._window_s)

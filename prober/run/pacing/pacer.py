@@ -26,7 +26,7 @@ class Pacer:
         self._requests = _limiter(requests_per_s, 1 + requests_per_s * SLACK_S)
         self._tokens = _limiter(tokens_per_s, tokens_per_s * TOKEN_SLACK_S)
         # First come, first served: left to itself a limiter would let short samples starve long ones.
-        self._line = asyncio.Lock()
+        self._line, self._woken = asyncio.Lock(), asyncio.Event()
         self._now = asyncio.get_running_loop().time  # asyncio's clock and lock: this runs for every request
         self._sent, self._gap_s, self._due = 0, 0.0, -math.inf
         self._tokens_sent = self._tokens_owed = 0.0
@@ -42,9 +42,9 @@ class Pacer:
                 part = min(self._tokens_owed, self._tokens.max_rate / 2)
                 await self._tokens.acquire(part)
                 self._tokens_owed -= part
-            # A 429 can change the wait at any moment, so a long one is taken in steps.
+            # A test of the limit shortens the wait as it goes, so a long one is taken in steps.
             while (delay := self._delay(tokens, least_gap_s)) > 0:
-                await asyncio.sleep(max(TIMER_S, min(delay, max(0.1, delay / 16))))
+                await self._sleep(max(TIMER_S, min(delay, max(0.25, delay / 8))))
             if self._requests:
                 await self._requests.acquire()
             permit = self.issue(size, tokens)
@@ -71,10 +71,22 @@ class Pacer:
                 refill_s = min(quota.reset_s, MAX_QUOTA_WAIT_S) / max(1, quota.limit - quota.remaining)
                 self._quotas[name] = spent + quota.remaining, refill_s, permit.sent_at + quota.reset_s
 
+    def wake(self) -> None:
+        """Have the next request look again at how long it must wait."""
+        self._woken.set()
+
+    async def _sleep(self, seconds: float) -> None:
+        self._woken.clear()
+        timer = asyncio.get_running_loop().call_later(seconds, self.wake)
+        try:
+            await self._woken.wait()
+        finally:
+            timer.cancel()
+
     def _delay(self, tokens: float, least_gap_s: float) -> float:
         now = self._now()
         delay = self.limit.delay(now)
-        if self.limit.hold:
+        if self.limit.hold or self.limit.hurry:
             self._gap_s = 0.0
             return delay
         self._gap_s = max(least_gap_s, 1 / self.limit.rate(now))
@@ -82,4 +94,4 @@ class Pacer:
             spent, amount = (self._sent, 1) if name == "requests" else (self._tokens_sent, tokens)
             if spent + amount > runs_out_at and now < whole_at:
                 self._gap_s = max(self._gap_s, amount * refill_s / HEADROOM)
-        return self._due + self._gap_s - now
+        return max(delay, self._due + self._gap_s - now)

@@ -66,6 +66,8 @@ class Throttle:
             self.window.replied(permit, self._now())
         if capped:
             self.pacer.limit.forget()
+        if throttled:
+            self.pacer.wake()
         self._resize()
         return throttled or capped
 

@@ -16,6 +16,7 @@ from prober.run.pacing.permit import Permit
 GROWTH = 4
 PROMPT = 1.25  # times the unqueued latency
 TOLERANCE_S = 0.005  # below this, a delay distorts nothing that anyone would read
+LEAST_QUEUE_S = 0.05  # a quicker reply is always reported
 SLOW_REPLIES = 6  # in a row, before a queue is suspected
 FIRST_RETRY_AFTER = 40  # replies for each slot, before more slots are tried; it doubles each time
 LAG_FLOOR = 16  # a busy machine lags whatever we do, so lag alone never cuts further
@@ -54,16 +55,19 @@ class Window:
             self._retry_in -= 1
         elif level > self._shown or proves or self.size <= self._shown:
             self._explore(latency_s, level, now, proves=proves)
-        suspected = self._slots or len(self._slow) > 1
-        return not (suspected and level > max(self._proven, self._slots) and latency_s > self.unqueued_s + 0.05)
+        suspected = self._slots or self._slow
+        return not (
+            suspected and level > max(self._proven, self._slots) and latency_s > max(self.unqueued_s, LEAST_QUEUE_S)
+        )
 
     def lagged(self, lag_s: float) -> None:
         """How late this process's own timers run. Every reply waits about as long to be read."""
         self._lagging = lag_s > TOLERANCE_S / 2
-        if lag_s > max(4 * TOLERANCE_S, self.unqueued_s / 10) and self.size > LAG_FLOOR:
+        bearable_s = max(4 * TOLERANCE_S, self.unqueued_s / 10)
+        if lag_s > bearable_s and self.size > LAG_FLOOR:
             self.size = self._roof = max(LAG_FLOOR, self.size * 4 // 5)
             self.notes.add("client_lag")
-        elif not self._lagging:
+        elif lag_s < bearable_s / 4:
             self._roof = min(self.ceiling, self._roof + self._roof // 8)
 
     def _explore(self, latency_s: float, level: int, now: float, *, proves: bool) -> None:
@@ -85,7 +89,8 @@ class Window:
 
     def _count_slots(self, latency_s: float) -> None:
         self._fresh.append(latency_s)
-        if len(self._fresh) < min(3 * self._proven, 8):
+        as_before = abs(latency_s - self.unqueued_s) < self.unqueued_s / 20
+        if len(self._fresh) < min(3 * self._proven, 8) and not (as_before and len(self._fresh) == 1):
             return
         self.unqueued_s, throughput = fmean(self._fresh), median(self._slow)
         self._slots = self._shown = max(self._proven, int(throughput * (min(self._fresh) + TOLERANCE_S) + 0.25))
