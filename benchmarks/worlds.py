@@ -15,7 +15,7 @@ from prober.run.pacing.throttle import DEFAULT_CONCURRENCY
 from prober.targets.base import Failure, Fault
 
 KINDS = ("none", "requests", "none", "requests", "tokens", "neighbour", "slots", "requests", "cap", "short")
-CHECKING_SEEDS = range(10_000, 10_400)  # the controller was tuned on seeds below 1,000
+CHECKING_SEEDS = range(20_000, 20_400)  # the controller was tuned on other seeds
 WORKERS, RETRIES, LONGEST_HINT_S = 64, 2, 60  # the plain loop, with the retries that vendors' SDKs make by default
 LONG_RUN_S = 120
 

@@ -55,6 +55,7 @@ class Attempts:
         self._clock, self._log, self._held_back = clock, log, held_back
         self._health, self._rejections = Health(spec.patience_s), Rejections(spec.attempts)
         self._shortest: Job | None = None  # of the answered samples
+        self._singled_out = False  # the control was answered while samples got only 429s
         self._line = asyncio.Lock()
         self._outage_logged, self._lone_refusals, self._logged_estimate = False, 0, math.inf
 
@@ -213,10 +214,12 @@ class Attempts:
                 self._give_up(failure)
         elif failure.fault is Fault.THROTTLED:
             # When only samples that always get a 429 are left, they look like a limit.
-            self._lone_refusals += self._workers.exhausted and not throttle.open and (failure.retry_after_s or 0) <= 1
+            last_ones = self._workers.exhausted or self._singled_out or not health.answered_turn
+            self._lone_refusals += last_ones and not throttle.open and (failure.retry_after_s or 0) <= 1
             if spent or self._lone_refusals >= IN_A_ROW:
                 self._lone_refusals = 0
                 if await self._control_is_answered(worker, job):
+                    self._singled_out = True
                     throttle.pacer.limit.forget()
         elif spent or health.in_a_row(job.turn) >= IN_A_ROW:
             health.doubt(now)

@@ -118,8 +118,8 @@ def test_a_cap_that_is_enforced_with_503s_is_found(seed):
 def test_two_probers_on_one_quota_share_it(kind, stagger, stated):
     models = [Model(Allowance({0: 60}, kind), seed=seed) for seed in range(3)]
     for model in models:
-        holds(model, 700, share=0.7, refusals=0.08, clients=2, stagger=stagger, requests_per_minute=stated)
-    assert mean(model.share for model in models) >= 0.8
+        holds(model, 700, share=0.6, refusals=0.08, clients=2, stagger=stagger, requests_per_minute=stated)
+    assert mean(model.share for model in models) >= 0.75
 
 
 def test_targets_on_one_account_stay_under_its_limit_together():

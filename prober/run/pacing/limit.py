@@ -85,8 +85,9 @@ class LimitFinder:
             return
         if self.hold is None:
             self._doubt += 1
-            # Two refusals close together are a limit. It takes three from a server that often refuses by chance.
-            if self._doubt < min(1.2 + 15 * self._stray_share, 1.9):
+            # Two refusals close together are a limit. It takes three where chance is the likelier cause.
+            unproven = self.estimate == math.inf and hint_s is None
+            if self._doubt < (1.9 if unproven else min(1.2 + 15 * self._stray_share, 1.9)):
                 self._stray_share, self.hurry = self._stray_share + 0.01, True
                 return
             self.hold, self._doubt, self._stray_share = _Hold(permit.sent_at), 0, max(0, self._stray_share - 0.01) / 2
@@ -100,7 +101,8 @@ class LimitFinder:
 
     def forget(self) -> None:
         """The refusals turned out to be about something other than rate."""
-        self.estimate, self.hold, self._doubt, self._test_at = math.inf, None, 0, -math.inf
+        self.estimate, self.hold, self._doubt = math.inf, None, 0
+        self._window_s, self._test_at = WINDOWS_S[0], -math.inf
 
     def _wait(self, hold: _Hold, sent_at: float, now: float, hint_s: float | None) -> None:
         history, hold.probe = self._history, None
