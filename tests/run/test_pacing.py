@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from benchmarks.allowance import Allowance
 from benchmarks.simulation import Model
-from benchmarks.worlds import CHECKING_SEEDS, score, world
+from benchmarks.worlds import score, world
 from prober.run.pacing.permit import Permit
 from prober.run.pacing.window import Window
 from prober.targets.base import Failure, Fault
@@ -233,7 +233,7 @@ def test_a_failure_that_follows_some_samples_costs_only_those(fault):
 
 
 def test_a_slice_of_the_simulated_worlds_loses_no_sample_and_beats_the_plain_loop_where_there_is_no_limit():
-    scores = [score(seed) for seed in CHECKING_SEEDS[:80] if len(world(seed).sizes) <= 500]
+    scores = [score(seed) for seed in range(10_000, 10_080) if len(world(seed).sizes) <= 500]
     unlimited = [found.over_plain for found in scores if found.kind == "none" and found.over_plain]
     assert len({found.kind for found in scores}) >= 6 and not any(found.lost for found in scores)
     assert max(unlimited) <= 1.2 and mean(unlimited) <= 0.9
