@@ -1,4 +1,4 @@
-"""Caps stop a sitting cleanly, and the same command goes on from there."""
+"""Caps stop an invocation cleanly, and the same command goes on from there."""
 
 import asyncio
 

@@ -117,7 +117,7 @@ def test_a_target_that_never_answers_fails_in_seconds_with_nothing_unavailable(d
     assert (result.exit_status, result.stops["a"].cause, desk.trials()) == (3, "unreachable", []) and desk.seconds < 20
 
 
-def test_a_target_that_has_died_since_the_last_sitting_marks_nothing_unavailable(desk):
+def test_a_target_that_has_died_since_the_last_invocation_marks_nothing_unavailable(desk):
     state = {"status": None}
     targets = {"a": {"script": lambda *_: state["status"]}}
     desk.simulate(targets, limit=10)

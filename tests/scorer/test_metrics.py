@@ -203,7 +203,7 @@ def test_usage_adds_what_was_reported_and_what_was_asked_again(tmp_path):
     assert sum(bar.count for bar in found.latency_histogram) == 3
 
 
-def test_the_timeline_survives_a_torn_log_and_a_second_sitting(tmp_path):
+def test_the_timeline_survives_a_torn_log_and_a_second_invocation(tmp_path):
     folder = write_folder(tmp_path, topics(1), [])
     line = {"event": "progress", "target": "new", "rate": 5.0, "limit_rps": None}
     lines = [line | {"timestamp": f"2027-01-01T00:00:0{n}Z", "throttled": so_far} for n, so_far in enumerate([1, 4, 2])]
