@@ -10,7 +10,7 @@ from prober.run.pacing.limit import LimitFinder
 from prober.run.pacing.permit import Permit
 from prober.targets.base import Quota
 
-HEADROOM = 0.995  # of a stated ceiling, so that jitter on the way does not cross it
+HEADROOM = 0.99  # of a stated ceiling, so that jitter on the way does not cross it
 SLACK_S, TOKEN_SLACK_S = 0.004, 0.05  # how much allowance may leave at once, to make up for a late timer
 TIMER_S = 0.001  # uvloop rounds a shorter sleep to none, and would spin
 MAX_QUOTA_WAIT_S = 60
