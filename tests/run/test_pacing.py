@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.allowance import Allowance
 from benchmarks.simulation import Model
 from benchmarks.worlds import score, world
+from prober.run.pacing.limit import LimitFinder
 from prober.run.pacing.permit import Permit
 from prober.run.pacing.window import Window
 from prober.targets.base import Failure, Fault
@@ -238,3 +239,13 @@ def test_a_slice_of_the_simulated_worlds_loses_no_sample_and_beats_the_plain_loo
     assert len({found.kind for found in scores}) >= 6 and not any(found.lost for found in scores)
     assert max(unlimited) <= 1.2 and mean(unlimited) <= 0.9
     assert median(found.over_best for found in scores) <= 1.15
+
+
+@pytest.mark.parametrize(("refused", "limited"), [((20, 110, 230), False), ((228, 229, 230), True)])
+def test_refusals_that_come_back_together_are_a_limit_only_if_they_were_sent_together(refused, limited):
+    finder, burst = LimitFinder(), [Permit(number / 1000, number, 1, 1, number) for number in range(256)]
+    for permit in burst:
+        finder.sent(permit)
+    for number in refused:
+        finder.refused(burst[number], 0.3, None)
+    assert (finder.hold is not None) == limited

@@ -43,7 +43,8 @@ class LimitFinder:
         self._steady_since = self._steady = self._best = 0.0  # rates that were kept up: of late, and ever
         self._fallback = 0.0  # the estimate that a window's count replaced, until that is refused
         self._misled = False  # it was refused: the count included a bucket's burst
-        self._doubt = 0.0  # each refusal adds 1, and each request takes some away
+        self._doubt = 0.0  # each refusal adds 1, and each request between two takes some away
+        self._last_refused = 0
         self._stray_share = 0.0
         self._refusal_s = 0.0  # how long a 429 takes to come back
 
@@ -72,8 +73,6 @@ class LimitFinder:
     def sent(self, permit: Permit) -> None:
         self._history.accepted.append(permit.sent_at)
         self.hurry = False
-        if self._doubt:
-            self._doubt = max(0.0, self._doubt - 0.25)
         self._stray_share *= 0.99
         if self.hold:
             self.hold.probe = permit
@@ -84,7 +83,9 @@ class LimitFinder:
         if permit.sent_at < self._resumed_at:
             return
         if self.hold is None:
-            self._doubt += 1
+            # Distance is in the order of sending: a burst's chance refusals come back together, however far apart.
+            self._doubt = 1 + max(0, self._doubt - abs(permit.number - self._last_refused) / 4)
+            self._last_refused = permit.number
             # Two refusals close together are a limit. It takes three where chance is the likelier cause.
             unproven = self.estimate == math.inf and hint_s is None
             if self._doubt < (1.9 if unproven else min(1.2 + 15 * self._stray_share, 1.9)):
