@@ -95,11 +95,13 @@ def test_the_review_gains_replies_that_were_written_later(project, chat):
     writer, reviewer = chat
     willing = writer.handler
     refusal = Respond(400, {"error": {"code": "context_length_exceeded", "message": "too long"}})
-    writer.handler = lambda request: refusal if len(writer.requests) == 20 else willing(request)
+    writer.handler = lambda request: refusal if request in writer.requests[19:20] else willing(request)
 
-    assert len(project.finish()) == 39
+    first = project.finish()
+    assert len(first) in (38, 39)  # two items may share the refused prompt
+    writer.handler, sent = willing, len(writer.requests)
     assert len(project.finish(retry_unavailable=True)) == 40
-    assert (len(writer.requests), len(reviewer.requests)) == (41, 40)
+    assert (len(writer.requests) - sent, len(reviewer.requests)) == (40 - len(first), 40)
 
 
 def test_a_name_listed_later_removes_its_reply_without_a_new_call(project, chat):

@@ -8,7 +8,7 @@ JITTER_S = 0.004  # between our clock at sending and the server's at arrival
 MEMORY = 20_000  # requests whose times are kept
 
 
-class History:
+class SendTimes:
     def __init__(self) -> None:
         self.accepted: deque[float] = deque(maxlen=MEMORY)  # send times, less those since refused
         self.used_up: deque[float] = deque(maxlen=32)

@@ -10,7 +10,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from prober.run.pacing.history import History
+from prober.run.pacing.history import SendTimes
 from prober.run.pacing.permit import Permit
 
 PACE, STEP_DOWN = 0.985, 0.97  # of the estimate
@@ -37,7 +37,7 @@ class LimitFinder:
         self.hold: _Hold | None = None
         # One 429 may be chance. Its share of the allowance is then unspent, and a request sent at once gets in.
         self.hurry = False
-        self._history = History()
+        self._history = SendTimes()
         self._window_s = WINDOWS_S[0]
         self._resumed_at = self._test_at = self._tested_at = -math.inf
         self._steady_since = self._steady = self._best = 0.0  # rates that were kept up: of late, and ever

@@ -11,7 +11,7 @@ ASSUMED_PAIRS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class FirstAnswer:
     values: int  # a hash of the graded answers
     confidence: float
     given: float  # Unix time
@@ -21,12 +21,12 @@ class Readings:
     """One target's first answer to each row, and how often its repeats differed from that."""
 
     def __init__(self, trials: Iterable[tuple[Trial, int]], questions: Collection[str]) -> None:
-        self.first: dict[int, Reading] = {}
+        self.first: dict[int, FirstAnswer] = {}
         self.repeats = self.unlike = 0
         for trial, row in trials:
             if answers := [answer for name, answer in (trial["answers"] or {}).items() if name in questions]:
                 values = hash(repr([answer["value"] for answer in answers]))
-                reading = Reading(values, sum(map(_confidence, answers)), trial["finished_at"])
+                reading = FirstAnswer(values, sum(map(_confidence, answers)), trial["finished_at"])
                 if (first := self.first.setdefault(row, reading)) != reading:
                     self.repeats += 1
                     self.unlike += first.values != values
