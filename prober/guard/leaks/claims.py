@@ -97,7 +97,7 @@ class Claim:
         terms = terms_of(text := simplified(answer[:MAX_CHARS]))
         self._text = text
         self._polar = bool(terms) and terms[0].key in YES_NO and (len(terms) == 1 or terms[1].kind == "mark")
-        self._terms = list(_content(terms, topic)) or list(_content(terms))
+        self._terms = list(_content(terms, topic)) or list(_content(terms)) or list(_uncut(terms))
         if len(self._terms) > 2:  # in a sentence, "one" and "first" count nothing
             self._terms = [t for t in self._terms if t.key != "=1" or t.measure or text[t.start].isdigit()]
         self._bare = not self._terms
@@ -251,6 +251,13 @@ def _content(terms: Sequence[Term], topic: Topic | None = None) -> Iterator[Term
             and not (topic and topic.has(term))
         ):
             yield term
+
+
+def _uncut(terms: Sequence[Term]) -> Iterator[Term]:
+    """A name may hold a function character, and then cutting that out leaves nothing of it: 都 in 成都市."""
+    for run in terms:
+        if run.kind == "characters" and len(_FUNCTION.sub("", run.key)) > 1:
+            yield from (replace(run, key=pair) for pair in pairs_of(run.key))
 
 
 def _inside_a_word(term: Term, terms: Sequence[Term]) -> bool:
