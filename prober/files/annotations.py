@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prober.errors import Problem
+from prober.files.problems import ROWS_NAMED
 from prober.files.rows import ABSENT, Row, find
 from prober.wording import say
 
 _PATH = re.compile(r"(annotations|completions)\.(-?\d+)\.(result\b.*)")
-ROWS_NAMED = 5
 
 
 def settled(

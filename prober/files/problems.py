@@ -1,12 +1,11 @@
 """What reading a study turns up: problems stop it, and notices are told to the user."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
 from prober.errors import InputError, Problem
-from prober.wording import say
 
 ROWS_NAMED = 5
 
@@ -30,10 +29,6 @@ class ProblemList:
     def raise_problems(self) -> None:
         if self.problems:
             raise self.error()
-
-
-def name_rows(numbers: Sequence[int]) -> str:
-    return say("files.rows", count=len(numbers), numbers=first_few(numbers, ROWS_NAMED))
 
 
 def first_few(items: Iterable[object], limit: int = 20) -> str:

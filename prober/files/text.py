@@ -117,6 +117,11 @@ def blocks(path: Path, file: IO[AnyStr]) -> Iterator[AnyStr]:
         yield block + rest
 
 
+def owner_only(path: Path) -> bool:
+    """Whether nobody else may read it, and so what is made from it."""
+    return not path.stat().st_mode & 0o044
+
+
 def replace_file(path: Path, chunks: Iterable[bytes], *, private: bool = False) -> None:
     """Write a file whole or not at all. Only its owner can read a private one, from the first byte on."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from prober.scorer.grading.columns import graded
 from prober.scorer.results import RunScore
 from prober.scorer.verdict.results import Plan, Verdict
 from prober.study.questions import Noul, Question
@@ -38,7 +39,7 @@ def thresholds(score: RunScore) -> dict[str, Any]:
         "candidates": {name: _candidate(score, verdict) for name, verdict in score.verdicts.items()},
         "state": score.record.state,
         "questions": {name: _wording(question) for name, question in score.questions.items()},
-        "graded": [name for name, question in score.questions.items() if question.label is not False],
+        "graded": list(graded(score.questions)),
     }
 
 

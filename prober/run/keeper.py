@@ -5,7 +5,7 @@ from contextlib import closing
 
 import orjson
 
-from prober.files.text import replace_file
+from prober.files.text import owner_only, replace_file
 from prober.records import Trial
 from prober.run.early_stop import EarlyStopper
 from prober.run.setup.opening import OpenRun
@@ -66,7 +66,7 @@ class Keeper:
                 trial["model"] = trial["answers"] = trial["latency_ms"] = None
             return orjson.dumps(trial, option=LINE)
 
-        private = not folder.trials_path.stat().st_mode & 0o044
+        private = owner_only(folder.trials_path)
         replace_file(folder.trials_path, map(line, folder.trials()), private=private)
         return count
 

@@ -20,7 +20,8 @@ from prober.records import Value
 from prober.store.batches import DamageError, Lines, line_of, read_batches
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
-from prober.study.questions import Choice, Noul, Number, Question, Score, Tags, Text
+from prober.study.gates import labels_of
+from prober.study.questions import Noul, Number, Question, Score, Tags, Text
 from prober.wording import say
 
 Fields = Mapping[str, pl.DataType | type[pl.DataType]]
@@ -36,11 +37,7 @@ _TAG_SEPARATOR = "\0"
 
 def options_of(question: Question) -> list[str]:
     """Empty for a question that takes any text or figure."""
-    if isinstance(question, Choice):
-        return list(question.criteria)
-    if isinstance(question, Score):
-        return [str(level) for level in range(len(question.criteria))]
-    return ["false", "true"] if isinstance(question, Noul) else []
+    return [] if isinstance(question, Tags) else labels_of(question)
 
 
 def stored_value(question: Question, cell: str | pl.Series | None) -> Value | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 from filelock import FileLock, Timeout
 
-from prober.files.text import refusal, replace_file
+from prober.files.text import owner_only, refusal, replace_file
 from prober.records import Trial
 from prober.store.folder import RunFolder, read_lines
 from prober.wording import say
@@ -153,7 +153,7 @@ def set_aside(folder: RunFolder, chosen: Callable[[Trial], bool]) -> list[Trial]
     lines = ((trial, orjson.dumps(trial, option=LINE)) for trial in folder.trials() if trial["status"] != "ok")
     moved = dict.fromkeys(line for trial, line in lines if line in earlier or chosen(trial))
     if moved:
-        private = not folder.trials_path.stat().st_mode & 0o044
+        private = owner_only(folder.trials_path)
         replace_file(folder.superseded_path, earlier | moved, private=private)
         everything = (orjson.dumps(trial, option=LINE) for trial in folder.trials())
         replace_file(folder.trials_path, (line for line in everything if line not in moved), private=private)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import orjson
 
 from prober.errors import InputError, Problem
-from prober.files.problems import ProblemList, first_few
+from prober.files.problems import ROWS_NAMED, ProblemList, first_few
 from prober.files.rows import ABSENT, Row, find, no_column, overlap, read_structure
 from prober.files.tables import MAX_PROBLEMS, guessed_encoding, read_rows
 from prober.records import Label, Sample
@@ -31,7 +31,6 @@ from prober.study.survey import ColumnSurvey
 from prober.wording import say
 
 T = TypeVar("T")
-ROWS_NAMED = 5
 REMEMBERED = 4096
 _NESTED = frozenset((list, dict))
 # What some rows lack: a key of the catalogue, and the question that it concerns.

@@ -1,7 +1,7 @@
 """Tables as plain text, built once and then drawn as HTML, as Markdown or in a terminal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from markupsafe import Markup
@@ -71,11 +71,6 @@ def figure(text: str, basis: str = "", note: str = "") -> Cell:
     return Cell(text, basis, note, style="figure")
 
 
-def beside(name: str, cell: Cell, other: str) -> Cell:
-    """`cell`, with the same figure of the target `name` under it."""
-    return replace(cell, note=f"{name}: {other}")
-
-
 def absent(words: Words, key: str = "not_applicable") -> Cell:
     return Cell(words(key), tone="muted", style="figure")
 
@@ -85,6 +80,11 @@ def rate_cell(rate: Estimate | None, words: Words) -> Cell:
         return absent(words)
     bounds = f"[{figures.percent(rate.low)}, {figures.percent(rate.high)}]"
     return figure(figures.share(rate), figures.counts(rate), bounds)
+
+
+def brief_rate_cell(rate: Estimate | None) -> Cell:
+    """Without its interval."""
+    return figure(figures.share(rate), figures.counts(rate)) if rate else figure(figures.UNKNOWN)
 
 
 def difference_cell(paired: Paired | None, words: Words, places: int = 1) -> Cell:

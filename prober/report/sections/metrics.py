@@ -6,6 +6,7 @@ from functools import cached_property
 
 from prober.report.render import figures
 from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, group, heads, rate_cell, shortened
+from prober.scorer.grading.columns import graded
 from prober.scorer.metrics.results import Estimate, Latency, Mean, Metrics, TargetScore
 from prober.scorer.results import RunScore
 from prober.study.targets import TRAITS
@@ -29,7 +30,7 @@ class MetricTables:
 
     @cached_property
     def questions(self) -> list[str]:
-        return [name for name, question in self.score.questions.items() if question.label is not False]
+        return list(graded(self.score.questions))
 
     @property
     def labelled(self) -> bool:

@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from prober.report.render import figures
 from prober.report.render.charts import Axis, ChartSeries, Tone, chart, share_axis
-from prober.report.render.grid import Cell, Grid, GridRow, absent, figure, heads
+from prober.report.render.grid import Cell, Grid, GridRow, absent, brief_rate_cell, figure, heads
 from prober.report.sections.verdicts import DECISION_TONES
-from prober.scorer.metrics.results import Estimate
+from prober.scorer.grading.columns import graded
 from prober.scorer.results import RunScore
 from prober.scorer.verdict.results import Option, Plan
 from prober.study.targets import TRAITS
@@ -123,17 +123,17 @@ class PlanView:
         """The figures that at least one side has. Cost always shows, since not knowing it matters."""
         words, currency, known = self.words, self.score.currency, [*options, self.plan.today]
 
-        def rate(value: Estimate | None) -> Cell:
-            return figure(figures.share(value), figures.counts(value)) if value else figure(figures.UNKNOWN)
-
         def money(amount: float | None) -> Cell:
             return absent(words, "plan.unknown") if amount is None else figure(figures.money(amount))
 
         if any(option.accuracy for option in known):
-            several = sum(question.label is not False for question in self.score.questions.values()) > 1
-            yield words("plan.all_right" if several else "plan.accuracy"), lambda option: rate(option.accuracy)
+            several = len(graded(self.score.questions)) > 1
+            yield (
+                words("plan.all_right" if several else "plan.accuracy"),
+                lambda option: brief_rate_cell(option.accuracy),
+            )
         else:
-            yield words("plan.agreement"), lambda option: rate(option.agreement)
+            yield words("plan.agreement"), lambda option: brief_rate_cell(option.agreement)
         if monthly and any(option.monthly_cost is not None for option in known):
             yield words("plan.monthly_cost", currency=currency), lambda option: money(option.monthly_cost)
         yield words("plan.cost", currency=currency), lambda option: money(option.cost_per_1000)

@@ -7,8 +7,7 @@ from jinja2.filters import do_urlencode
 from markupsafe import Markup
 
 from prober.report.render import figures
-from prober.report.render.grid import Cell, Grid, GridRow, figure, heads
-from prober.scorer.metrics.results import Estimate
+from prober.report.render.grid import Cell, Grid, GridRow, brief_rate_cell, figure, heads
 from prober.scorer.metrics.review import Review
 from prober.scorer.results import RunScore
 from prober.wording import Words
@@ -46,7 +45,9 @@ class ReviewView:
                 scores = [side.get(each.label) for side in by_label]
                 filters = {"target": name, "question": question, "label": each.label, "model": "target"}
                 link = "#rows?" + do_urlencode(filters)
-                rates = [_rate(getattr(score, key, None)) for key in ("recall", "precision") for score in scores]
+                rates = [
+                    brief_rate_cell(getattr(score, key, None)) for key in ("recall", "precision") for score in scores
+                ]
                 rows.append(
                     GridRow(
                         [Cell(each.label, link=link if listed.rows else ""), figure(figures.count(each.count)), *rates]
@@ -88,7 +89,3 @@ class ReviewView:
         data = {"targets": list(targets.values()), "samples": samples, "words": words.section("rows")}
         written = orjson.dumps(data, default=list, option=orjson.OPT_NON_STR_KEYS).decode()
         return Markup(written.replace("<", "\\u003c"))
-
-
-def _rate(rate: Estimate | None) -> Cell:
-    return figure(figures.share(rate), figures.counts(rate)) if rate else figure(figures.UNKNOWN)

@@ -7,7 +7,7 @@ from typing import cast
 
 import orjson
 
-from prober.files.text import replace_file
+from prober.files.text import owner_only, replace_file
 from prober.guard.context.recorder import carry_evidence
 from prober.records import Trial
 from prober.run.setup.earlier import EarlierRun
@@ -57,9 +57,7 @@ def write_plan(plan: RunPlan) -> bool:
 def _holds_private_data(study: Study) -> bool:
     """A source that only its owner can read counts too, since the folder has a copy of it."""
     sources = study.spec.sources.values()
-    return any(
-        source.private or (source.path.exists() and not source.path.stat().st_mode & 0o044) for source in sources
-    )
+    return any(source.private or (source.path.exists() and owner_only(source.path)) for source in sources)
 
 
 def _label_lines(study: Study, private: set[str]) -> Iterator[bytes]:

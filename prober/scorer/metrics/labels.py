@@ -8,8 +8,7 @@ import polars as pl
 from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
 from prober.scorer.metrics.results import LabelScore
 from prober.scorer.stats import Flags, estimate
-from prober.store.frames import options_of
-from prober.study.questions import Tags
+from prober.study.gates import labels_of
 
 
 def label_scores(target_answers: GradedAnswers, among: Flags) -> dict[str, list[LabelScore]]:
@@ -17,9 +16,7 @@ def label_scores(target_answers: GradedAnswers, among: Flags) -> dict[str, list[
     return {
         name: _scores(marks, among & marks.labelled, options)
         for name, marks in target_answers.marks.items()
-        if (
-            options := list(marks.question.criteria) if isinstance(marks.question, Tags) else options_of(marks.question)
-        )
+        if (options := labels_of(marks.question))
     }
 
 
