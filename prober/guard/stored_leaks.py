@@ -80,12 +80,12 @@ class StoredLeaks:
     def right_answers(self, positions: Sequence[int], names: Iterable[str]) -> dict[int, Right]:
         """A row's label, or else what a person chose. With neither, the targets' own answers are all there is."""
         right: dict[int, Right] = {position: {} for position in positions}
-        rows = pl.Series(positions, dtype=pl.UInt32)
+        rows, all_chosen = pl.Series(positions, dtype=pl.UInt32), read_chosen(self._folder)
         for name in names:
             question = self._questions[name]
             for position, cell in zip(positions, self._labels[f"label:{name}"].gather(rows).to_list(), strict=True):
                 right[position][name] = answers_of(question, stored_value(question, cell))
-            for chosen in read_chosen(self._folder):
+            for chosen in all_chosen:
                 if chosen.question == name and chosen.position in right and not right[chosen.position][name]:
                     right[chosen.position][name] = [v for label in chosen.right for v in answers_of(question, label)]
             unlabelled = pl.Series([p for p in positions if not right[p][name]], dtype=pl.UInt32).implode()

@@ -56,7 +56,7 @@ class Attempts:
         self._health, self._rejections = Health(spec.patience_s), Rejections(spec.attempts)
         self._shortest: Job | None = None  # of the answered samples
         self._singled_out = False  # the control was answered while samples got only 429s
-        self._line = asyncio.Lock()
+        self._line, self._now = asyncio.Lock(), asyncio.get_running_loop().time
         self._outage_logged, self._lone_refusals, self._logged_estimate = False, 0, math.inf
 
     async def see_through(self, worker: Worker, job: Job, failure: Failure) -> Reply | Failure | None:
@@ -153,14 +153,14 @@ class Attempts:
             self.control = self._shortest
             return await self._control_is_answered(worker, job)
         if outcome.fault is not Fault.THROTTLED:
-            self._health.doubt(anyio.current_time())
+            self._health.doubt(self._now())
             self._log_outage(outcome)
-        if self._health.out_of_patience(anyio.current_time(), outcome):
+        if self._health.out_of_patience(self._now(), outcome):
             self._give_up(outcome)
         return False
 
     async def attempt(self, worker: Worker, job: Job) -> Reply | Failure:
-        throttle, queued = self._throttle, anyio.current_time()
+        throttle, queued = self._throttle, self._now()
         if not worker.has_slot:
             await self._workers.take_slot(worker)
         async with self._line:
@@ -184,10 +184,10 @@ class Attempts:
         """While the target is in doubt, the control and the waiting samples take turns, at growing gaps."""
         health = self._health
         while health.down_since is not None:
-            if (delay := health.next_probe_at - anyio.current_time()) > 0:
+            if (delay := health.next_probe_at - self._now()) > 0:
                 await anyio.sleep(min(delay, 10 * POLL_S))
                 continue
-            health.probed(anyio.current_time())
+            health.probed(self._now())
             if self.control is None or health.probes % 2 == 0:
                 return
             await self._control_is_answered(worker, job)
@@ -198,7 +198,7 @@ class Attempts:
 
     async def _consider(self, worker: Worker, job: Job, failure: Failure) -> None:
         """Whether a sample's failure puts the target in doubt. With no control, it may have to stop it."""
-        health, throttle, now = self._health, self._throttle, anyio.current_time()
+        health, throttle, now = self._health, self._throttle, self._now()
         self._log.info("attempt.failed", reason=failure.reason, fault=failure.fault.name.lower(), attempt=job.attempts)
         if self._workers.stop:
             raise Stopped
@@ -249,7 +249,7 @@ class Attempts:
         if meter.capped:
             if meter.must_wait(job.size):  # another target took the room while this one waited for its turn
                 await self._wait_for_budget(job)
-                permit.sent_at = anyio.current_time()
+                permit.sent_at = self._now()
             job.request.max_output_tokens = meter.max_output_tokens
         if not self._workers.stop and (refusal := meter.refusal(job.size)):
             self._workers.halt(Stop(cause="cap", message=refusal))
@@ -299,7 +299,7 @@ class Attempts:
             failure.detail = advice(failure.reason)
         telling = job.attempts <= TELLING_ATTEMPTS
         limited = self._throttle.failed(permit, failure, telling=telling)
-        self._health.failed(permit, anyio.current_time(), failure, telling=telling and not limited)
+        self._health.failed(permit, self._now(), failure, telling=telling and not limited)
 
     def _log_outage(self, failure: Failure) -> None:
         if not self._outage_logged:

@@ -130,6 +130,7 @@ class _Contexts:
         self.contexts: list[dict[str, list[int]]] = []
         self._number = cache(self._store)
         self._added: dict[int, tuple[int, bool]] = {}
+        self._struck: set[int] = set()
         self._keys = secrets_in(os.environ)
 
     def add(self, files: Files) -> tuple[int, bool]:
@@ -137,13 +138,14 @@ class _Contexts:
         if id(files) not in self._added:
             readable = {name: group for name, group in files.items() if not any(each.problem for each in group)}
             self.contexts.append({name: [self._number(each) for each in group] for name, group in readable.items()})
-            texts = (self.documents[self._number(each)] for group in readable.values() for each in group)
-            whole = all(Document("").holding(each["text"]).content == each["content"] for each in texts)
+            whole = all(self._struck.isdisjoint(numbers) for numbers in self.contexts[-1].values())
             self._added[id(files)] = len(self.contexts) - 1, whole
         return self._added[id(files)]
 
     def _store(self, document: Document) -> int:
         text = without_keys(document.text, self._keys)
+        if Document("").holding(text).content != document.content:
+            self._struck.add(len(self.documents))
         self.documents.append(
             {"path": document.path, "text": text, "sha256": document.sha256, "content": document.content}
         )

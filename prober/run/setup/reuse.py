@@ -49,7 +49,7 @@ class ReusedTrials:
         """
         edited, checks = set(), {name: t.still_holds for name, t in self._targets.items() if t.still_holds}
         old_until = {name: run.old_until(name, reopened=retrying and run.same_samples) for name in run.manifest.targets}
-        for path in (run.folder.trials_path, run.folder.superseded_path):
+        for path, counted in ((run.folder.trials_path, True), (run.folder.superseded_path, False)):
             for number, trial in enumerate(cast(Iterator[Trial], read_lines(path)), 1):
                 try:
                     stored, row = trial["target"], run.rows[trial["source"], trial["sample"]]
@@ -58,7 +58,7 @@ class ReusedTrials:
                     self.stored_targets.add(stored)
                     name = run.renamed.get(stored, stored)
                     self._taken[name][row] = True
-                    if path == run.folder.trials_path:
+                    if counted:
                         self.finished[name].add(trial, self._positions[row], old_until[stored])
                         if trial["status"] == "ok":
                             self._models[name].add(trial["model"])

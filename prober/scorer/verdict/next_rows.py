@@ -66,10 +66,15 @@ class LabelQueue:
         self._judgements = judgements_of(run, run.graded_targets, run.manifest.study.gates)
         self._costs = {name: usage.figures()["cost_per_call"] for name, usage in run.usages.items()}
         self._goal: _Goal | None = None
-        self.update(run.chosen)
+        self._chosen: list[ChosenLabel]
+        self._judge(run.chosen)
 
     def update(self, chosen: list[ChosenLabel]) -> None:
         """Takes every chosen label of the run, so a shorter list undoes some."""
+        if chosen != self._chosen:
+            self._judge(chosen)
+
+    def _judge(self, chosen: list[ChosenLabel]) -> None:
         self._chosen = list(chosen)
         regraded: dict[str, GradedAnswers] = {}
         self._judgements = {name: each.with_chosen(self._chosen, regraded) for name, each in self._judgements.items()}

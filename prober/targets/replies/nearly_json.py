@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import json_repair
 import orjson
 
 # Repair is slow on long or deeply nested text.
@@ -71,6 +70,8 @@ def _end_of(text: str, start: int) -> int:
 def _repaired(text: str) -> Any:
     if (found := exact_json(text)) is not None:
         return found
+    import json_repair  # most runs never need it
+
     if len(text) <= MAX_REPAIRED_CHARS and text.count("{") + text.count("[") <= MAX_REPAIRED_BRACKETS:
         with suppress(ValueError, RecursionError, TypeError):
             text = _TOKEN.sub(_plain_token, text)
