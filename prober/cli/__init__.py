@@ -1,5 +1,6 @@
 """The `prober` command. Each command's file imports its work only when it runs, so that --help is instant."""
 
+import gc
 import inspect
 import io
 import os
@@ -31,6 +32,9 @@ from prober.cli.streams import ignore_closed_pipes
 from prober.errors import ProberError
 from prober.text import printable
 from prober.wording import say
+
+# Between searches for cycles. At Python's 700, imports and rows that hold none are searched again and again.
+GC_ALLOCATIONS = 20_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -82,6 +86,7 @@ for entry in (*app.registered_commands, *corpus.app.registered_commands, *audit.
 
 
 def main() -> None:
+    gc.set_threshold(GC_ALLOCATIONS)
     ignore_closed_pipes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for what the terminal's encoding lacks

@@ -1,8 +1,7 @@
 """Digests of what a study's sources hold, whatever their row order, format or encoding."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,9 +12,9 @@ from pydantic import BaseModel
 from prober.records import Sample
 from prober.study.sampleset import SampleSet
 from prober.study.spec import Role, StudySpec
-from prober.study.states import state_key
 
 ROW_BYTES = 16
+REMEMBERED = 4096  # sets of labels, which most rows share
 
 
 class Digests(NamedTuple):
@@ -51,27 +50,35 @@ def states_digest(samples: Iterable[Sample]) -> str:
 
 
 class SampleDigests:
-    """Everything that is worked out from each sample, in one pass. Rows are in file order."""
+    """The digests of every sample, made from its JSON as `row_digest` would write it. Rows are in file order."""
 
     def __init__(self, samples: SampleSet) -> None:
-        self._requests, self.texts = bytearray(), array("q")  # a text's hash holds within this process only
-        labels: dict[str, bytearray] = defaultdict(bytearray)
-        states: dict[str, bytearray] = defaultdict(bytearray)
-        for source, sample, state, labelled, options, stratum, cluster, _ in samples.fields():
-            judged = orjson.dumps((sample, labelled, stratum, cluster), option=orjson.OPT_SORT_KEYS)
-            labels[source] += sha256(judged).digest()[:ROW_BYTES]
-            states[source] += row_digest(sample, state, options)
-            self._requests += row_digest(state, options)
-            self.texts.append(hash(state_key(state)))
-        self.sources = {name: Digests(_of_packed(labels[name]), _of_packed(states[name])) for name in labels}
+        self._requests, self.sources = bytearray(), dict[str, Digests]()
+        labels, states, sorted_keys = bytearray(), bytearray(), lru_cache(maxsize=REMEMBERED)(_with_sorted_keys)
+        for batch in samples.batches():
+            rows, sent = samples.encoded(batch), samples.encoded_states(batch)
+            labels += _digests(rows.id, map(sorted_keys, rows.labels), rows.stratum, rows.cluster)
+            states += _digests(rows.id, sent, rows.options)
+            self._requests += _digests(sent, rows.options)
+        for name in samples.counts:
+            own = samples.rows_of({name})
+            self.sources[name] = Digests(_of_rows(bytes(labels), own), _of_rows(bytes(states), own))
 
     def request(self, row: int) -> bytes:
         return bytes(self._requests[row * ROW_BYTES : (row + 1) * ROW_BYTES])
 
 
-def _of_packed(packed: bytearray) -> str:
-    rows = bytes(packed)
-    return unordered_digest(rows[at : at + ROW_BYTES] for at in range(0, len(rows), ROW_BYTES))
+def _with_sorted_keys(encoded: bytes) -> bytes:
+    return bytes(memoryview(orjson.dumps(orjson.loads(encoded), option=orjson.OPT_SORT_KEYS)))  # without spare room
+
+
+def _digests(*columns: Iterable[bytes]) -> bytes:
+    rows = map(b",".join, zip(*columns, strict=True))
+    return b"".join([sha256(b"[%b]" % row).digest()[:ROW_BYTES] for row in rows])
+
+
+def _of_rows(packed: bytes, rows: Iterable[int]) -> str:
+    return unordered_digest([packed[row * ROW_BYTES : (row + 1) * ROW_BYTES] for row in rows])
 
 
 # The lock and the run both ask, and a SampleSet never changes.

@@ -1,7 +1,7 @@
 """A sample's state: its limits, when two of them say the same, and how a person reads one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import orjson
@@ -63,10 +63,12 @@ def state_key(state: dict[str, Any]) -> str:
     return "\0".join(map(text_key, state.values()))
 
 
-def text_key(value: Any) -> str:
+def text_key(value: Any, fold: Callable[[str], str] = normalise) -> str:
+    if isinstance(value, str):
+        return fold(value)
     if isinstance(value, dict | list):
-        return "\1".join(map(text_key, value.values() if isinstance(value, dict) else value))
-    return "" if value is None else normalise(value if isinstance(value, str) else str(value).removesuffix(".0"))
+        return "\1".join([text_key(item, fold) for item in (value.values() if isinstance(value, dict) else value)])
+    return "" if value is None else fold(str(value).removesuffix(".0"))
 
 
 def word_letters(text: str) -> int:

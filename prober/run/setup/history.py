@@ -1,7 +1,7 @@
 """Working out a folder's history from the study's earlier folders."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from prober.errors import InputError
@@ -11,6 +11,7 @@ from prober.store.folder import read_lines
 from prober.store.history import History, LabelChange, Look
 from prober.store.manifest import Manifest, TargetRecord
 from prober.store.privacy import hide_labels, is_hidden
+from prober.study.copies import copies_in
 from prober.study.digests import digests_of, unordered_digest
 from prober.study.questions import Question
 from prober.study.study import Study
@@ -28,7 +29,10 @@ class HistoryBuilder:
     def build(self, earlier: Sequence[EarlierRun], resumed: EarlierRun | None) -> History:
         look = self._look(self._manifest, self._study.samples.rows)
         # Resuming never moves a figure, and format 1 counted every copy.
-        copies = resumed.history.copies if resumed and resumed.same_samples else list(self._copies())
+        if resumed and resumed.same_samples:
+            copies = resumed.history.copies
+        else:
+            copies = list(copies_in(self._study.samples, self._study.spec.samples.state))
         history = History(look=look, copies=copies)
         if parent := self._parent:
             answered = _answering_targets(parent)
@@ -39,12 +43,6 @@ class HistoryBuilder:
             if record.replaces and (seen := {first_copy.get(at, at) for at in self._tuned_on(name, record, earlier)}):
                 history.tuned_on[name] = sorted(seen | {at for at, first in history.copies if first in seen})
         return history
-
-    def _copies(self) -> Iterator[tuple[int, int]]:
-        first: dict[int, int] = {}
-        for position, row in enumerate(self._study.samples.rows):
-            if (original := first.setdefault(self._digests.texts[row], position)) != position:
-                yield position, original
 
     def _look(self, manifest: Manifest, rows: Iterable[int | None]) -> Look:
         """`rows` are the folder's samples, as rows of the study's files."""

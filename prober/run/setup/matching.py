@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from sys import intern
 
 from prober.files.text import refusal
 from prober.store.folder import RunFolder, read_lines
@@ -27,7 +26,7 @@ class SampleMatcher:
 
     @cached_property
     def names(self) -> list[Name]:
-        return [(intern(fields[0]), fields[1]) for fields in self._study.samples.fields()]
+        return list(zip(self._study.samples.sources(), self._study.samples.ids(), strict=True))
 
     @cached_property
     def rows(self) -> dict[Name, int]:

@@ -17,7 +17,7 @@ from prober.run.setup.earlier import EarlierRun
 from prober.run.setup.resume import Finished
 from prober.store.folder import read_lines
 from prober.store.writer import LINE
-from prober.study.sampleset import IN_MEMORY_BYTES
+from prober.study.packing import IN_MEMORY_BYTES
 from prober.study.study import Study
 from prober.targets.registry import Prepared
 from prober.wording import say

@@ -1,6 +1,7 @@
 """Putting a plan on disk, so that the folder holds all that its score needs."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import cast
@@ -15,8 +16,9 @@ from prober.run.setup.planning import RunPlan
 from prober.store.folder import RunFolder, read_lines
 from prober.store.privacy import hide_labels
 from prober.store.writer import LINE, keep_private, updating
-from prober.study.digests import request_digest
+from prober.study.digests import REMEMBERED, digests_of
 from prober.study.home import digest_key, keyed
+from prober.study.sampleset import Encoded
 from prober.study.study import Study
 
 
@@ -61,39 +63,39 @@ def _holds_private_data(study: Study) -> bool:
 
 
 def _label_lines(study: Study, private: set[str]) -> Iterator[bytes]:
-    key = digest_key() if private else b""
-    for source, sample, _, labels, _, stratum, cluster, tags in study.samples.fields(study.samples.rows):
-        row = {
-            "source": source,
-            "sample": sample,
-            "labels": labels,
-            "stratum": stratum,
-            "cluster": cluster,
-            "tags": tags,
-        }
-        if source in private:
-            hidden = cluster and keyed(cluster.encode(), key)[:8].hex()
-            row |= {"labels": hide_labels(study.spec.questions, labels), "cluster": hidden, "tags": []}
-        yield orjson.dumps(row, option=LINE)
+    hidden, key = set(map(orjson.dumps, private)), digest_key() if private else b""
+
+    @lru_cache(maxsize=REMEMBERED)
+    def hidden_labels(labels: bytes) -> bytes:
+        return orjson.dumps(hide_labels(study.spec.questions, orjson.loads(labels)))
+
+    for rows in map(study.samples.encoded, study.samples.batches(study.samples.rows)):
+        for at, source in enumerate(rows.source if hidden else ()):
+            if source in hidden:
+                cluster = orjson.loads(rows.cluster[at])
+                rows.cluster[at] = orjson.dumps(cluster and keyed(cluster.encode(), key)[:8].hex())
+                rows.labels[at], rows.tags[at] = hidden_labels(rows.labels[at]), b"[]"
+        yield _lines(rows, labels=rows.labels, stratum=rows.stratum, cluster=rows.cluster, tags=rows.tags)
 
 
 def _state_lines(study: Study, private: set[str]) -> Iterator[bytes]:
-    for source, sample, state, _, options, *_ in study.samples.fields(
-        _rows(study, study.spec.sources.keys() - private)
-    ):
-        yield orjson.dumps({"source": source, "sample": sample, "state": state, "options": options}, option=LINE)
+    samples = study.samples
+    for batch in samples.batches(samples.rows_of(study.spec.sources.keys() - private)):
+        rows = samples.encoded(batch)
+        yield _lines(rows, state=samples.encoded_states(batch), options=rows.options)
 
 
 def _digest_lines(study: Study, private: set[str]) -> Iterator[bytes]:
-    key = digest_key()
-    for source, sample, state, _, options, *_ in study.samples.fields(_rows(study, private)):
-        digest = keyed(request_digest(state, options), key).hex()
-        yield orjson.dumps({"source": source, "sample": sample, "digest": digest}, option=LINE)
+    samples, request, key = study.samples, digests_of(study.samples).request, digest_key()
+    for batch in samples.batches(samples.rows_of(private)):
+        yield _lines(samples.encoded(batch), digest=[orjson.dumps(keyed(request(row), key).hex()) for row in batch])
 
 
-def _rows(study: Study, sources: set[str]) -> Iterator[int]:
-    wanted = bytes(source in sources for source in study.samples.sources())
-    return filter(wanted.__getitem__, study.samples.rows)
+def _lines(rows: Encoded, **columns: list[bytes]) -> bytes:
+    """An object for each sample: its name, then these keys, whose values are JSON already."""
+    columns = {"source": rows.source, "sample": rows.id} | columns
+    line = b"{%b}\n" % b",".join(b'"%b":%%b' % name.encode() for name in columns)
+    return b"".join(map(line.__mod__, zip(*columns.values(), strict=True)))
 
 
 def _trial_lines(plan: RunPlan, *, superseded: bool) -> Iterator[bytes]:
