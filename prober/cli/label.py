@@ -7,7 +7,7 @@ from prober.cli.help import described
 from prober.cli.run import StudyPath
 from prober.errors import InputError, ProberError
 from prober.text import printable
-from prober.wording import Words, own_language, say
+from prober.wording import Words, chosen_language, say
 
 SHEET_ROWS = 50
 
@@ -29,7 +29,7 @@ def label(
     if export and sheet:
         raise ProberError(say("labels.export_or_import"))
     labelling = Labelling(load_study(study))
-    words = Words(lang or own_language() or labelling.study.spec.report.language, "labels")
+    words = Words(chosen_language(lang, labelling.study.spec.report.language), "labels")
     if export:
         written = export_sheet(labelling, export, count, words)
         told = words("sheet.written", count=written, file=export, study=study) if written else words("sheet.nothing")

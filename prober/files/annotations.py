@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prober.errors import Problem
-from prober.files.problems import ROWS_NAMED
+from prober.files.problems import ROWS_NAMED, first_few
 from prober.files.rows import ABSENT, Row, find
 from prober.wording import say
 
@@ -39,8 +39,7 @@ def _settled(
             row.values[column] = done
         yield row
     if disputed:
-        shown = [*disputed[:ROWS_NAMED], *["…"] * (len(disputed) > ROWS_NAMED)]
-        notice = say("files.annotators_disagree", count=len(disputed), rows=shown)
+        notice = say("files.annotators_disagree", count=len(disputed), rows=first_few(disputed, ROWS_NAMED))
         notices.append(say("files.in_file", file=path.name, notice=notice))
 
 

@@ -31,6 +31,7 @@ class ProblemList:
             raise self.error()
 
 
-def first_few(items: Iterable[object], limit: int = 20) -> str:
-    shown = list(islice(items, limit + 1))
-    return ", ".join(map(str, shown[:limit])) + (", …" if len(shown) > limit else "")
+def first_few(items: Iterable[object], limit: int = 20) -> list[str]:
+    """For a message: the first `limit`, then an ellipsis if there are more."""
+    shown = [item if isinstance(item, str) else str(item) for item in islice(items, limit + 1)]
+    return shown[:limit] + ["…"] * (len(shown) > limit)

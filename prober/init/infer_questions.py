@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from prober.files.problems import first_few
 from prober.study.cells import YES_NO, CellError, read_list, read_name, read_number, settled_by, spelling, unwrap
 from prober.study.figures import date_readings, number_readings
 from prober.study.questions import Choice, Date, Noul, Number, Question, Score, Tags
@@ -14,6 +15,7 @@ Cell = str | tuple[str, ...]  # one name, or the names in a list
 MAX_OPTIONS = 1000
 MAX_LEVELS = 101
 MOST = 0.9
+OPTIONS_NAMED = 8
 
 
 class NoQuestionError(ValueError):
@@ -128,18 +130,15 @@ def described(name: str, question: Question, counts: Counter[Cell]) -> Iterator[
     for option in question.criteria:
         groups[re.sub(r"[\W_]", "", spelling(option)) or option].append(option)
     # They may be one label, but "C" and "C++" are two.
-    yield from (say("init.kept_apart", options=few(map(repr, group))) for group in groups.values() if len(group) > 1)
+    for group in groups.values():
+        if len(group) > 1:
+            yield say("init.kept_apart", options=first_few(map(repr, group), OPTIONS_NAMED))
     if rows.total() >= 5 * len(rows) and (rare := [one for one in question.criteria if rows[spelling(one)] == 1]):
-        yield say("init.rare", options=few(map(repr, rare)))
+        yield say("init.rare", options=first_few(map(repr, rare), OPTIONS_NAMED))
 
 
 def _differ(readings: Iterable[dict[Any, str]]) -> bool:
     return any(len(set(each.values())) > 1 for each in readings)
-
-
-def few(items: Iterable[object], limit: int = 8) -> list[object]:
-    listed = list(items)
-    return [*listed[:limit], *["…"] * (len(listed) > limit)]
 
 
 def safe_name(text: str, fallback: str, taken: Collection[str] = ()) -> str:

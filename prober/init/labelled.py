@@ -9,11 +9,11 @@ from typing import Any
 
 from prober.errors import Problem
 from prober.files.git import check_kept_from_git
-from prober.files.problems import ProblemList
+from prober.files.problems import ROWS_NAMED, ProblemList, first_few
 from prober.files.rows import Row, column_key, read_structure
 from prober.files.tables import MAX_PROBLEMS, guessed_encoding
 from prober.files.text import refusal
-from prober.init.infer_questions import Cell, NoQuestionError, described, few, infer_question, read_cell, safe_name
+from prober.init.infer_questions import Cell, NoQuestionError, described, infer_question, read_cell, safe_name
 from prober.init.infer_state import StateChoice, infer_state
 from prober.init.options import InitOptions
 from prober.init.split import (
@@ -139,7 +139,8 @@ def _rank_rows(
         else:
             strata[rank] = min(own, strata.get(rank, own))
     problems.raise_problems()
-    problems.notices += (say(f"init.rows.{gap}", count=len(rows), rows=few(rows, 5)) for gap, rows in noted.items())
+    for gap, rows in noted.items():
+        problems.notices.append(say(f"init.rows.{gap}", count=len(rows), rows=first_few(rows, ROWS_NAMED)))
     # A row with no label teaches nothing, so its text is judged.
     return ranks, {rank: own for rank, own in strata.items() if rank not in unlabelled}
 

@@ -152,7 +152,7 @@ def _changed_rows(study_path: Path, spec: StudySpec, name: str, frozen: Lock, co
             problems.append(Problem(source.path, row.place, cause))
     # A changed row of a private source leaves its old entry behind too.
     if removed := max(0, was.count - count) if was.private else len(entries):
-        ids = "" if discreet else first_few(map(repr, entries))
+        ids = [] if discreet else first_few(map(repr, entries))
         problems.append(Problem(source.path, "", say(f"freeze.removed{'_ids' * bool(ids)}", count=removed, ids=ids)))
     if not problems:
         raise refusal(lock_path(study_path), say("freeze.damaged"))

@@ -23,13 +23,18 @@ def own_language() -> Language | None:
     return next((language for language in LANGUAGES if asked.startswith(language)), None)
 
 
+def chosen_language(asked: Language | None = None, default: Language = "en") -> Language:
+    """The one that a command's option asked for, else the user's own, else that of the study."""
+    return asked or own_language() or default
+
+
 class Message(str):
     """Text in the command line's language, which a report can still show in another."""
 
     to: Callable[[Language], str]
 
     def __new__(cls, to: Callable[[Language], str]) -> Self:
-        message = super().__new__(cls, to(own_language() or "en"))
+        message = super().__new__(cls, to(chosen_language()))
         message.to = to
         return message
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from prober.files.problems import first_few
 from prober.init.logs.records import MISSHAPEN, Outline, Record, Skip, Stream, packed
 from prober.init.options import InitOptions
 from prober.wording import say
@@ -27,12 +28,12 @@ class Skipped:
 
     def add(self, why: Skip, place: Place) -> None:
         self.counts[why] += 1
-        if self.counts[why] <= PLACES_NAMED:
+        if self.counts[why] <= PLACES_NAMED + 1:
             self.places[why].append(place)
 
     def told(self, total: int, among: str, with_files: bool) -> Iterator[str]:
         for why, count in self.counts.most_common():
-            places = [_shown(place, with_files) for place in self.places[why]] + ["…"] * (count > PLACES_NAMED)
+            places = first_few((_shown(place, with_files) for place in self.places[why]), PLACES_NAMED)
             yield say(f"init.log.skipped_{among}", count=count, total=total, why=say(f"init.skip.{why}"), places=places)
 
 

@@ -11,10 +11,10 @@ import orjson
 
 from prober.errors import InputError, Problem
 from prober.files.git import check_kept_from_git
-from prober.files.problems import ProblemList
+from prober.files.problems import ROWS_NAMED, ProblemList, first_few
 from prober.files.rows import column_key
 from prober.files.text import refusal, replace_file
-from prober.init.infer_questions import Cell, NoQuestionError, described, few, read_cell, safe_name
+from prober.init.infer_questions import OPTIONS_NAMED, Cell, NoQuestionError, described, read_cell, safe_name
 from prober.init.logs.answers import Field, condition, enriched, question_of, reply_fields, values_of
 from prober.init.logs.conversations import related
 from prober.init.logs.messages import UnusableError, reply_said
@@ -106,7 +106,7 @@ def from_traffic(folder: Path, traffic: Traffic) -> Draft:
         told.append(say("init.log.no_prompt"))
     told = [*traffic.told, *told, *answers.told, *repeats(ranks)]
     if unread := [calls[row].place[1] for row, answer in enumerate(given) if answer is None]:
-        told.append(say("init.log.unread", count=len(unread), total=len(calls), rows=few(unread, 5)))
+        told.append(say("init.log.unread", count=len(unread), total=len(calls), rows=first_few(unread, ROWS_NAMED)))
     told.append(say("init.log.split" if trains else "init.log.all_judged", samples=len(judged), examples=len(taught)))
     if grouped:
         options = replace(options, cluster=group_column)
@@ -192,10 +192,12 @@ def _answers(traffic: Traffic, ranks: Sequence[int], labels: Sequence[str]) -> A
         answers.questions[name] = question = question.model_copy(update={"label": label, "only_if": only_if})
         answers.values[name], answers.paths[name] = values, own.path
         answers.told += described(name, question, own.counts)
-        answers.told += (say("init.log.only_if", name=name, other=o, values=few(v)) for o, v in only_if.items())
+        answers.told += (
+            say("init.log.only_if", name=name, other=o, values=first_few(v, OPTIONS_NAMED)) for o, v in only_if.items()
+        )
         if short := [(text, option) for text, option in own.merged.items() if len(text) <= len(option) + 20]:
             pairs = [say("init.log.spelling", text=text, option=option) for text, option in short]
-            answers.told.append(say("init.log.merged", count=len(own.merged), pairs=few(pairs, 5)))
+            answers.told.append(say("init.log.merged", count=len(own.merged), pairs=first_few(pairs, 5)))
     return answers
 
 

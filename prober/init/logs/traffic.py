@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from prober.errors import InputError, Problem
+from prober.files.problems import first_few
 from prober.files.rows import Row, column_key, no_column
 from prober.files.text import refusal
 from prober.init.infer_state import StateChoice, infer_state
@@ -189,7 +190,7 @@ def _call(format: Format, place: Place, record: Record, columns: Sequence[str]) 
 
 
 def _counted(format: Format, files: Sequence[Path], drawn: Draw, skipped: Skipped, options: InitOptions) -> list[str]:
-    names = [file.name for file in files[:3]] + ["…"] * (len(files) > 3)
+    names = first_few((file.name for file in files), 3)
     told: list[str] = [say("init.log.read", files=names, format=say(f"init.format.{format.name}"), count=drawn.records)]
     told += drawn.skipped.told(drawn.records, "records", len(files) > 1)
     if others := sum(drawn.models.values()) - drawn.calls:
