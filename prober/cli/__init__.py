@@ -1,5 +1,6 @@
 """The `prober` command. Each command's file imports its work only when it runs, so that --help is instant."""
 
+import atexit
 import gc
 import inspect
 import io
@@ -34,7 +35,7 @@ from prober.text import printable
 from prober.wording import say
 
 # Between searches for cycles. At Python's 700, imports and rows that hold none are searched again and again.
-GC_ALLOCATIONS = 20_000
+GC_ALLOCATIONS = 50_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -87,6 +88,7 @@ for entry in (*app.registered_commands, *corpus.app.registered_commands, *audit.
 
 def main() -> None:
     gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)  # or the last search would walk every module
     ignore_closed_pipes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for what the terminal's encoding lacks

@@ -45,16 +45,19 @@ class CellError(ValueError):
         return say("study.cell.private_fault", cause=self.cause) if private else self._message
 
 
+def scalar_text(value: object) -> str:
+    """As `read_name`, for a value that is only searched for, and so need not be exact."""
+    return value.strip() if isinstance(value, str) else str(value).lower().removesuffix(".0")
+
+
 def read_name(cell: Any) -> str:
     """An id, a stratum or any other single name. 7 and 7.0 give "7", and "007" stays."""
     if type(cell) is str:
         return cell.strip()
-    if isinstance(cell, bool):
-        return str(cell).lower()
     if isinstance(cell, float) and abs(cell) >= 2**53:
         raise CellError(cell, say("study.cell.too_long_a_number"), say("study.cell.put_in_quotes"))
     if isinstance(cell, int | float):
-        return str(cell).removesuffix(".0")
+        return scalar_text(cell)
     raise CellError(cell, say("study.cell.not_single"))
 
 
