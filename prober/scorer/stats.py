@@ -1,6 +1,6 @@
 """Intervals and tests. Every interval is 90%, so that each of its ends is a one-sided 95% bound."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from math import ceil, floor, hypot, inf, sqrt
 from statistics import NormalDist
@@ -81,6 +81,18 @@ def quantile_interval(ordered: Floats, level: float) -> tuple[float | None, floa
     return float(ordered[below - 1]) if below else None, float(ordered[-above]) if above else None
 
 
+def root(rising: Callable[[float], float], least: float, most: float, tolerance: float) -> float:
+    """Where a function crosses 0, or the nearer end. By bisection: scipy.optimize takes longer to import."""
+    if rising(least) >= 0:
+        return least
+    if rising(most) <= 0:
+        return most
+    while most - least > tolerance:
+        middle = (least + most) / 2
+        least, most = (middle, most) if rising(middle) < 0 else (least, middle)
+    return (least + most) / 2
+
+
 def tango_z(wins: float, losses: float, total: float, delta: float) -> float:
     """Tango's score statistic for a true difference of `delta` between two paired rates."""
     b = (2 * total - wins + losses) * delta - wins - losses
@@ -97,9 +109,7 @@ def tango_interval(wins: float, losses: float, total: float, critical: float = Z
         edge, centre = -1 + 1e-12, (w - l) / total
         if l >= total or tango_z(w, l, total, edge) <= critical:
             return -1.0
-        return float(
-            scipy.optimize.brentq(lambda delta: tango_z(w, l, total, delta) - critical, edge, min(centre, -edge))
-        )
+        return root(lambda delta: critical - tango_z(w, l, total, delta), edge, min(centre, -edge), 1e-14)
 
     return lower(wins, losses), -lower(losses, wins)
 

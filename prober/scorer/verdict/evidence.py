@@ -4,14 +4,12 @@ Both keep only the samples where the two sides differ, and answer for any step, 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp, log
 from typing import ClassVar, Literal
 
 import numpy as np
-import scipy
 
 from prober.scorer import stats
 from prober.scorer.stats import ALPHA, Flags, Floats, Ints
@@ -175,8 +173,8 @@ class Bet(PairEvidence):
             return log_wealth_beyond(high, self.at, self.total, other) + log(ALPHA)
 
         safe = max(-0.99, 1 - 0.999 / float(stake.max()))  # below it, one loss would take the whole purse
-        lowest = -_root(spare_within, safe, 1.0)
-        return lowest, max(lowest, -_root(lambda other: -spare_beyond(other), -1 + 1e-12, 1.0))
+        lowest = -stats.root(spare_within, safe, 1.0, 1e-9)
+        return lowest, max(lowest, -stats.root(lambda other: -spare_beyond(other), -1 + 1e-12, 1.0, 1e-9))
 
     def _bets(self, step: int, margin: float, size: int) -> tuple[Ints, Floats]:
         """The low ends and the stakes of the first `size` samples."""
@@ -186,12 +184,6 @@ class Bet(PairEvidence):
         places, low, differs = self.at[first][kept], np.zeros(size, np.int8), np.zeros(size, bool)
         low[places], differs[places] = self.low[first][kept], True
         return low, stakes(differs, margin)
-
-
-def _root(rising: Callable[[float], float], least: float, most: float) -> float:
-    if rising(least) >= 0:
-        return least
-    return most if rising(most) <= 0 else float(scipy.optimize.brentq(rising, least, most, xtol=1e-9))
 
 
 def evidence_of(pairing: Pairing, bounds: Bounds, rows: Ints, *, tango: bool = False) -> PairEvidence:
