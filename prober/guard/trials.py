@@ -112,19 +112,21 @@ class TargetTrials:
 
     def _judge(self, source: str, files: str | None, suspect: int | None, calls: int | None, count: int) -> Code | None:
         context = self.contexts[files]
-        exposure, leaks = (None, []) if suspect is None else self._exposure(suspect, context or ())
-        if suspect is not None and leaks and not exposure and not calls:
-            self._by_chance[suspect] = leaks[0]
+        exposure, leak = (None, None) if suspect is None else self._exposure(suspect, context or ())
+        if suspect is not None and leak and not exposure and not calls:
+            self._by_chance[suspect] = leak
         code = check_leak(exposure, calls, context)
         tally = self._tallies[code]
         tally.trials += count
         tally.sources.add(source)
         if code and code != "no_context" and len(tally.evidence) < MAX_EVIDENCE:
-            pieces = unreadable(context or ()) if code == "unreadable_context" else map(self._evidence, leaks[:1])
-            tally.evidence |= dict.fromkeys(pieces)
+            if code == "unreadable_context":
+                tally.evidence |= dict.fromkeys(unreadable(context or ()))
+            elif leak:
+                tally.evidence[self._evidence(leak)] = None
         return code
 
-    def _exposure(self, position: int, context: Sequence[Document]) -> tuple[Code | None, list[Leak]]:
+    def _exposure(self, position: int, context: Sequence[Document]) -> tuple[Code | None, Leak | None]:
         """The gravest of a sample's matches, in the context that this trial had or in the target's own prompts."""
         paths = {document.path for document in context}
         found = [
@@ -132,7 +134,7 @@ class TargetTrials:
         ]
         found += [(OWN_EXPOSURES.get(leak.strength), leak) for leak in self._own.get(position, ())]
         found.sort(key=lambda each: (status_of(each[0]) != "void", not each[0], -each[1].strength, each[1].line or 0))
-        return (found[0][0], [found[0][1]]) if found else (None, [])
+        return found[0] if found else (None, None)
 
     def _evidence(self, leak: Leak) -> Evidence:
         if self._manifest.sources[leak.source].private:

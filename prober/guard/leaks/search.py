@@ -97,6 +97,8 @@ class Search:
             for wanted in seen:
                 owners[wanted] += (s for s in candidates[wanted] if not (own and is_stock_phrase(s)))
         for document, exact, near in zip(documents, places, copies, strict=True):
+            if not exact and not near:
+                continue
             taken = ((place, place + len(wanted)) for wanted, starts in exact.items() for place in starts)
             quotations = Quotations(self._questions, document, exact, nearest(near, taken))
             answered = list(quotations.answered(owners))
