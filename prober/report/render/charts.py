@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from prober.report.render.figures import percent, round_percent
 from prober.wording import Language, Words
@@ -212,5 +212,6 @@ def _text(text: str, x: float, y: float, anchor: str, **attributes: object) -> M
 
 
 def _tag(name: str, *children: str, **attributes: object) -> Markup:
-    written = (Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value) for key, value in attributes.items())
-    return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(written), Markup().join(children))
+    # Markup's own format and join would escape the same, in five times as long.
+    written = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
+    return Markup(f"<{name}{written}>{''.join(map(escape, children))}</{name}>")
