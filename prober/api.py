@@ -5,8 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from prober.run.engine import run_study
-from prober.run.launch import run_blocking
 from prober.run.options import RunOptions, RunResult
 from prober.store.folder import RunFolder
 from prober.study import load
@@ -55,11 +53,15 @@ async def probe(study: Study | Place, out: Place | None = None, **options: Unpac
 
     Without `out` it reuses the study's earlier answers, except a function's, which may have changed unseen.
     """
+    from prober.run.engine import run_study
+
     return await run_study(*_planned(study, out, options))
 
 
 def probe_blocking(study: Study | Place, out: Place | None = None, **options: Unpack[ProbeOptions]) -> RunResult:
     """`probe` for code that is not async. It also works in a notebook."""
+    from prober.run.launch import run_blocking
+
     result = run_blocking(*_planned(study, out, options))
     if result.exit_status == 130:
         raise KeyboardInterrupt(say("running.interrupted", folder=str(result.folder)))
@@ -76,10 +78,11 @@ def score(run: RunResult | Place) -> "RunScore":
 def write_report(run: RunResult | Place, language: Literal["en", "zh"] | None = None) -> Path:
     """Write report.html, report.md and thresholds.json into the run folder, and return the first one's path."""
     from prober.report import write
+    from prober.scorer.score import score_run
 
     if language not in (None, "en", "zh"):
         raise ValueError(f'language is "en" or "zh", not {language!r}')
-    return write.write_report(_folder(run), score(run), language)
+    return write.write_report(_folder(run), score_run(_folder(run), keep=True), language)
 
 
 def trials(run: RunResult | Place, *, text: bool = True) -> "pl.DataFrame":

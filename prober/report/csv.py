@@ -1,6 +1,7 @@
 """A run's trials as CSV for a spreadsheet."""
 
 import codecs
+from collections import deque
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
@@ -12,49 +13,46 @@ from prober.errors import InputError, Problem
 from prober.files.spreadsheet import inert
 from prober.scorer.grading.columns import mark
 from prober.scorer.metrics.usage import priced
-from prober.store.batches import read_pieces
+from prober.store.batches import read_pieces, with_shared_nulls
 from prober.store.folder import RunFolder
 from prober.store.frames import TOKENS, read_labels, read_trials
 from prober.store.manifest import Manifest
 from prober.wording import say
 
 BATCH_ROWS, BATCH_BYTES = 20_000, 16 * 2**20
-_TIMES = ("queue_ms", "backoff_ms", "server_ms", "finished_at")
-_EXTRA = {**dict.fromkeys(_TIMES, pl.Float64), "attempts": pl.Int32, "request_id": pl.String}
 
 
 class Export:
-    """One row for each finished trial of a source that is not private."""
+    """One row for each finished trial of a source that is not private. The rows can be taken once."""
 
     def __init__(self, folder: RunFolder, *, text: bool = True) -> None:
         self._manifest = manifest = folder.manifest()
         self._labels = labels = read_labels(folder, manifest)
-        trials = read_trials(folder, manifest, labels, _EXTRA)
+        trials = read_trials(folder, manifest, labels, details=True)
         public = [name for name, source in manifest.sources.items() if not source.private]
-        self._trials, self._public = trials.drop("context", pl.selectors.starts_with("reduced:")), public
         self.rows = int(trials["source"].is_in(public).sum())
         self.private_rows = trials.height - self.rows
-        self._about = labels.select("stratum", "cluster", "tags").rechunk()
-        self._batch_rows = BATCH_ROWS
+        self._about = labels.select("sample", "stratum", "cluster", "tags").rechunk()
+        size = BATCH_ROWS
         if text and folder.states_path.exists():
-            self._batch_rows = min(
-                BATCH_ROWS, 1 + BATCH_BYTES * labels.height // (1 + folder.states_path.stat().st_size)
-            )
+            size = min(size, 1 + BATCH_BYTES * labels.height // (1 + folder.states_path.stat().st_size))
             self._about = self._about.hstack(_states(folder, manifest, labels, public))
+        self._public = public
+        self._slices = deque(trials.slice(start, size) for start in range(0, max(trials.height, 1), size))
 
     def frame(self) -> pl.DataFrame:
-        return pl.concat(self._batches(5 * BATCH_ROWS))
+        return pl.concat(map(with_shared_nulls, self._batches()))
 
-    def _batches(self, size: int) -> Iterator[pl.DataFrame]:
-        """A batch at a time, since making the columns takes several times their own memory."""
-        for start in range(0, max(self._trials.height, 1), size):
-            trials = self._trials.slice(start, size)
+    def _batches(self) -> Iterator[pl.DataFrame]:
+        """A slice at a time, and each is then freed, since making the columns takes several times their own memory."""
+        while self._slices:
+            trials = self._slices.popleft()
             yield self._rows(trials.filter(pl.col("source").is_in(self._public)) if self.private_rows else trials)
 
     def chunks(self, separator: str = ",") -> Iterator[bytes]:
         # Without the mark, Excel reads UTF-8 in the system's code page.
         yield codecs.BOM_UTF8
-        for number, rows in enumerate(self._batches(self._batch_rows)):
+        for number, rows in enumerate(self._batches()):
             written = BytesIO()
             inert(rows).write_csv(written, include_header=not number, separator=separator, line_terminator="\r\n")
             yield written.getvalue()
@@ -75,8 +73,15 @@ class Export:
             *("model", "latency_ms", "queue_ms", "backoff_ms", "server_ms", "attempts", *TOKENS),
             pl.coalesce("cost", *prices).round(12),
             *("tool_calls", "request_id"),
-            finished_utc=(pl.col("finished_at") * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.strftime("%F %T"),
+            finished_utc=_to_the_second(trials["finished_at"]),
         )
+
+
+def _to_the_second(times: pl.Series) -> pl.Series:
+    """Many trials finish in one second, and share its text."""
+    seconds = (times * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.truncate("1s")
+    distinct = seconds.unique().sort()
+    return distinct.dt.strftime("%F %T").gather(distinct.search_sorted(seconds))
 
 
 def _states(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame, public: list[str]) -> pl.DataFrame:

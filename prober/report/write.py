@@ -29,7 +29,7 @@ HTML_DETAIL = ((1000, 60), (200, 20), (30, 5), (5, 1))
 def write_report(folder: Path, score: RunScore, language: Language | None = None) -> Path:
     """Returns the HTML file's path. The language is by default the study's."""
     # Gates chosen after the fact neither earn a θ nor take one away.
-    earned = thresholds(score_run(folder) if score.post_hoc else score)
+    earned = thresholds(score_run(folder, rows=False) if score.post_hoc else score)
     replace_file(folder / "thresholds.json", [orjson.dumps(earned, option=orjson.OPT_INDENT_2), b"\n"])
     words = Words(language or own_language() or score.language, "report")
     replace_file(folder / "report.md", [markdown_report(score, words).encode()])

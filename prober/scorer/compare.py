@@ -226,7 +226,7 @@ def _not_comparable(judgement: Judgement, models: list[list[str]], *, stale: boo
 
 def _drift(before: GradedRun, name: str, rows: Ints, pairing: Pairing) -> Drift:
     """The threshold, and the incumbent that stands in for missing labels, are those of the earlier run."""
-    earlier = judgements_of(before, before.graded_targets, before.manifest.study.gates).get(name)
+    earlier = judgements_of(before, before.graded_targets, before.manifest.study.gates, intervals=False).get(name)
     incumbent = threshold = None
     if earlier:
         incumbent = earlier.pairing.incumbent.aligned(

@@ -1,6 +1,7 @@
 """A run folder, read once, guarded and graded."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +11,7 @@ from prober.guard.findings import RunFindings
 from prober.guard.runs import inspect_run
 from prober.scorer.corrections import Change, placed, relabelled
 from prober.scorer.grading.answers import GradedAnswers
-from prober.scorer.grading.columns import brier_column
+from prober.scorer.grading.columns import brier_column, codes
 from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.population import Population
 from prober.store.chosen import ChosenLabel, read_chosen
@@ -37,7 +38,8 @@ class GradedRun:
     trials_on_disk: dict[str, int]
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, keep: bool = False) -> Self:
+        """`keep` stores the parsed trials in the folder, if there are many."""
         folder = RunFolder(path)
         manifest = folder.manifest()
         named = read_labels(folder, manifest)
@@ -45,11 +47,13 @@ class GradedRun:
         population = Population.of(manifest, packed(named), history.copies)
         labels, corrections = population.labels, placed(named, manifest.corrections)
         del named  # frees the ids before the trials take their room
+        coded = cache(lambda name: codes(labels[f"label:{name}"]))
         trials = read_trials(
             folder,
             manifest,
             labels,
-            reduce=lambda name, rows, shares: brier_column(labels[f"label:{name}"].gather(rows), shares),
+            reduce=lambda name, rows, shares: brier_column(coded(name)[rows], shares),
+            keep=keep,
         )
         guard = inspect_run(folder, manifest, labels, trials)
         trials = trials.drop("source", "context", "tool_calls")

@@ -1,4 +1,4 @@
-"""Scoring a run folder. It reads nothing else and writes nothing, so it is safe while the run goes on."""
+"""Scoring a run folder. It reads nothing else and changes no record, so it is safe while the run goes on."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from prober.scorer.metrics.accuracy import accuracy, confidence_rates, metrics
 from prober.scorer.metrics.error_examples import ExamplePicker
 from prober.scorer.metrics.labels import label_scores
 from prober.scorer.metrics.results import Bar, Metrics, TargetScore, Tick
-from prober.scorer.metrics.review import review
+from prober.scorer.metrics.review import Review, review
 from prober.scorer.metrics.timeline import read_timelines
 from prober.scorer.metrics.usage import TargetUsage, histograms, total
 from prober.scorer.population import grouped, rows_of
@@ -30,9 +30,13 @@ from prober.store.history import answer_dates
 from prober.study.gates import Gates
 
 
-def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
-    """Other `gates` than those stored before the run mark the score as post hoc."""
-    run = GradedRun.read(Path(path))
+def score_run(path: Path | str, gates: Gates | None = None, *, keep: bool = False, rows: bool = True) -> RunScore:
+    """Other `gates` than those stored before the run mark the score as post hoc.
+
+    Commands that write to the folder anyway pass `keep`, which stores a large run's parsed trials for later ones.
+    Without `rows` the review is empty; only the HTML report shows it.
+    """
+    run = GradedRun.read(Path(path), keep=keep)
     study = run.manifest.study
     gates = gates or study.gates
     if problems := [Problem(path, key, cause) for key, cause in gates.faults(study.questions)]:
@@ -45,7 +49,8 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
         name: _target(run, answers, gates, picker, bars.get(name, []), timelines.get(name, []))
         for name, answers in run.graded_targets.items()
     }
-    judgements, first_seen = (judgements_of(run, each, gates) for each in (run.graded_targets, run.first_seen_targets))
+    judgements = judgements_of(run, run.graded_targets, gates)
+    first_seen = judgements_of(run, run.first_seen_targets, gates, intervals=False)
     corrected = _corrected(run, gates) if run.manifest.corrections else None
     contenders = {
         name: Contender(each, PlanOptions(each.pairing, {**targets}, run.usages, study.monthly_volume))
@@ -78,7 +83,7 @@ def score_run(path: Path | str, gates: Gates | None = None) -> RunScore:
         guard=run.guard,
         corrected=corrected,
         record=_record(run),
-        review=review(run),
+        review=review(run) if rows else Review({}, {}),
     )
 
 
@@ -138,7 +143,7 @@ def _target(
 def _corrected(run: GradedRun, gates: Gates) -> Corrected:
     graded_targets, corrections = run.corrected_targets, run.manifest.corrections
     rows = np.flatnonzero(run.population.test)
-    judgements = judgements_of(run, graded_targets, gates)
+    judgements = judgements_of(run, graded_targets, gates, intervals=False)
     return Corrected(
         total=len(corrections),
         corrections=[each for each in corrections if not run.manifest.sources[each.source].private],

@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from io import BytesIO
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 
 import orjson
@@ -18,6 +19,8 @@ PIECES_PER_BATCH = 48
 MAX_THREADS = 4  # polars parses one text on one core; each thread holds a batch in memory
 
 Lines = list[bytes]
+Parse = Callable[[list[bytes]], pl.DataFrame]  # from the pieces of a batch to its frame
+Recall = Callable[[list[bytes], Parse], pl.DataFrame]  # the same frame, which it may have at hand
 
 
 class DamageError(Exception):
@@ -27,37 +30,51 @@ class DamageError(Exception):
         self.cause = say(key, name=name)
 
 
+def parse_anew(pieces: list[bytes], parse: Parse) -> pl.DataFrame:
+    return parse(pieces)
+
+
 def read_batches(
-    path: Path, schema: pl.Schema, convert: Callable[[pl.DataFrame, Lines], pl.DataFrame], *, growing: bool
+    path: Path,
+    schema: pl.Schema,
+    convert: Callable[[pl.DataFrame, Lines], pl.DataFrame],
+    *,
+    growing: bool,
+    recall: Recall = parse_anew,
 ) -> pl.DataFrame:
     """Only a few batches are unconverted at a time. In a `growing` file, a last line with no end is ignored."""
 
-    def parse(pieces: list[Lines]) -> pl.DataFrame:
-        batch = pl.concat((pl.read_json(b"[%b]" % b",".join(piece), schema=schema) for piece in pieces), rechunk=True)
-        lines = list(chain.from_iterable(pieces))
+    def parse(pieces: list[bytes]) -> pl.DataFrame:
+        groups = list(map(_lines, pieces))
+        batch = pl.concat((pl.read_json(b"[%b]" % b",".join(group), schema=schema) for group in groups), rechunk=True)
+        lines = list(chain.from_iterable(groups))
         if batch.height != len(lines):
             raise DamageError("frames.not_an_object")
-        # Columns made as nulls share one block of zeros; parsed as nulls, they take as much room as full ones.
-        columns = convert(batch, lines)
-        return pl.DataFrame([column if column.count() else column.clear(len(column)) for column in columns])
+        return convert(batch, lines)
 
     batches: list[pl.DataFrame] = []
-    remaining, threads = read_pieces(path, growing=growing), min(MAX_THREADS, pl.thread_pool_size())
-    started: deque[tuple[list[Lines], Future[pl.DataFrame]]] = deque()
+    remaining, threads = _pieces(path, growing=growing), min(MAX_THREADS, pl.thread_pool_size())
+    started: deque[tuple[list[bytes], Future[pl.DataFrame]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         while True:
             while len(started) <= threads and (pieces := list(islice(remaining, PIECES_PER_BATCH))):
-                started.append((pieces, pool.submit(parse, pieces)))
+                started.append((pieces, pool.submit(recall, pieces, parse)))
             if not started:
                 break
             pieces, parsed = started.popleft()
             try:
-                batches.append(parsed.result())
+                batches.append(with_shared_nulls(parsed.result()))
             except (DamageError, pl.exceptions.PolarsError):
-                row, cause = _first_damage(list(chain.from_iterable(pieces)), parse)
+                row, cause = _first_damage(_lines(b"".join(pieces)), parse)
                 place = line_of(path, sum(map(len, batches)) + row)
                 raise InputError(Problem(path, place, say("frames.damaged_line", cause=cause))) from None
     return pl.concat(batches or [convert(pl.DataFrame(schema=schema), [])])
+
+
+def with_shared_nulls(batch: pl.DataFrame) -> pl.DataFrame:
+    """Columns made as nulls share one block of zeros; read as nulls, they take as much room as full ones."""
+    nulls = pl.Series(dtype=pl.Null).clear(batch.height)
+    return pl.DataFrame([each if each.count() else nulls.cast(each.dtype).alias(each.name) for each in batch])
 
 
 def line_of(path: Path, row: int) -> str:
@@ -69,23 +86,32 @@ def line_of(path: Path, row: int) -> str:
 
 def read_pieces(path: Path, *, growing: bool) -> Iterator[Lines]:
     """The lines that are not blank, some hundreds at a time."""
+    return map(_lines, _pieces(path, growing=growing))
+
+
+def _pieces(path: Path, *, growing: bool) -> Iterator[bytes]:
+    """Each has whole lines, and one at least is not blank."""
     if growing and not path.exists():
         return
     with path.open("rb") as file:
         torn = False
         # Reading on after a torn line would meet the rest of it as if it were a new one.
         while not torn and (piece := file.read(PIECE_BYTES)):
-            lines = (piece + file.readline()).split(b"\n")
-            if growing:
-                torn = bool(lines.pop())
-            if lines := list(filter(bytes.strip, lines)):
-                yield lines
+            piece += file.readline()
+            if torn := growing and not piece.endswith(b"\n"):
+                piece = piece[: piece.rfind(b"\n") + 1]
+            if piece and not piece.isspace():
+                yield piece
 
 
-def _first_damage(lines: Lines, parse: Callable[[list[Lines]], pl.DataFrame]) -> tuple[int, str | None]:
+def _lines(piece: bytes) -> Lines:
+    return list(filterfalse(bytes.isspace, BytesIO(piece)))  # several times as fast as `split`
+
+
+def _first_damage(lines: Lines, parse: Parse) -> tuple[int, str | None]:
     def cause_in(start: int, end: int) -> str | None:
         try:
-            parse([lines[start:end]])
+            parse([b"".join(lines[start:end])])
         except DamageError as damage:
             return damage.cause
         except pl.exceptions.PolarsError:  # its message may quote private text

@@ -17,18 +17,24 @@ from numpy.typing import NDArray
 
 from prober.errors import InputError, Problem
 from prober.records import Value
-from prober.store.batches import DamageError, Lines, line_of, read_batches
+from prober.store.batches import DamageError, Lines, Parse, Recall, line_of, parse_anew, read_batches
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
+from prober.store.parsed import FILE, MIN_BYTES, ParsedBatches
 from prober.study.gates import labels_of
 from prober.study.questions import Noul, Number, Question, Score, Tags, Text
 from prober.wording import say
 
 Fields = Mapping[str, pl.DataType | type[pl.DataType]]
 # From a question's name, a batch's positions and its probabilities by option, to one figure a trial.
-Reducer = Callable[[str, pl.Series, NDArray[np.float64]], pl.Series]
+Reducer = Callable[[str, NDArray[np.uint32], NDArray[np.float64]], NDArray[np.float32]]
 
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+DETAILS: Fields = {
+    **dict.fromkeys(("queue_ms", "backoff_ms", "server_ms", "finished_at"), pl.Float64),
+    "attempts": pl.Int32,
+    "request_id": pl.String,
+}
 _COUNTS = ("repeat", "tool_calls", *TOKENS)
 _AMOUNTS = ("latency_ms", "cost", *_COUNTS)
 _NAMES = ("model", "fingerprint", "provider", "reason")
@@ -91,30 +97,43 @@ def read_trials(
     folder: RunFolder,
     manifest: Manifest,
     labels: pl.DataFrame | None = None,
-    extra: Fields | None = None,
+    *,
+    details: bool = False,
     reduce: Reducer | None = None,
+    keep: bool = False,
 ) -> pl.DataFrame:
-    """A row a finished trial, in file order. Pass `labels` if they are at hand, and `extra` for more fields.
+    """A row a finished trial, in file order. Pass `labels` if they are at hand; they may be `packed`.
 
-    With `packed` labels there is no column `sample`.
+    Columns: target, source, position (its row in `labels`), repeat, status, model, fingerprint, provider, reason,
+    context, latency_ms, cost, tool_calls, TOKENS and, with `details`, DETAILS; for each question value:Q, raw:Q (what
+    `only_if` nulled) and confidence:Q. Probabilities would not fit in memory, so they are reduced as they are read: to
+    top:Q, the largest, and, with `reduce`, to reduced:Q.
 
-    Columns: target, source, sample, position (its row in `labels`), repeat, status, model, fingerprint, provider,
-    reason, context, latency_ms, cost, tool_calls and TOKENS; for each question value:Q, raw:Q (what `only_if` nulled)
-    and confidence:Q. Probabilities would not fit in memory, so they are reduced as they are read: to top:Q, the
-    largest, and to reduced:Q, which is what `reduce` makes of them.
+    `keep` stores the frames of a large file for every later reader, so it is for the scorer, with its `reduce`.
     """
     labels = read_labels(folder, manifest) if labels is None else labels
-    trials = _read(folder.trials_path, manifest, labels, manifest.study.questions, extra or {}, reduce)
+    path, questions = folder.trials_path, manifest.study.questions
+    parsed = None
+    if (keep or (folder.path / FILE).exists()) and path.exists() and path.stat().st_size >= MIN_BYTES:
+        rows = labels.select(_keys(labels), pl.selectors.starts_with("label:")).hash_rows().to_numpy().tobytes()
+        about = repr((questions, list(manifest.targets), list(manifest.sources))).encode()
+        parsed = ParsedBatches(folder, [rows, about], keep=keep)
+    unwanted = [*DETAILS] * (not details) + [f"reduced:{name}" for name in questions if not reduce]
+
+    def recall(pieces: list[bytes], parse: Parse) -> pl.DataFrame:
+        return (parsed.recall(pieces, parse) if parsed else parse(pieces)).drop(unwanted, strict=False)
+
+    trials = _read(path, manifest, labels, questions, DETAILS if details or (keep and parsed) else {}, reduce, recall)
     pair = pl.col("repeat").cast(pl.UInt64) * len(manifest.targets) + pl.col("target").to_physical()
-    _refuse_repeats(
-        folder.trials_path, trials.select(pair * labels.height + pl.col("position")).to_series(), "frames.same_trial"
-    )
+    _refuse_repeats(path, trials.select(pair * labels.height + pl.col("position")).to_series(), "frames.same_trial")
+    if parsed:
+        parsed.save()
     return trials
 
 
 def read_superseded(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame) -> pl.DataFrame:
     """Like `read_trials` without the answers. One trial can be set aside many times."""
-    return _read(folder.superseded_path, manifest, labels, {}, {}, None)
+    return _read(folder.superseded_path, manifest, labels, {}, {}, None, parse_anew)
 
 
 def _read(
@@ -124,6 +143,7 @@ def _read(
     questions: Mapping[str, Question],
     extra: Fields,
     reduce: Reducer | None,
+    recall: Recall,
 ) -> pl.DataFrame:
     answers = {"answers": pl.Struct({name: _answer_type(q) for name, q in questions.items()})} if questions else {}
     texts = dict.fromkeys(("target", "source", "sample", "status", *_NAMES), pl.String)
@@ -133,7 +153,6 @@ def _read(
     keys = _keys(labels).to_numpy() if path.exists() else np.empty(0, np.uint64)
     order = np.argsort(keys).astype(np.uint32)
     keys = keys[order]
-    unwanted = [] if labels["sample"].dtype == pl.String else ["sample"]
 
     def convert(batch: pl.DataFrame, lines: Lines) -> pl.DataFrame:
         _require(batch, "target", "source", "sample", "repeat", "status")
@@ -143,9 +162,9 @@ def _read(
         found = np.searchsorted(keys, wanted)
         if (found == len(keys)).any() or (keys[found] != wanted).any():
             raise DamageError("frames.unknown_sample")
-        positions = pl.Series("position", order[found])
+        positions = order[found]
         columns = [
-            positions,
+            pl.Series("position", positions),
             _in_numpy(batch["latency_ms"]),
             *(_whole(batch[name]) for name in _COUNTS),
             _one_of(batch["target"], list(manifest.targets), "frames.unknown_target"),
@@ -160,12 +179,13 @@ def _read(
             given = batch["answers"].struct.unnest()
             for name, question in questions.items():
                 parts = given[name].struct.unnest()
-                blank = ok & parts["value"].is_null() & parts["raw_value"].is_null()
-                _require_value(name, map(lines.__getitem__, blank.arg_true().to_list()))
+                if parts["value"].has_nulls():
+                    blank = ok & parts["value"].is_null() & parts["raw_value"].is_null()
+                    _require_value(name, map(lines.__getitem__, blank.arg_true().to_list()))
                 columns += _answer_columns(parts, name, question, positions, reduce)
-        return batch.drop(*answers, *unwanted).with_columns(columns)
+        return batch.drop(*answers, "sample", *(each.name for each in columns), strict=False).hstack(columns)
 
-    return read_batches(path, schema, convert, growing=True)
+    return read_batches(path, schema, convert, growing=True, recall=recall)
 
 
 def _keys(frame: pl.DataFrame) -> pl.Series:
@@ -186,10 +206,10 @@ def _answer_type(question: Question) -> pl.Struct:
 
 
 def _answer_columns(
-    parts: pl.DataFrame, name: str, question: Question, positions: pl.Series, reduce: Reducer | None
+    parts: pl.DataFrame, name: str, question: Question, positions: NDArray[np.uint32], reduce: Reducer | None
 ) -> list[pl.Series]:
     _check_range(parts["confidence"], name, high=1, key="frames.bad_confidence")
-    top, reduced = np.full(parts.height, np.nan), pl.Series(dtype=pl.Float32).clear(parts.height)
+    top, reduced = np.full(parts.height, np.nan), np.full(parts.height, np.nan, np.float32)
     if "probabilities" in parts and parts["probabilities"].null_count() < parts.height:
         matrix = parts["probabilities"].struct.unnest().to_numpy()
         if (matrix < 0).any() or (matrix > 1 + 1e-6).any():
@@ -201,7 +221,7 @@ def _answer_columns(
         _typed(parts["raw_value"], name, question).alias(f"raw:{name}"),
         _in_numpy(parts["confidence"]).alias(f"confidence:{name}"),
         pl.Series(f"top:{name}", top, nan_to_null=True),
-        reduced.alias(f"reduced:{name}"),
+        *[pl.Series(f"reduced:{name}", reduced, nan_to_null=True)] * bool(reduce),
     ]
 
 

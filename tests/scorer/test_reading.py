@@ -81,7 +81,7 @@ def test_mangled_bytes_are_refused_or_read_as_a_json_parser_reads_them(folder, p
         # Two lines spliced into one repeat their keys; the first line's values are the ones read.
         lines = filter(bytes.strip, content.split(b"\n")[:-1])
         rows = [json.loads(line, object_pairs_hook=lambda pairs: dict(pairs[::-1])) for line in lines]
-        assert found["sample"].to_list() == [row["sample"] for row in rows]
+        assert [f"s{position}" for position in found["position"]] == [row["sample"] for row in rows]
         assert found["value:topic"].to_list() == [row["answers"]["topic"]["value"] for row in rows]
 
 

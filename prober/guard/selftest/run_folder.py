@@ -69,8 +69,8 @@ class _Stage:
         labels = read_labels(folder, manifest)
         trials = read_trials(folder, manifest, labels).filter(pl.col("status") == "ok")
         stored, self.questions = StoredLeaks(folder, manifest, labels, trials), manifest.study.questions
-        rows = trials.select("source", "sample", "position").unique().iter_rows()
-        positions = {(source, sample): position for source, sample, position in rows}
+        rows = labels.select("source", "sample").with_row_index()[trials["position"].unique()].iter_rows()
+        positions = {(source, sample): position for position, source, sample in rows}
         usable = islice((sample for sample in stored if (sample.source, sample.id) in positions), RUNS_TRIED)
         tried = {positions[sample.source, sample.id]: sample for sample in usable}
         right = stored.right_answers(list(tried), self.questions)

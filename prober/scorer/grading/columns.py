@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from prober.scorer.stats import Floats
+from prober.scorer.stats import Floats, Ints
 from prober.study.questions import Noul, Number, Question, Questions, Tags, Text
 from prober.study.values import TAG_SEPARATOR, answer_key, is_right
 
@@ -44,12 +45,18 @@ def record_right(rights: Iterable[pl.Series]) -> pl.Expr:
     return pl.min_horizontal([*rights] or [pl.lit(None, pl.Boolean)])
 
 
-def brier_column(labels: pl.Series, probabilities: Floats) -> pl.Series:
-    """`probabilities` has a column for each option. It is NaN for an option that was not offered."""
-    errors = np.nan_to_num(probabilities)
-    errors[np.arange(len(errors)), labels.to_physical().fill_null(0).to_numpy()] -= 1
-    unknown = np.isnan(probabilities).all(axis=1) | labels.is_null().to_numpy()
-    return pl.Series(np.where(unknown, np.nan, np.einsum("ij,ij->i", errors, errors)), dtype=pl.Float32)
+def codes(options: pl.Series) -> Ints:
+    """Each row's place among its question's options, or -1."""
+    return options.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def brier_column(labels: Ints, probabilities: Floats) -> NDArray[np.float32]:
+    """`labels` are `codes`. `probabilities` has a column for each option, with NaN for one that was not offered."""
+    absent = np.isnan(probabilities)
+    errors = np.where(absent, 0, probabilities)
+    errors[np.arange(len(errors)), labels] -= 1
+    unknown = absent.all(axis=1) | (labels < 0)
+    return np.where(unknown, np.nan, np.einsum("ij,ij->i", errors, errors)).astype(np.float32)
 
 
 def confidence_column(question: Question, reported: pl.Series, top: pl.Series) -> pl.Series:

@@ -1,9 +1,9 @@
 """The figures of one target on one set of samples."""
 
 import numpy as np
-import polars as pl
 
 from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
+from prober.scorer.grading.columns import codes
 from prober.scorer.metrics.calibration import calibration
 from prober.scorer.metrics.results import Confusion, ConfusionCell, Estimate, FieldConfidence, Mean, Metrics, NamedPair
 from prober.scorer.metrics.usage import TargetUsage
@@ -90,13 +90,8 @@ def _confidence(confidence: Floats, labelled: Flags, wrong: Flags, gates: Gates,
     )
 
 
-def codes(options: pl.Series, rows: Ints) -> Ints:
-    """Each row's place among its question's options, or -1."""
-    return options.gather(rows).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-
-
 def _distance(marks: GradedQuestion, rows: Ints) -> Mean | None:
-    labels, values = codes(marks.labels, rows), codes(marks.values, rows)
+    labels, values = codes(marks.labels.gather(rows)), codes(marks.values.gather(rows))
     return mean(np.abs(labels - values)[(labels >= 0) & (values >= 0)].astype(np.float64))
 
 
@@ -104,9 +99,8 @@ def _confusion(marks: GradedQuestion, rows: Ints) -> Confusion:
     options = options_of(marks.question)
     answers = [None, *options]
     rows = rows[marks.labelled[rows]]
-    keys, counts = np.unique(
-        codes(marks.labels, rows) * len(answers) + codes(marks.values, rows) + 1, return_counts=True
-    )
+    labels, values = codes(marks.labels.gather(rows)), codes(marks.values.gather(rows))
+    keys, counts = np.unique(labels * len(answers) + values + 1, return_counts=True)
     largest_first = np.argsort(-counts, kind="stable")
     cells = [
         ConfusionCell(options[key // len(answers)], answers[key % len(answers)], size)

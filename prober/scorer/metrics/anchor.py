@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 
 from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
-from prober.scorer.metrics.accuracy import LABELLED, accuracy, codes
+from prober.scorer.grading.columns import codes
+from prober.scorer.metrics.accuracy import LABELLED, accuracy
 from prober.scorer.metrics.results import AnchorCheck, AnchorStatus, Estimate, LabelGap
 from prober.scorer.population import Population
 from prober.scorer.stats import Ints, estimate, exact, gap_interval, rate
@@ -54,8 +55,9 @@ def _label_gaps(
     """
     if not (options := options_of(marks.question)):  # free-text labels may be private
         return []
+    labels = codes(marks.labels)
     (real_sizes, real_hits), (test_sizes, test_hits) = (
-        [np.bincount(codes(marks.labels, part), minlength=len(options)) for part in (rows, rows[marks.right[rows]])]
+        [np.bincount(labels[part], minlength=len(options)) for part in (rows, rows[marks.right[rows]])]
         for rows in (real_rows, test_rows)
     )
     parts = sign * (overall.share * real_sizes - real_hits)

@@ -161,6 +161,9 @@ class Judgement:
         return "voided" if any(target == candidate.name for target, _ in self.objections) else None
 
 
-def judgements_of(run: GradedRun, targets: dict[str, GradedAnswers], gates: Gates) -> dict[str, Judgement]:
-    """By candidate. `targets` are the run's, under any labels."""
-    return {name: Judgement.of(pairing, run) for name, pairing in pairings_of(run, targets, gates).items()}
+def judgements_of(
+    run: GradedRun, targets: dict[str, GradedAnswers], gates: Gates, *, intervals: bool = True
+) -> dict[str, Judgement]:
+    """By candidate. `targets` are the run's, under any labels. Gates that are not shown need no `intervals`."""
+    pairings = pairings_of(run, targets, gates).items()
+    return {name: replace(Judgement.of(pairing, run), intervals=intervals) for name, pairing in pairings}

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import scipy
 
+from prober.scorer.grading.columns import codes
 from prober.scorer.stats import ALPHA, Flags, Floats, Ints
 from prober.scorer.verdict.bounds import Bounds
 from prober.scorer.verdict.pairing import Pairing
@@ -19,14 +20,12 @@ def mentions(column: pl.Series, labels: list[str], rows: Ints) -> Ints:
     """A key for each label that each of `rows` holds: the row times the number of labels, plus the label's index."""
     if not len(rows):
         return np.empty(0, np.int64)
-    if not isinstance(kind := column.dtype, pl.Enum):
-        pairs = pl.DataFrame({"row": rows, "label": column.gather(rows)}).explode("label").drop_nulls()
-        rows, codes = pairs["row"].to_numpy(), pairs["label"].cast(pl.Enum(labels)).to_physical().to_numpy()
-    else:
-        listed, index = kind.categories.to_list(), {label: at for at, label in enumerate(labels)}
-        places = np.array([*(index[label] for label in listed), -1])
-        codes = places[np.nan_to_num(column.to_physical().to_numpy()[rows], nan=-1).astype(int)]
-    keys: Ints = (rows.astype(np.int64) * len(labels) + codes)[codes >= 0]
+    held = column.gather(rows)
+    if held.dtype == pl.List:
+        pairs = pl.DataFrame({"row": rows, "label": held}).explode("label")
+        rows, held = pairs["row"].to_numpy(), pairs["label"]
+    places = codes(held.cast(pl.String).cast(pl.Enum(labels)))
+    keys: Ints = (rows.astype(np.int64) * len(labels) + places)[places >= 0]
     return keys
 
 
