@@ -98,6 +98,12 @@ def test_a_criterion_leaks_the_sample_that_it_quotes_under_its_own_option():
     assert leaked(quoting("tech_support")) == set()
 
 
+def test_a_state_may_hold_a_number_too_large_to_be_exact():
+    samples = [Sample("s", "large", {"text": "I was charged twice this month", "amount": 1e22}, {"team": "billing"})]
+
+    assert leaked("I was charged twice this month (1e+22) -> billing", samples) == {"large"}
+
+
 def test_a_short_text_is_the_sample_when_the_state_has_nothing_more():
     samples = [Sample("s", "short", {"text": "没有"}, {"team": "other"})]
 

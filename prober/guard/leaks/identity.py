@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 from prober.guard.leaks.claims import Topic
 from prober.guard.leaks.matching import needle
 from prober.records import Sample
-from prober.study.cells import read_name
+from prober.study.cells import scalar_text
 from prober.study.states import leaves, word_letters
 
 SURVEYED_SAMPLES = 2000
@@ -26,7 +26,7 @@ class Identity:
 
     def __init__(self, samples: Iterable[Sample]) -> None:
         states = [sample.state for sample in islice(samples, SURVEYED_SAMPLES)]
-        variety = {column: len({repr(state.get(column)) for state in states}) for column in states[0]} if states else {}
+        variety = {column: _variety(states, column) for column in states[0]} if states else {}
         most = max(variety.values(), default=0)
         # A ticket's number differs in every sample. It must not hide a message that sometimes repeats.
         worded = (n for column, n in variety.items() if n >= most / 4 and _is_worded(states[:SURVEYED_TOPICS], column))
@@ -45,7 +45,7 @@ class Identity:
         return {key for key, count in counts.items() if count >= max(SHARED_BY, len(self._states) / 2)}
 
     def is_shared(self, text: str) -> bool:
-        return read_name(text) in self._shared
+        return scalar_text(text) in self._shared
 
     def anchor(self, value: Any) -> str:
         """The text to search for in the value of an identifying column."""
@@ -54,12 +54,18 @@ class Identity:
         return max(texts_of(value), key=lambda text: (text not in self._shared, len(text)), default="")
 
 
+def _variety(states: list[dict[str, Any]], column: str) -> int:
+    values = (state.get(column) for state in states)
+    return len({value if type(value) is str else (repr(value),) for value in values})  # repr is slow on long texts
+
+
 def _is_worded(states: list[dict[str, Any]], column: str) -> bool:
-    return sum(word_letters(text) for state in states for text in texts_of(state.get(column))) >= len(states)
+    letters = (word_letters(text) for state in states for text in texts_of(state.get(column)))
+    return any(total >= len(states) for total in accumulate(letters))
 
 
 def texts_of(value: Any) -> list[str]:
-    return [read_name(leaf) for _, leaf in leaves(value) if leaf is not None]
+    return [scalar_text(leaf) for _, leaf in leaves(value) if leaf is not None]
 
 
 def fields_of(sample: Sample) -> list[str]:

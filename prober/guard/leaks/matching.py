@@ -7,8 +7,7 @@ so a plain substring search, or one automaton for many answers, finds true match
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
-from itertools import compress
+from functools import cache, lru_cache
 from typing import Any
 
 import ahocorasick
@@ -20,6 +19,7 @@ from prober.words import LETTER
 BATCH_CHARS = 2_000_000
 HEAD_CHARS = 32
 PIECE_CHARS = 20
+GRAM_CHARS = 4
 SIFT_CHARS = 50_000  # past this, searching a text once for each candidate is slower than an automaton
 
 Places = dict[str, list[int]]
@@ -102,8 +102,15 @@ def sift(candidates: Sequence[str], folded: str) -> Iterable[int]:
     if len(folded) > SIFT_CHARS:
         return range(len(candidates))
     pieces = _letters("\0".join(map(_pieces, candidates))).split("\0")
-    present = map(_letters(folded).__contains__, pieces)
-    return dict.fromkeys(index // 3 for index in compress(range(len(pieces)), present))
+    letters, grams = _letters_and_grams(folded)
+    return dict.fromkeys([n // 3 for n, piece in enumerate(pieces) if piece[:GRAM_CHARS] in grams and piece in letters])
+
+
+@lru_cache(maxsize=1)
+def _letters_and_grams(folded: str) -> tuple[str, set[str]]:
+    """Looking a piece's start up among the text's short runs of letters spares most searches of the text."""
+    letters = _letters(folded)
+    return letters, {letters[at : at + size] for at in range(len(letters) + 1) for size in range(GRAM_CHARS + 1)}
 
 
 def _pieces(text: str) -> str:

@@ -118,10 +118,11 @@ class Search:
         if not isinstance(self._samples, SampleSet) or len(folded) > SIFT_CHARS:
             yield from self._in_any_order()
             return
-        rows, anchor = self._samples.fields(), self.identity.anchor
-        while batch := list(islice(rows, MIN_BATCH)):
-            anchors = ([anchor(state.get(column)) for _, _, state, *_ in batch] for column in self.identity.columns)
-            yield from (Sample(*batch[n]) for n in sorted({n for texts in anchors for n in sift(texts, folded)}))
+        states, anchor = self._samples.states(), self.identity.anchor
+        for first in range(0, len(self._samples), MIN_BATCH):
+            batch = list(islice(states, MIN_BATCH))
+            anchors = ([anchor(state.get(column)) for state in batch] for column in self.identity.columns)
+            yield from map(self._samples.in_row, sorted({first + n for texts in anchors for n in sift(texts, folded)}))
 
     def in_examples(self, examples: Sequence[Sample], where: str) -> list[Leak]:
         """The answers that a local target was taught for the samples."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import regex
@@ -24,32 +24,35 @@ _UNIT = f"个?(?P<unit>{'|'.join(CHINESE_UNITS)})"
 _LETTER = rf"[{LETTER}--\d]"
 _DAY_AND_MONTH = regex.compile(r"([0-3]\d)\.(0\d|1[0-2])")
 _PLAIN_WORD = re.compile(r" *([A-Za-zА-я]++)(?![^ .,?])")  # most tokens, at a fraction of the cost of _TOKEN
-_TOKEN = regex.compile(
-    "|".join(
-        (
-            rf"(?P<word>{_LETTER}++(?![\d+#]))",  # the commonest first, for speed
-            r"(?P<date>\d{4}(?P<mark>[-/.])\d\d?(?P=mark)\d\d?|\d\d?(?P<mark>[-/])\d\d?(?P=mark)\d{4}"
-            r"|\d\d?\.\d\d?\.\d{4}|\d\d?/\d\d?/\d\d|\d\d\.[01]\d\.\d\d)(?!\.?\d)",
-            r"(?P<time>(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::00)?(?!\d)|(?= ?(?i:[ap]\.?m\b)))"
-            r"(?: ?(?P<half>(?i:[ap]))\.?(?i:m)\b)?)",
-            rf"(?:(?P<half>上午|早上|凌晨|下午|晚上) ?)?"
-            rf"(?P<time>(?P<hour>\d\d?|{_NUMERAL}) ?点(?:(?P<minute>半|\d\d|{_NUMERAL})分?)?)",
-            r"(?P<exponent>\d(?:\.\d{1,20})?[eE][-+]?\d\d?)(?!\w)",
-            # A version, an address or a hash has no value but itself.
-            r"(?i:v)?(?P<code>\d{1,9}+(?:\.\d{1,2}(?!\d)(?:\.\d++)++|\.\d{3}(?:\.\d{3})*\.\d{1,2}(?!\d)(?:\.\d++)*))",
-            rf"(?P<code>{_LETTER}*+\d++{_LETTER}++\d{LETTER}*+)",
-            rf"(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])|(?P<month>\d\d?|十?[{_DIGIT}十]) ?月份?",
-            rf"(?P<percent>百分之)?(?P<figure>(?:(?<![\w)%] ?)-|(?<=\p{{L}} )-)?"
-            rf"(?:[1-9]\d{{0,2}}(?P<group>[ ,'_.])\d{{3}}(?:(?P=group)\d{{3}}){{0,9}}(?!\d)(?:[.,]\d{{1,20}})?"
-            rf"|\d{{1,40}}(?:\.\d{{1,20}}|(?<!,\d+),\d{{1,2}}(?![,]?\d))?)|{_NUMERAL})"
-            rf"(?:(?i:st|nd|rd|th)\b|-(?:го|й|е|я|м|х|ти)\b|(?P<scale>M\b| ?[百千]?[万亿]))?(?: ?{_UNIT})?",
-            rf"(?P<word>{_LETTER}++(?:\+\+|#(?!\w))?|[%\p{{So}}])",
-            rf"(?P<characters>[{UNSPACED}](?:(?![{_DIGIT}十周星礼百上早凌下晚])[{UNSPACED}])*)",
-            r"[,;:()|/]",
-        )
-    ),
-    regex.V1,
+_TOKEN = "|".join(
+    (
+        rf"(?P<word>{_LETTER}++(?![\d+#]))",  # the commonest first, for speed
+        r"(?P<date>\d{4}(?P<mark>[-/.])\d\d?(?P=mark)\d\d?|\d\d?(?P<mark>[-/])\d\d?(?P=mark)\d{4}"
+        r"|\d\d?\.\d\d?\.\d{4}|\d\d?/\d\d?/\d\d|\d\d\.[01]\d\.\d\d)(?!\.?\d)",
+        r"(?P<time>(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::00)?(?!\d)|(?= ?(?i:[ap]\.?m\b)))"
+        r"(?: ?(?P<half>(?i:[ap]))\.?(?i:m)\b)?)",
+        rf"(?:(?P<half>上午|早上|凌晨|下午|晚上) ?)?"
+        rf"(?P<time>(?P<hour>\d\d?|{_NUMERAL}) ?点(?:(?P<minute>半|\d\d|{_NUMERAL})分?)?)",
+        r"(?P<exponent>\d(?:\.\d{1,20})?[eE][-+]?\d\d?)(?!\w)",
+        # A version, an address or a hash has no value but itself.
+        r"(?i:v)?(?P<code>\d{1,9}+(?:\.\d{1,2}(?!\d)(?:\.\d++)++|\.\d{3}(?:\.\d{3})*\.\d{1,2}(?!\d)(?:\.\d++)*))",
+        rf"(?P<code>{_LETTER}*+\d++{_LETTER}++\d{LETTER}*+)",
+        rf"(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])|(?P<month>\d\d?|十?[{_DIGIT}十]) ?月份?",
+        rf"(?P<percent>百分之)?(?P<figure>(?:(?<![\w)%] ?)-|(?<=\p{{L}} )-)?"
+        rf"(?:[1-9]\d{{0,2}}(?P<group>[ ,'_.])\d{{3}}(?:(?P=group)\d{{3}}){{0,9}}(?!\d)(?:[.,]\d{{1,20}})?"
+        rf"|\d{{1,40}}(?:\.\d{{1,20}}|(?<!,\d+),\d{{1,2}}(?![,]?\d))?)|{_NUMERAL})"
+        rf"(?:(?i:st|nd|rd|th)\b|-(?:го|й|е|я|м|х|ти)\b|(?P<scale>M\b| ?[百千]?[万亿]))?(?: ?{_UNIT})?",
+        rf"(?P<word>{_LETTER}++(?:\+\+|#(?!\w))?|[%\p{{So}}])",
+        rf"(?P<characters>[{UNSPACED}](?:(?![{_DIGIT}十周星礼百上早凌下晚])[{UNSPACED}])*)",
+        r"[,;:()|/]",
+    )
 )
+
+
+@cache
+def _token() -> regex.Pattern[str]:
+    """Compiled on first use: it takes 40 ms, and most commands never need it."""
+    return regex.compile(_TOKEN, regex.V1)
 
 
 @dataclass(slots=True)
@@ -76,7 +79,7 @@ def terms_of(sentence: str) -> Sequence[Term]:
     while True:
         while plain := _PLAIN_WORD.match(sentence, end):
             _add_word(terms, plain[1], plain.start(1), end := plain.end())
-        if not (found := _TOKEN.search(sentence, end, concurrent=False)):
+        if not (found := _token().search(sentence, end, concurrent=False)):
             return terms
         start, end = found.span()
         if word := found["word"]:
