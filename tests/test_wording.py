@@ -43,3 +43,9 @@ def test_a_word_follows_its_number_and_users_braces_stay_text():
     words = Words("en", "common")
     assert [words.format("{n:,} {n:row|rows}", n=n) for n in (0, 1, 2000)] == ["0 rows", "1 row", "2,000 rows"]
     assert words("known", names=["{names}"]) == "known: {names}"
+
+
+def test_chinese_keeps_a_space_only_beside_a_latin_value(monkeypatch):
+    monkeypatch.setitem(catalogue("zh", "common"), "example", "交给 {name} 处理")
+    filled = [Words("zh", "common")("example", name=name) for name in ("jev", "现用 模型", "v2模型")]
+    assert filled == ["交给 jev 处理", "交给现用 模型处理", "交给 v2模型处理"]

@@ -13,7 +13,7 @@ from prober.init.options import InitOptions
 from prober.init.split import EXAMPLES, SAMPLES
 from prober.study.questions import Choice, Date, Noul, Number, Question, Questions, Score, Tags
 from prober.text import printable
-from prober.wording import say
+from prober.wording import own_language, say
 
 CURRENT = "split/current.jsonl"
 PROMPT = "prompt.json"
@@ -77,8 +77,9 @@ def study_text(name: str, draft: Draft) -> str:
     ]
     for question_name, question in draft.questions.items():
         lines += _question_lines(question_name, question)
-    if draft.uncompared:
-        lines += ["[report]", _optional("uncompared", list(draft.uncompared), True), ""]
+    report = [_pair("language", language)] if (language := own_language()) else []
+    report += [_optional("uncompared", list(draft.uncompared), True)] if draft.uncompared else []
+    lines += ["[report]", *report, ""] if report else []
     return "\n".join([*lines, *draft.targets, _comment("gates"), "# [gates]", "# accuracy_margin = 0.03", ""])
 
 

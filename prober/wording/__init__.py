@@ -5,6 +5,7 @@ Phrases are format strings with two additions. A list or tuple is joined with th
 """
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
@@ -15,6 +16,9 @@ from typing import Any, Literal, Self
 Language = Literal["en", "zh"]
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
 _COMMA, _SPACE = {"en": ", ", "zh": "、"}, {"en": " ", "zh": ""}
+# Chinese phrases have a space beside a blank, for a Latin name. It goes where Chinese ends up on both sides of it.
+_GAP, _WIDE = "\ufdd0", "[\u3001-\u303f\u3400-\u9fff\uff01-\uff60]"
+_NEEDLESS_GAP = f"(?<={_WIDE}){_GAP}(?={_WIDE})"
 
 
 def own_language() -> Language | None:
@@ -59,7 +63,11 @@ class Words(Formatter):
         self.language, self._phrases = language, catalogue(language, area)
 
     def __call__(self, key: str, /, **values: object) -> str:
-        return self.vformat(self._phrases[key], (), values)
+        phrase = self._phrases[key]
+        if self.language != "zh":
+            return self.vformat(phrase, (), values)
+        filled = self.vformat(phrase.replace(" {", _GAP + "{").replace("} ", "}" + _GAP), (), values)
+        return re.sub(_NEEDLESS_GAP, "", filled).replace(_GAP, " ")
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:

@@ -288,3 +288,8 @@ def test_a_column_as_pandas_saves_it_gives_its_question(tmp_path, cells, kind, l
     study, _ = start(tmp_path, tickets(team=lambda n: cells[n % len(cells)]))
     assert study.spec.questions["team"].type == kind
     assert {repr(sample.labels["team"]) for sample in study.samples} == set(map(repr, labels))
+
+
+def test_a_study_keeps_the_language_that_it_was_made_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROBER_LANG", "zh")
+    assert start(tmp_path, tickets())[0].spec.report.language == "zh"
