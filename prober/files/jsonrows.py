@@ -13,7 +13,7 @@ import orjson
 from prober.errors import Problem
 from prober.files.layouts import by_position, document_rows
 from prober.files.rows import MAX_ROW_DEPTH, Row, nests_too_deeply
-from prober.files.text import MEND_CUT_EMOJI, blocks, is_utf8, open_bytes, open_text, read_bytes, refusal
+from prober.files.text import MEND_CUT_EMOJI, blocks, check_size, is_utf8, open_bytes, open_text, refusal
 from prober.wording import say
 
 # A document has to be read whole; JSONL has no such limit.
@@ -102,7 +102,7 @@ def _is_one_document(path: Path, encoding: str) -> bool:
 
 
 def _document(path: Path, encoding: str) -> Any:
-    read_bytes(path, MAX_DOCUMENT_BYTES, say("files.json.too_large", mebibytes=MAX_DOCUMENT_BYTES // 2**20))
+    check_size(path, MAX_DOCUMENT_BYTES, say("files.json.too_large", mebibytes=MAX_DOCUMENT_BYTES // 2**20))
     with open_text(path, encoding) as file:
         text = file.read()
     try:

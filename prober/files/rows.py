@@ -84,19 +84,27 @@ def read_structure(text: str) -> list[Any] | dict[str, Any] | None:
     text = text.strip()
     if text[:1] + text[-1:] not in ("[]", "{}"):
         return None
-    parsed = None
-    with suppress(orjson.JSONDecodeError):
+    try:
         parsed = orjson.loads(text)
-    if parsed is None and len(text) <= MAX_LITERAL_CHARACTERS:
-        if _NUMPY_ARRAY.fullmatch(text):
-            text = f"[{','.join(_ITEM.findall(text))}]"
-        elif "' '" in text:  # Python would join the two into one
-            return None
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            # The round trip refuses what is Python but not data, such as a set.
-            parsed = orjson.loads(orjson.dumps(ast.literal_eval(text)))
-    return parsed if isinstance(parsed, list | dict) and not nests_too_deeply([parsed]) else None
+    except orjson.JSONDecodeError:
+        parsed = _read_literal(text)
+    # Each level takes two characters, so a short text cannot nest too deeply.
+    too_deep = len(text) >= 2 * MAX_ROW_DEPTH and nests_too_deeply([parsed])
+    return parsed if isinstance(parsed, list | dict) and not too_deep else None
+
+
+def _read_literal(text: str) -> Any:
+    if len(text) > MAX_LITERAL_CHARACTERS:
+        return None
+    if _NUMPY_ARRAY.fullmatch(text):
+        text = f"[{','.join(_ITEM.findall(text))}]"
+    elif "' '" in text:  # Python would join the two into one
+        return None
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # The round trip refuses what is Python but not data, such as a set.
+        return orjson.loads(orjson.dumps(ast.literal_eval(text)))
+    return None
 
 
 def position_name(position: int) -> str:

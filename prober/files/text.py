@@ -79,19 +79,22 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
         raise _unopened(path, error) from None
 
 
-def read_bytes(path: Path, max_bytes: int = 2**30, too_large: str = "") -> bytes:
-    content = io.BytesIO()
+def check_size(path: Path, max_bytes: int, too_large: str = "") -> None:
+    """Of the content, which for a gzipped file is counted without being kept."""
     with open_bytes(path) as file:
-        size = file_size(path)
-        while size <= max_bytes and content.write(file.read(BLOCK_SIZE)):
-            size = content.tell()
-    if size > max_bytes:
-        raise refusal(path, too_large or say("files.too_large", mebibytes=max_bytes / 2**20))
-    return content.getvalue()
+        file.seek(max_bytes)
+        if file.read(1):
+            raise refusal(path, too_large or say("files.too_large", mebibytes=max_bytes / 2**20))
+
+
+def read_bytes(path: Path, max_bytes: int = 2**30) -> bytes:
+    check_size(path, max_bytes)
+    with open_bytes(path) as file:
+        return file.read()
 
 
 def read_text(path: Path, max_bytes: int = 64 * 2**20) -> str:
-    read_bytes(path, max_bytes)
+    check_size(path, max_bytes)
     with open_text(path) as file:
         return file.read()
 
@@ -123,12 +126,18 @@ def owner_only(path: Path) -> bool:
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], *, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
+        file.writelines(chunks)
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Write a file whole or not at all. Only its owner can read a private one, from the first byte on."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.unlink(missing_ok=True)  # one left by a kill would keep its permissions
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
-            file.writelines(chunks)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -36,6 +36,8 @@ class StateChoice:
 
 
 def infer_state(options: InitOptions, rows: Sequence[Row]) -> StateChoice:
+    if len(options.state) == 1:
+        return StateChoice(list(options.state), options.state[0], {})
     columns = options.state or list(dict.fromkeys(path for row in rows for path in _paths(row.values)))
     texts = {column: [text_key(row.get(column)) for row in rows] for column in columns}
     if options.state:

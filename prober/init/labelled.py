@@ -2,17 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from prober.errors import Problem
 from prober.files.git import check_kept_from_git
 from prober.files.problems import ROWS_NAMED, ProblemList, first_few
 from prober.files.rows import Row, column_key, read_structure
 from prober.files.tables import MAX_PROBLEMS, guessed_encoding
-from prober.files.text import refusal
+from prober.files.text import refusal, replacing
 from prober.init.infer_questions import Cell, NoQuestionError, described, infer_question, read_cell, safe_name
 from prober.init.infer_state import StateChoice, infer_state
 from prober.init.options import InitOptions
@@ -24,7 +26,6 @@ from prober.init.split import (
     make_split_folder,
     repeats,
     text_rank,
-    write_rows,
 )
 from prober.init.survey import Survey, survey_table
 from prober.init.table import UserTable
@@ -47,19 +48,14 @@ def from_labelled(folder: Path, typed: InitOptions) -> Draft:
     chosen = choose_examples(strata, options.example_share) if trains else set()
     if trains and not chosen:
         raise refusal(options.file, say("init.too_few_rows"))
-
-    def side(examples: bool) -> Iterator[dict[str, Any]]:
-        for position, (row, rank) in enumerate(zip(_as_json(table, survey), ranks, strict=False), 1):
-            if rank is not None and (rank in chosen) == examples:
-                values = row.values if survey.has_ids else {survey.id_column: position} | row.values
-                if row.get(survey.id_column) is None and survey.has_ids:
-                    values = values | {_own_key(row, survey.id_column): f"row {row.number}"}
-                yield values
-
     make_split_folder(folder, options.private)
-    write_rows(folder / SAMPLES, side(examples=False), options.private)
-    if trains:
-        write_rows(folder / EXAMPLES, side(examples=True), options.private)
+    with ExitStack() as stack:
+        names = (SAMPLES, EXAMPLES) if trains else (SAMPLES,)
+        files = {name: stack.enter_context(replacing(folder / name, private=options.private)) for name in names}
+        for position, (row, rank) in enumerate(zip(_as_json(table, survey), ranks, strict=False), 1):
+            if rank is not None:
+                line = orjson.dumps(_with_id(row, position, survey), option=orjson.OPT_APPEND_NEWLINE)
+                files[EXAMPLES if rank in chosen else SAMPLES].write(line)
     kept = [rank for rank in ranks if rank is not None]
     examples = sum(rank in chosen for rank in kept)
     encoding = options.encoding or guessed_encoding(options.file)
@@ -80,8 +76,14 @@ def from_labelled(folder: Path, typed: InitOptions) -> Draft:
     return Draft(options, state, questions, survey.id_column, options.private, targets, told, runnable=trains)
 
 
-def _own_key(row: Row, column: str) -> str:
-    return next((key for key in row.values if column_key(key) == column_key(column)), column)
+def _with_id(row: Row, position: int, survey: Survey) -> dict[str, Any]:
+    column = survey.id_column
+    if not survey.has_ids:
+        return {column: position} | row.values
+    if row.get(column) is not None:
+        return row.values
+    own_key = next((key for key in row.values if column_key(key) == column_key(column)), column)
+    return row.values | {own_key: f"row {row.number}"}
 
 
 def _questions(options: InitOptions, survey: Survey) -> dict[str, Question]:

@@ -29,7 +29,7 @@ def keyed(content: bytes, key: bytes) -> bytes:
 
 def digest_key() -> bytes:
     """Made on first use."""
-    return _key_in(state_folder())
+    return _key_for(os.environ.get("XDG_STATE_HOME"), os.environ.get("HOME"))
 
 
 def key_id() -> str:
@@ -38,7 +38,9 @@ def key_id() -> str:
 
 
 @cache
-def _key_in(folder: Path) -> bytes:
+def _key_for(*_settings: str | None) -> bytes:
+    """Cached by the variables that place the folder, since building its path costs more than a digest."""
+    folder = state_folder()
     path = folder / "digest.key"
     try:
         if not path.exists():

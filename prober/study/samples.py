@@ -152,7 +152,7 @@ class SampleReader:
                 self._refuse(cause)
             elif any(column == narrowing for _, narrowing, _ in self._narrowed):
                 self._tell(cause)
-        self._missing, self._structured = survey.missing, survey.structured
+        self._missing, self._structured = survey.missing, list(dict.fromkeys(survey.structured))
         self._answered = survey.ending_in_answers(columns.state, self._label_columns)
         for column in self._answered:
             self._tell(say("study.source.answer_turn", column=column))
@@ -255,15 +255,15 @@ class SampleReader:
         return str(position)
 
     def _state(self, row: Row) -> dict[str, Any]:
-        state, values, blank = {}, row.values, True
+        state, values = {}, row.values
         for column in self._columns.state:
             cell = values[column] if column in values else find(values, column)
-            if cell is ABSENT or (cell == "" and not row.typed):
-                cell = None
-            elif column in self._structured:
-                cell = read_structure(cell)
-            state[column] = without_last_reply(cell) if column in self._answered else cell
-            blank = blank and cell in (None, "")
+            state[column] = None if cell is ABSENT or (not row.typed and cell == "") else cell
+        for column in self._structured:
+            state[column] = state[column] and read_structure(state[column])
+        for column in self._answered:
+            state[column] = without_last_reply(state[column])
+        blank = not any(state.values()) and all(cell in (None, "") for cell in state.values())
         if blank and any(map(row.has, state)):
             self._gaps[_EMPTY_STATE].append(row.number)
         elif blank:
