@@ -54,9 +54,12 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 @described("cli.root")
 def _root(
+    context: typer.Context,
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help=say("cli.version")),
 ) -> None:
-    pass
+    # A pool of BLAS threads spins as numpy is imported. These need none, and start no program that would inherit this.
+    if context.invoked_subcommand in ("score", "report", "compare", "export"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for command in (

@@ -18,6 +18,6 @@ def report(
     from prober.scorer.score import score_run
     from prober.study.gates import read_gates
 
-    page = write_report(folder, score_run(folder, read_gates(gates) if gates else None), lang)
+    page = write_report(folder, score_run(folder, read_gates(gates) if gates else None, keep=True), lang)
     for path in (page, page.with_name("report.md"), page.with_name("thresholds.json")):
         typer.echo(printable(str(path), 2000))

@@ -93,7 +93,7 @@ def _summarise(folder: Path) -> "RunScore":
     from prober.report.write import write_report
     from prober.scorer.score import score_run
 
-    score = score_run(folder)
+    score = score_run(folder, keep=True)
     try:
         report = write_report(folder, score)
     except OSError as error:

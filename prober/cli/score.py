@@ -20,7 +20,7 @@ def score(
     from prober.scorer.score import score_run
     from prober.study.gates import read_gates
 
-    scored = score_run(folder, read_gates(gates) if gates else None)
+    scored = score_run(folder, read_gates(gates) if gates else None, rows=False)
     if as_json:
         typer.echo(json_bytes(scored))
     else:

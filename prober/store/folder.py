@@ -73,6 +73,11 @@ class RunFolder:
         return [self.path / name for name in ("report.html", "report.md", "thresholds.json")]
 
     @property
+    def derived_paths(self) -> list[Path]:
+        """The reports, and a large run's parsed trials. None may outlive the trials that it was made from."""
+        return [*self.report_paths, self.path / "parsed.zip"]
+
+    @property
     def lock_path(self) -> Path:
         return self.path / "run.lock"
 

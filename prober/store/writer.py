@@ -130,7 +130,7 @@ def _adopt(folder: RunFolder) -> None:
     marker = folder.path / ".gitignore"
     if not any(path != marker or path.stat().st_size for path in folder.path.iterdir()):  # a full disk leaves it empty
         marker.write_bytes(IGNORE_ALL)
-    written = (folder.labels_path, folder.states_path, folder.digests_path, folder.history_path, *folder.report_paths)
+    written = (folder.labels_path, folder.states_path, folder.digests_path, folder.history_path, *folder.derived_paths)
     others = () if _is_ours(folder) else written
     if found := next((path for path in (folder.trials_path, *others) if path.exists()), None):
         raise refusal(folder.path, say("store.not_ours", file=found.name))

@@ -255,7 +255,8 @@ class SampleReader:
         return str(position)
 
     def _state(self, row: Row) -> dict[str, Any]:
-        state, values = {}, row.values
+        state: dict[str, Any] = {}
+        values = row.values
         for column in self._columns.state:
             cell = values[column] if column in values else find(values, column)
             state[column] = None if cell is ABSENT or (not row.typed and cell == "") else cell

@@ -127,6 +127,3 @@ class SampleSet:
     def states(self) -> Iterator[dict[str, Any]]:
         """In file order. It is far quicker than making Samples."""
         return map(orjson.loads, chain.from_iterable(map(self.encoded_states, self.batches())))
-
-    def fields(self) -> Iterator[list[Any]]:
-        return ([getattr(s, name) for name in Sample.__slots__] for s in self.in_file_order())

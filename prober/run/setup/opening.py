@@ -64,7 +64,7 @@ def _open(plan: RunPlan, stack: ExitStack) -> OpenRun:
         rewritten = write_plan(plan)
         _ask_again(plan)
         if rewritten or any(plan.have(name) < sum(plan.passes) for name in plan.ready):
-            for path in folder.report_paths:
+            for path in folder.derived_paths:
                 path.unlink(missing_ok=True)  # if this invocation is cut short, they must not pass for its result
         if not options.stage:
             copy_to_run(study, folder)
