@@ -19,6 +19,7 @@ SAMPLES = "split/samples.jsonl"
 EXAMPLES = "split/examples.jsonl"
 # More would slow the start of every run, and a floor does not need them.
 MAX_EXAMPLES = 20_000
+_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 Stratum = tuple[str, ...]  # a row's labels
@@ -27,8 +28,10 @@ Side = Literal["sample", "example", "spare"]
 
 def text_rank(text: Any, seed: int) -> int:
     """A random number that copies of a text share, whatever their case, width, spacing and punctuation."""
-    key = text_key(text)
-    return int.from_bytes(blake2b(f"{seed}\0{_PUNCTUATION.sub('', key) or key}".encode(), digest_size=8).digest())
+    # Most spaces and marks are ASCII, and bytes lose those at a fraction of a pattern's cost.
+    letters = text_key(text).encode().translate(None, _ASCII_MARKS).decode()
+    key = (letters if letters.isalnum() else _PUNCTUATION.sub("", letters)) or text_key(text)
+    return int.from_bytes(blake2b(f"{seed}\0{key}".encode(), digest_size=8).digest())
 
 
 def choose_examples(strata: dict[int, Stratum], share: float) -> set[int]:
