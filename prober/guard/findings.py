@@ -15,7 +15,6 @@ Code = Literal[
     "leak",  # in a context file
     "prompt_leak",  # in the target's own prompt or training examples, or in a question's wording
     "asymmetry",
-    "different_samples",
     "context_changed",
     "model_changed",
     "labels_changed",  # labels.jsonl was edited inside the folder
@@ -84,7 +83,7 @@ class TargetFindings:
 
 @dataclass(frozen=True, slots=True)
 class Symmetry:
-    """Whether a candidate and its incumbent had the same samples and the same material."""
+    """Whether a candidate and its incumbent had the same material."""
 
     incumbent: str
     status: Status

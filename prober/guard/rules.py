@@ -13,7 +13,7 @@ from prober.text import printable
 from prober.wording import say
 
 VOIDING: frozenset[Code] = frozenset(
-    ("leak", "prompt_leak", "asymmetry", "different_samples", "context_changed", "model_changed", "labels_changed")
+    ("leak", "prompt_leak", "asymmetry", "context_changed", "model_changed", "labels_changed")
 )
 # A run with one of these may have leaked.
 DOUBTFUL: frozenset[Code] = frozenset(("no_tool_count", "near_match", "near_copy"))

@@ -15,7 +15,6 @@ from prober.guard.trials import TargetTrials
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
 from prober.study.targets import TRAITS
-from prober.wording import say
 
 
 def inspect_run(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame, trials: pl.DataFrame) -> RunFindings:
@@ -55,15 +54,9 @@ def judge_run(
 
 
 def _compare(manifest: Manifest, candidate: TargetTrials, incumbent: TargetTrials) -> Symmetry:
-    """Both were asked from one list of samples and states; their plans and their material can still differ."""
-    findings = []
-    plans = {side.name: manifest.targets[side.name].passes[0] for side in (candidate, incumbent)}
-    if len(set(plans.values())) > 1:
-        counts = (Evidence(say("guard.evidence.had_samples", name=name, count=n)) for name, n in plans.items())
-        findings.append(finding("different_samples", counts))
+    """Both were asked from the start of one list, and are judged on the samples that they share."""
     declared = manifest.study.declared_difference
-    if not declared:
-        findings += _material_findings(candidate, incumbent)
+    findings = [] if declared else list(_material_findings(candidate, incumbent))
     return Symmetry(incumbent.name, worst(found.status for found in findings), tuple(findings), declared)
 
 

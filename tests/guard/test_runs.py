@@ -15,11 +15,13 @@ from prober.guard.history.scan import scan
 from prober.guard.runs import inspect_run
 from prober.guard.selftest.history import self_test
 from prober.records import Rate
+from prober.scorer.score import score_run
 from prober.store.frames import read_labels, read_trials
 from prober.study.sampleset import SampleSet
 from prober.study.spec import StudySpec
 from prober.study.study import Study
 from tests.support.folders import sample, trial, unavailable, write_folder
+from tests.support.verdicts import ruling, write_pair
 
 TEAM = {"team": {"type": "choice", "criteria": {"billing": "Money", "tech": "Faults"}}}
 SAMPLES = [
@@ -39,19 +41,19 @@ def agent(context=None, **more):
 class Run:
     """A study of the candidate "new" and the incumbent "old", and its folder."""
 
-    def __init__(self, path, new, old=API, *, fields=None, trials=None, questions=TEAM, passes=3, **settings):
+    def __init__(self, path, new, old=API, *, fields=None, trials=None, questions=TEAM, **settings):
         tables = {"name": "t", "samples": {"state": ["text"]}, "questions": questions, **settings}
         tables["sources"] = {"main": {"path": "m"}, "real": {"path": "r", "private": True}}
         tables["targets"] = {"new": new | {"replaces": "old"}, "old": old}
         spec = validate(StudySpec, tables, path / "study.toml")
         self.study = Study(spec, SampleSet(SAMPLES), path / "study.toml")
-        trials = trials or [trial("new", each, fields=fields) for each in SAMPLES[:passes]]
+        trials = trials or [trial("new", each, fields=fields) for each in SAMPLES]
         self.folder = write_folder(
             path / "run",
             SAMPLES,
             trials + [trial("old", each) for each in SAMPLES],
             questions=questions,
-            targets={"new": {"kind": new["kind"], "replaces": "old", "passes": [passes]}, "old": {"kind": old["kind"]}},
+            targets={"new": {"kind": new["kind"], "replaces": "old"}, "old": {"kind": old["kind"]}},
             sources={"real": {"private": True}},
             study=settings,
         )
@@ -194,10 +196,11 @@ def test_material_is_compared_by_content_unless_the_difference_is_declared(tmp_p
     assert (declared.status, declared.declared_difference) == ("clear", "the notes")
 
 
-def test_targets_planned_on_different_samples_cannot_be_compared(tmp_path):
-    assert [found.code for _, found in Run(tmp_path, API, passes=2).inspect().objections("new", ["main"])] == [
-        "different_samples"
-    ]
+def test_a_pilot_beside_a_finished_incumbent_is_judged_on_the_shared_samples_and_never_adopted(tmp_path):
+    score = score_run(write_pair(tmp_path, "R" * 200, "R" * 500, records={"new": {"passes": [200]}}))
+    assert score.guard.status == "clear"
+    assert ruling(score) == ("insufficient_data", ["pilot"])
+    assert (score.verdicts["new"].agreement["topic"].same.total, score.plans["old"].action) == (200, "keep")
 
 
 def test_a_change_of_context_during_the_run_voids_it(tmp_path, notes):
