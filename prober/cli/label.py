@@ -30,10 +30,11 @@ def label(
         raise ProberError(say("labels.export_or_import"))
     labelling = Labelling(load_study(study))
     words = Words(chosen_language(lang, labelling.study.spec.report.language), "labels")
+    used = words("run", folder=labelling.folder.path)
     if export:
         written = export_sheet(labelling, export, count, words)
         told = words("sheet.written", count=written, file=export, study=study) if written else words("sheet.nothing")
-        _tell(words.text(labelling.queue.progress.summary), *told.split("\n"))
+        _tell(used, words.text(labelling.queue.progress.summary), *told.split("\n"))
         return
     problems = []
     if sheet:
@@ -48,14 +49,14 @@ def label(
         serve_page(labelling, words, port, lambda address: _announce(address, words, browser=not no_browser))
         _tell("")
 
-    from prober.report.terminal import print_summary
     from prober.report.write import write_report
     from prober.scorer.score import score_run
 
     score = score_run(labelling.folder.path)
     report = write_report(labelling.folder.path, score, lang)
-    print_summary(score, language=lang)
-    _tell(words("report", path=report))
+    for plan in score.plans.values():
+        _tell(*(words.text(each.text) for each in (plan.instruction, plan.saves, *plan.risks)), "")
+    _tell(words.text(labelling.queue.progress.summary), words("report", path=report))
     if problems:
         raise InputError(*problems)
 

@@ -1,4 +1,4 @@
-"""A study's newest run, open for labelling. The page and the sheets both work through it."""
+"""A study's last full run, open for labelling. The page and the sheets both work through it."""
 
 import random
 from collections.abc import Iterable
@@ -9,8 +9,10 @@ from prober.records import Label, Sample
 from prober.scorer.loading import GradedRun
 from prober.scorer.verdict.next_rows import LabelQueue
 from prober.store.chosen import write_chosen
+from prober.store.folder import RunFolder
+from prober.store.manifest import Manifest
 from prober.store.privacy import has_our_key, is_hidden
-from prober.store.search import find_run
+from prober.store.search import runs_of, study_file_of
 from prober.store.writer import is_locked
 from prober.study.digests import source_digests
 from prober.study.questions import Choice, Question
@@ -20,15 +22,17 @@ from prober.wording import say
 
 class Labelling:
     def __init__(self, study: Study) -> None:
-        if (folder := find_run(study)) is None:
-            raise refusal(study.path, say("labels.not_run"))
-        if is_locked(folder):
-            raise refusal(folder.path, say("labels.running"))
-        self.study, self.folder = study, folder
-        if not self._is_current():
-            raise refusal(study.path, say("labels.changed", folder=folder.path))
-        self.store, self.rows = LabelStore(study), RunRows(study, folder)
-        self.queue = LabelQueue(GradedRun.read(folder.path))
+        self.study = study
+        self._digests = {name: (each.labels, each.states) for name, each in source_digests(study.samples).items()}
+        self.folder = self._fullest_run()
+        if is_locked(self.folder):
+            raise refusal(self.folder.path, say("labels.running"))
+        run = GradedRun.read(self.folder.path)
+        finished = _asked_in_full(run.manifest) - {n for n, t in run.graded_targets.items() if t.status == "unfinished"}
+        if any(spec.replaces for spec in study.spec.targets.values()) and not self._pairs_among(finished):
+            raise refusal(study.path, say("labels.no_full_run"))
+        self.store, self.rows = LabelStore(study), RunRows(study, self.folder)
+        self.queue = LabelQueue(run)
         self._disputed: dict[tuple[int, str], list[Label]] = {}
         self._publish()
 
@@ -68,13 +72,35 @@ class Labelling:
         chosen = list(self.store.chosen(self.rows))
         self.queue.update(chosen)
         # A later run may have changed the folder's rows. It then copies the labels itself.
-        if self.folder.exists() and self._is_current():
+        if self.folder.exists() and self._is_current(self.folder.manifest()):
             write_chosen(self.folder, chosen)
 
-    def _is_current(self) -> bool:
-        manifest, spec = self.folder.manifest(), self.study.spec
+    def _fullest_run(self) -> RunFolder:
+        """The newest of those that judge the most candidates, so that a pilot or a drift check does not displace it."""
+        study = self.study
+        runs = [run for run in runs_of(study) if study_file_of(*run, study) == study.path]
+        if not runs:
+            raise refusal(study.path, say("labels.not_run"))
+        if not (current := [(folder, manifest) for folder, manifest in runs if self._is_current(manifest)]):
+            raise refusal(study.path, say("labels.changed", folder=runs[0][0].path))
+        return max(current, key=lambda run: self._pairs_among(_asked_in_full(run[1])))[0]
+
+    def _pairs_among(self, targets: set[str]) -> int:
+        """How many of the study's candidates are among these, each with its incumbent."""
+        return sum({name, spec.replaces} <= targets for name, spec in self.study.spec.targets.items())
+
+    def _is_current(self, manifest: Manifest) -> bool:
+        spec = self.study.spec
         stored = {name: (source.labels_sha256, source.states_sha256) for name, source in manifest.sources.items()}
-        now = {name: (each.labels, each.states) for name, each in source_digests(self.study.samples).items()}
         private = any(source.private for source in spec.sources.values())
         same_questions = manifest.study.questions == spec.questions
-        return stored == now and same_questions and (has_our_key(manifest) or not private)
+        return stored == self._digests and same_questions and (has_our_key(manifest) or not private)
+
+
+def _asked_in_full(manifest: Manifest) -> set[str]:
+    """The targets that were to answer every sample, and were not cut off. An early stop is a finished judgement."""
+    return {
+        name
+        for name, record in manifest.targets.items()
+        if record.passes[:1] == [manifest.sample_count] and (not record.stop or record.stop.cause == "early_stop")
+    }

@@ -121,7 +121,7 @@ def test_from_the_first_row_to_the_verdict_through_a_reload_two_tabs_and_a_kill(
     expect(page.locator("#settled")).to_be_visible()
     assert len(pair.stored()) < 200
     server.send_signal(signal.SIGINT)
-    assert "ADOPT" in server.communicate()[0]
+    assert "Replace elder with younger" in server.communicate()[0]
     assert server.returncode == 0
     assert pair.score().plans["elder"].action == "replace"
 

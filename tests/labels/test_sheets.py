@@ -1,11 +1,12 @@
 import csv
+import shutil
 import stat
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-from prober import InputError, load_study
+from prober import InputError, load_study, probe_blocking
 from prober.labels.labelling import Labelling
 from prober.labels.sheets import export_sheet, import_sheet
 from prober.store.chosen import read_chosen
@@ -47,7 +48,8 @@ def test_sheets_lead_from_no_label_to_a_verdict_with_no_accuracy_claimed(unlabel
     rows = read("sheet.csv")
     assert list(rows[0]) == ["sample", "text", "team", HINT]
     assert {row["team"] for row in rows} == {""}
-    assert "ADOPT" in prober("label", "study.toml", "--import", saved(filled(pair, rows))).stdout
+    told = prober("label", "study.toml", "--import", saved(filled(pair, rows))).stdout
+    assert "Replace elder with younger" in told and len(told.splitlines()) <= 12
     score = pair.score()
     assert score.verdicts["younger"].decision == "adopt"
     assert score.targets["younger"].accuracy["team"] is None
@@ -121,6 +123,28 @@ def test_a_study_that_changed_since_its_run_is_run_first(unlabelled):
         Path("samples.jsonl"), [row | {"text": row["text"] + "!?"} for row in read_jsonl(Path("samples.jsonl"))]
     )
     with pytest.raises(InputError, match="prober run"):
+        exported(pair)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [{"limit": 300, "fresh": True, "targets": ["younger"]}, {"fresh": True, "targets": ["younger"]}, {"limit": 50}],
+    ids=["a drift check", "one target in full", "a pilot"],
+)
+def test_labels_go_to_the_last_full_run_whatever_ran_since(unlabelled, later):
+    pair = unlabelled()
+    probe_blocking(pair.study, None if "fresh" in later else "pilot", **later)
+    assert imported(pair, saved(filled(pair, exported(pair)))).added == 8
+    assert len(read_chosen(RunFolder(pair.folder))) == 8
+    newer = probe_blocking(pair.study, fresh=True).folder
+    assert Labelling(load_study(pair.study)).folder.path.samefile(newer)
+
+
+def test_with_only_a_pilot_it_asks_for_the_full_run(unlabelled):
+    pair = unlabelled()
+    shutil.rmtree(pair.folder)
+    probe_blocking(pair.study, limit=50)
+    with pytest.raises(InputError, match="without --limit"):
         exported(pair)
 
 
