@@ -40,3 +40,8 @@ def test_a_private_samples_long_figures_are_removed_like_its_text():
     (kept,) = without_private_text([Document("notes", "Ring 5550123456.\nRetry 2 times.")], [sample], {})
 
     assert kept == f"{PRIVATE_REMOVED}\nRetry 2 times."
+
+
+def test_a_private_figure_too_large_for_a_float_is_removed_too():
+    sample = Sample("real", "1", {"text": "my bill", "amount": 1e20})
+    assert list(without_private_text([Document("notes", "It was 1e+20.")], [sample], {})) == [PRIVATE_REMOVED]

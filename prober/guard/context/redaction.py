@@ -12,7 +12,7 @@ from prober.guard.leaks.matching import find_all, needle, sift, tidy
 from prober.guard.leaks.terms import terms_of
 from prober.records import Sample, Value
 from prober.secrets import redact, redact_lookalikes
-from prober.study.cells import read_name
+from prober.study.cells import scalar_text
 from prober.study.questions import Date, Number, Question, Questions, Text
 from prober.study.states import leaves
 from prober.words import LETTER
@@ -59,7 +59,7 @@ def without_private_text(documents: Sequence[Document], private: Iterable[Sample
     finders = [Copies(document) for document in documents]
     samples = iter(private)
     while batch := list(islice(samples, BATCH_SAMPLES)):
-        texts = [text for sample in batch for text in _texts(sample, questions)]
+        texts = list({text for sample in batch for text in _texts(sample, questions)})
         needles = {needle(texts[index]) for index in sift(texts, "".join(folded))}
         for n, found in enumerate(find_all(needles, folded, limit=2**62)):
             spans = [(place, place + len(wanted)) for wanted, places in found.items() for place in places]
@@ -75,10 +75,12 @@ def _texts(sample: Sample, questions: Questions) -> Iterable[str]:
         if isinstance(value, str):
             yield value
             yield from (line for line in value.splitlines() if len(line) >= MIN_PRIVATE_LINE_CHARS)
-        elif isinstance(value, int | float) and len(figure := read_name(value)) >= MIN_PRIVATE_FIGURE_CHARS:
+        elif isinstance(value, int | float) and len(figure := scalar_text(value)) >= MIN_PRIVATE_FIGURE_CHARS:
             yield figure
     for name, label in sample.labels.items():
         if isinstance(questions[name], Text) and isinstance(label, list):
             yield from label
-        elif isinstance(questions[name], Number | Date) and len(figure := read_name(label)) >= MIN_PRIVATE_FIGURE_CHARS:
+        elif (
+            isinstance(questions[name], Number | Date) and len(figure := scalar_text(label)) >= MIN_PRIVATE_FIGURE_CHARS
+        ):
             yield figure
