@@ -75,18 +75,31 @@ class Router:
 
 def load_plan(path: Path | str, incumbent: str | None = None) -> Router:
     """Reads a run's thresholds.json. Name the `incumbent` when the study has several."""
+    if not (plans := load_plans(path)):
+        raise InputError(Problem(path, "", say("verdict.routing.no_plan")))
+    if incumbent is None and len(plans) == 1:
+        (incumbent,) = plans
+    if incumbent is None or incumbent not in plans:
+        raise InputError(Problem(path, "", say("verdict.routing.which", names=list(plans))))
+    return plans[incumbent]
+
+
+def load_plans(path: Path | str) -> dict[str, Router]:
+    """By incumbent."""
     try:
         stored = orjson.loads(Path(path).read_bytes())
-        if not (plans := stored.get("plans")):
-            raise InputError(Problem(path, "", say("verdict.routing.no_plan")))
-        if incumbent is None and len(plans) == 1:
-            (incumbent,) = plans
-        if incumbent is None or incumbent not in plans:
-            raise InputError(Problem(path, "", say("verdict.routing.which", names=list(plans))))
-        plan, asked = plans[incumbent], stored["questions"]
-        return Router(
-            plan["action"], plan["candidate"], incumbent, plan["threshold"], plan["model"], asked, stored["graded"]
-        )
+        return {
+            name: Router(
+                plan["action"],
+                plan["candidate"],
+                name,
+                plan["threshold"],
+                plan["model"],
+                stored["questions"],
+                stored["graded"],
+            )
+            for name, plan in stored.get("plans", {}).items()
+        }
     except OSError as error:
         raise InputError(Problem(path, "", error.strerror or str(error))) from None
     except (ValueError, KeyError, TypeError, AttributeError):

@@ -12,6 +12,8 @@ from prober.store.folder import RunFolder
 from tests.support.folders import simulated_folder
 from tests.support.verdicts import write_pair
 
+KEEP = {"action": "keep", "candidate": None, "threshold": None, "model": None}
+
 
 def plan_of(folder):
     score = score_run(folder)
@@ -47,7 +49,7 @@ def test_a_plan_without_a_threshold_keeps_every_answer_or_none(tmp_path, new, ke
         (b"{", "cannot be read"),
         (b"[]", "cannot be read"),
         (b'{"format": 1}', "no plan"),
-        (b'{"plans": {"a": 1, "b": 1}}', "a, b"),
+        (orjson.dumps({"plans": {"a": KEEP, "b": KEEP}, "questions": {}, "graded": []}), "a, b"),
     ],
 )
 def test_a_file_with_no_usable_plan_is_refused(tmp_path, content, cause):

@@ -27,6 +27,6 @@ def compare(
     if as_json:
         typer.echo(json_bytes(comparison))
     else:
-        print_comparison(comparison, drift_only=require == "no_drift")
+        print_comparison(comparison, require)
     if require and not comparison.reaches(require):
         raise not_reached(require)

@@ -11,17 +11,29 @@ from prober.report.sections.verdicts import DECISION_TONES
 from prober.scorer.compare import Comparison, TargetComparison
 from prober.scorer.metrics.results import Example
 from prober.text import printable
-from prober.wording import Words, own_language, say
+from prober.wording import Words, chosen_language, say
 
 EXAMPLES_SHOWN = 5
 
 
-def print_comparison(comparison: Comparison, *, drift_only: bool = False) -> None:
+def print_comparison(comparison: Comparison, require: str | None = None) -> None:
     """A drift check leaves the verdict out: it has too few samples for one."""
-    console = Console()
-    words = Words(own_language() or "en", "report")
-    targets = (_target(target, words, width_of(console), drift_only) for target in comparison.targets.values())
-    print_blocks(map(list, (_overlap(comparison), *targets)), console)
+    console, words = Console(), Words(chosen_language(), "report")
+    drift_only = require == "no_drift"
+    targets, closing = list(comparison.targets.values()), list[RenderableType]()
+    if drift_only:
+        targets, closing = comparison.watched, list(_not_watched(comparison))
+    elif len(targets) > 1 and not require:
+        alike = [name for name, each in comparison.targets.items() if each.identical and each.drift.status != "found"]
+        targets = [each for name, each in comparison.targets.items() if name not in alike]
+        closing = [text(say("verdict.compare.identical", targets=alike))] if alike else []
+    blocks = (list(_target(target, words, width_of(console), drift_only)) for target in targets)
+    print_blocks([list(_overlap(comparison)), *blocks, closing], console)
+
+
+def _not_watched(comparison: Comparison) -> Iterator[RenderableType]:
+    yield from (text(say("verdict.drift.replayed", target=name)) for name in comparison.replayed)
+    yield from (text(say("verdict.drift.unasked", target=name), "bold") for name in comparison.unasked)
 
 
 def _overlap(comparison: Comparison) -> Iterator[RenderableType]:
@@ -40,16 +52,27 @@ def _target(target: TargetComparison, words: Words, width: int, drift_only: bool
     if target.answered:
         yield text(say("verdict.compare.answered", when=period(*target.answered)))
     yield text(say("verdict.compare.tally", fixes=target.fixes, breaks=target.breaks, samples=target.samples))
+    if target.chosen:
+        yield text(say("verdict.compare.chosen", count=target.chosen))
     if target.changed:
         yield text(say("verdict.compare.changed", count=target.changed))
     yield from tables(_changes(target, words), width)
-    for title, examples, total in (("broken", target.broken, target.breaks), ("fixed", target.fixed, target.fixes)):
+    if moves := target.moves[:EXAMPLES_SHOWN]:
+        yield text(say("verdict.compare.moves", shown=len(moves), total=len(target.moves)))
+        yield hanging([(text(f"{m.samples:,} ×"), text(_change(m.question, m.before, m.after))) for m in moves])
+    for title, examples, total in (
+        ("broken", target.broken, target.breaks),
+        ("fixed", target.fixed, target.fixes),
+        ("unsettled", target.unsettled, target.changed),
+    ):
         if shown := examples[:EXAMPLES_SHOWN]:
             yield text(say(f"verdict.compare.{title}", shown=len(shown), total=total))
             yield hanging([(text(example.sample), text(_line(example))) for example in shown])
     if drift_only or target.drift.status == "found":
         yield from (text(reason.text, "bold") for reason in target.drift.reasons)
-    if not drift_only:
+    if drift_only:
+        yield from (text(caveat.text, "yellow") for caveat in target.drift.caveats)
+    else:
         decision, tone = say(f"verdict.decision.{target.decision}").upper(), DECISION_TONES[target.decision]
         yield text(say("verdict.compare.verdict"), "bold") + text(decision, f"bold reverse {STYLES[tone]}")
         yield hanging([(None, text(each.text)) for each in (*target.reasons, *target.next_steps, *target.caveats)])
@@ -58,6 +81,8 @@ def _target(target: TargetComparison, words: Words, width: int, drift_only: bool
 def _changes(target: TargetComparison, words: Words) -> Grid:
     rows = []
     for name, change in target.questions.items():
+        if not (change.before or change.after):
+            continue
         pair = change.paired
         counts = figure(f"{pair.wins:,} / {pair.losses:,}") if pair else absent(words)
         rates = (rate_cell(rate, words) for rate in (change.before, change.after))
@@ -67,11 +92,15 @@ def _changes(target: TargetComparison, words: Words) -> Grid:
 
 
 def _line(example: Example) -> str:
-    none = say("verdict.compare.no_answer")
     changes = "; ".join(
-        f"{each.question}: {each.incumbent_answer or none} → {each.answer or none}"
+        _change(each.question, each.incumbent_answer, each.answer)
         for each in example.readings
         if each.answer != each.incumbent_answer
     )
     state = " | ".join(example.state.values())
     return f"{printable(changes, 160)}  {printable(state, 80)}"
+
+
+def _change(question: str, before: str | None, after: str | None) -> str:
+    none = say("verdict.compare.no_answer")
+    return f"{question}: {before or none} → {after or none}"

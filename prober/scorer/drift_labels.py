@@ -1,0 +1,119 @@
+"""Labels that a model has stopped finding. A rare one moves too few samples to show in its accuracy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from prober.scorer.grading.answers import GradedAnswers
+from prober.scorer.stats import Flags, Floats, Ints
+from prober.scorer.verdict.lost_labels import mentions
+from prober.study.gates import labels_of
+
+LOST_AT = 5  # a label is lost when at most one in this many of its samples is found
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The earlier run's answers on some samples. Where the source has no label, `reference` stands in for it."""
+
+    answers: GradedAnswers
+    reference: GradedAnswers | None
+    among: Flags
+
+    def keys(self, question: str, labels: list[str]) -> tuple[Ints, Ints]:
+        """The labels that the samples have, and those that the model gave, as `mentions`."""
+        marks, reference = self.answers.marks[question], self.reference
+        true = [mentions(marks.labels, labels, np.flatnonzero(self.among & marks.labelled))]
+        if reference:
+            unlabelled = np.flatnonzero(self.among & ~marks.labelled)
+            true.append(mentions(reference.marks[question].values, labels, unlabelled))
+        return np.concatenate(true), mentions(marks.values, labels, np.flatnonzero(self.among))
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    question: str
+    label: str
+    total: int  # the samples that have it, of those asked again
+    before: int  # of those, how many each run found
+    after: int
+    both: int
+    rest_total: int  # the same in the earlier run's other samples
+    rest_found: int
+    gave: int  # samples that were given it before, rightly or not
+
+    @property
+    def fell(self) -> bool:
+        return self.after <= self.total // LOST_AT < self.before
+
+    def chances(self) -> Floats:
+        """That an unchanged model finds 0, 1, … of its samples, up to the most that would lose it.
+
+        The samples that are asked again are a random draw, so Fisher's exact test can set them against the rest, and
+        three of them can be enough. Where few others are left, McNemar's sets them against their earlier answers.
+        """
+        found = np.arange(self.total // LOST_AT + 1)
+        if 2 * self.rest_total >= self.total:
+            size, hits = self.total + self.rest_total, self.after + self.rest_found
+            ways = _log_ways(hits, found) + _log_ways(size - hits, self.total - found)
+            return np.asarray(np.exp(ways - _log_ways(size, self.total)))
+        moved = self.before + self.after - 2 * self.both
+        return np.asarray(np.exp(_log_ways(moved, found - self.both) - moved * np.log(2)))
+
+
+class LabelTest:
+    """The labels share one level by the chances that they can reach, so one that is safely found costs nothing."""
+
+    def __init__(self, asked: Baseline, after: GradedAnswers, rest: Baseline | None) -> None:
+        self._recalls = [each for name in after.marks for each in _recalls(name, asked, after, rest)]
+        chances = [np.zeros(1), *(each.chances() for each in self._recalls)]
+        tails = np.concatenate([np.cumsum(each) for each in chances])
+        order = np.argsort(tails)
+        self._tails, self._sums = tails[order], np.cumsum(np.concatenate(chances)[order])
+
+    @property
+    def reachable(self) -> Floats:
+        """The p-values that the test can give."""
+        return self._of_any_label(self._tails)
+
+    def findings(self, level: float) -> tuple[list[Recall], list[Recall], list[Recall]]:
+        """The lost labels, those that chance may have lost, and those whose total loss would go unnoticed."""
+        lost, suspect, unwatched = [], [], []
+        for each in self._recalls:
+            total_loss = replace(each, after=0, both=0).chances()[0]
+            if each.fell and self._of_any_label(np.cumsum(each.chances())[each.after]) <= level:
+                lost.append(each)
+            elif each.fell and each.before > 1:
+                suspect.append(each)
+            elif each.gave or each.rest_found:
+                unnoticed = each.fell or not each.before or total_loss + self._of_any_label(total_loss) > level
+                unwatched += [each] * bool(unnoticed)
+        return lost, suspect, unwatched
+
+    def _of_any_label(self, p: float | Floats) -> Floats:
+        """At most the chance that some label has a p-value this low."""
+        return np.asarray(self._sums[np.searchsorted(self._tails, p, "right") - 1])
+
+
+def _recalls(question: str, asked: Baseline, after: GradedAnswers, rest: Baseline | None) -> Iterator[Recall]:
+    now = after.marks[question]
+    # The two runs may list different options.
+    labels = list(dict.fromkeys([*labels_of(now.question), *labels_of(asked.answers.marks[question].question)]))
+    if not labels:
+        return
+    true, gave = asked.keys(question, labels)
+    gives = mentions(now.values, labels, np.flatnonzero(asked.among))
+    rest_true, rest_gave = rest.keys(question, labels) if rest else (true[:0], gave[:0])
+    before, found = np.intersect1d(true, gave), np.intersect1d(true, gives)
+    keys = true, before, found, np.intersect1d(before, found), rest_true, np.intersect1d(rest_true, rest_gave)
+    counts = (np.bincount(each % len(labels), minlength=len(labels)).tolist() for each in (*keys, gave))
+    for label, *own in zip(labels, *counts, strict=True):
+        yield Recall(question, label, *own)
+
+
+def _log_ways(size: int, picked: int | Ints) -> Floats:
+    """Of the binomial coefficient. It is -inf where there is no way."""
+    log_factorial = scipy.special.gammaln
+    return np.asarray(log_factorial(size + 1) - log_factorial(picked + 1) - log_factorial(size - picked + 1))
