@@ -5,12 +5,14 @@ It imports none of the scorer's libraries, so it is cheap to load in a service.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 import orjson
 
-from prober.errors import InputError, Problem
+from prober.errors import InputError, ProberError, Problem
 from prober.records import Answer
 from prober.wording import say
 
@@ -33,31 +35,52 @@ class Router:
         if not (routed if self.action == "cascade" else self.action in ("replace", "keep") and self.threshold is None):
             raise ValueError(self.action, self.threshold)
 
-    def keeps(self, answers: Mapping[str, Answer] | None, model: str | None = None) -> bool:
-        """Whether to act on the candidate's answers. They have the form of trials.jsonl; None is a failed call.
+    def keeps(self, answers: Mapping[str, Any] | None, model: str | None = None) -> bool:
+        """Whether to act on the candidate's answers, given by question. None is a failed call.
 
-        Pass the `model` that the reply names: the plan holds for no other.
+        Each has System One's shape, or that of trials.jsonl. Any other raises ProberError, since falling back on every
+        request would hide the mistake. Pass the `model` that the reply names: the plan holds for no other.
         """
-        if self.action == "keep" or not answers or (model and self.model and model != self.model):
+        if answers is None or answers == {}:
             return False
-        if not all(name in answers and self._possible(name, answers[name].get("value")) for name in self.graded):
+        read = self._read(answers)
+        if self.action == "keep" or (model and self.model and model != self.model):
+            return False
+        if not all(self._possible(name, read[name]["value"]) for name in self.graded):
             return False
         if self.threshold is None:
             return True
-        confidence = self.confidence(answers)
+        confidence = self._least_confidence(read)
         return confidence is not None and confidence >= self.threshold
 
-    def confidence(self, answers: Mapping[str, Answer]) -> float | None:
+    def confidence(self, answers: Mapping[str, Any]) -> float | None:
         """The least among the graded answers that are in use and have one. None if one is not from 0 to 1."""
+        return self._least_confidence(self._read(answers))
+
+    def _read(self, answers: object) -> dict[str, Answer]:
+        if not isinstance(answers, Mapping):
+            raise ProberError(say("verdict.routing.not_answers", kind=type(answers).__name__))
+        if missing := [name for name in self.graded if name not in answers]:
+            raise ProberError(say("verdict.routing.missing", missing=missing, given=list(map(str, answers))))
+        return {name: _answer(name, self.questions[name]["type"], answers.get(name)) for name in self._deciding}
+
+    @cached_property
+    def _deciding(self) -> list[str]:
+        """The graded questions, and those that their conditions name."""
+        conditions = {other for question in self.questions.values() for other in question.get("only_if", {})}
+        return [name for name in self.questions if name in self.graded or name in conditions]
+
+    def _least_confidence(self, answers: Mapping[str, Answer]) -> float | None:
         found = list(self._confidences(answers))
         return min(found) if found and all(0 <= each <= 1 + 1e-6 for each in found) else None
 
     def _confidences(self, answers: Mapping[str, Answer]) -> Iterator[float]:
         values: dict[str, Any] = {}
-        for name, question in self.questions.items():
-            answer, conditions = answers.get(name), question.get("only_if", {}).items()
+        for name, answer in answers.items():
+            question = self.questions[name]
+            conditions = question.get("only_if", {}).items()
             holds = all(values.get(other) in (one if isinstance(one, list) else [one]) for other, one in conditions)
-            if not (answer and holds) or answer.get("value") is None:
+            if not holds or answer["value"] is None:
                 continue
             values[name], confidence = answer["value"], answer.get("confidence")
             if confidence is None and question["type"] == "noul" and (shares := answer.get("probabilities")):
@@ -70,7 +93,42 @@ class Router:
         question = self.questions[name]
         if value is None:
             return bool(question.get("only_if"))
-        return question["type"] != "choice" or (isinstance(value, str) and value in question["criteria"])
+        options = value if question["type"] == "tags" and isinstance(value, list) else [value]
+        offered = (isinstance(option, str) and option in question["criteria"] for option in options)
+        return question["type"] not in ("choice", "tags") or all(offered)
+
+
+def _answer(name: str, kind: str, given: object) -> Answer:
+    """As a run would have stored it. An error quotes no value, which could be private."""
+    if given is None or (isinstance(given, Mapping) and given.get("type") == "refusal"):
+        return {"value": None}
+    if not isinstance(given, Mapping) or not ("value" in given or kind in given):
+        raise ProberError(say("verdict.routing.shape", question=name, kind=kind))
+    confidence, shares = given.get("confidence"), given.get("probabilities") or {}
+    if not isinstance(shares, Mapping):
+        raise ProberError(say("verdict.routing.shape", question=name, kind=kind))
+    value = given["value" if "value" in given else kind]
+    # System One gives a noul as the probability of yes, and a score as the mean level.
+    estimate = value if "value" not in given and kind in ("noul", "score") else None
+    figures = [("confidence", confidence)] * (confidence is not None) + [(kind, estimate)] * (estimate is not None)
+    figures += [("probabilities", each) for each in shares.values()]
+    for key, figure in figures:
+        if isinstance(figure, bool) or not isinstance(figure, Real):
+            raise ProberError(say("verdict.routing.not_a_number", question=name, key=key))
+    if kind == "noul" and estimate is None and value not in (True, False, None):
+        raise ProberError(say("verdict.routing.not_yes_or_no", question=name))
+    if estimate is not None and kind == "noul":
+        return {"value": estimate >= 0.5, "probabilities": {"true": estimate, "false": 1 - estimate}}
+    if estimate is not None:
+        value = likeliest_level(dict(shares), estimate)
+    return {"value": value, "confidence": confidence, "probabilities": dict(shares)}
+
+
+def likeliest_level(probabilities: dict[str, float] | None, mean: float) -> int:
+    """The mean settles ties, and stands in where there are no probabilities."""
+    if not probabilities:
+        return int(mean + 0.5)
+    return -max((p, -abs(int(level) - mean), -int(level)) for level, p in probabilities.items())[2]
 
 
 def load_plan(path: Path | str, incumbent: str | None = None) -> Router:

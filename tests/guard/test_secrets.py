@@ -43,5 +43,5 @@ def test_a_private_samples_long_figures_are_removed_like_its_text():
 
 
 def test_a_private_figure_too_large_for_a_float_is_removed_too():
-    sample = Sample("real", "1", {"text": "my bill", "amount": 1e20})
-    assert list(without_private_text([Document("notes", "It was 1e+20.")], [sample], {})) == [PRIVATE_REMOVED]
+    sample = Sample("real", "1", {"text": "my bill", "amount": 1.2345e20})
+    assert list(without_private_text([Document("notes", "It was 1.2345e+20.")], [sample], {})) == [PRIVATE_REMOVED]

@@ -182,11 +182,10 @@ def test_moves_by_label_and_by_agreement_are_counted_apart(tmp_path):
     ]
 
 
-def shipped_and_asked(tmp_path, asked, *, old="R" * 300, fallback="systemone"):
+def shipped_and_asked(tmp_path, asked, *, old="R" * 300):
     """The plan is a cascade from "new" to "old". "other" is a candidate that it does not use."""
     options = {"each": unlabelled, "costs": {"other": 0.005}}
-    kinds = {"new": {}, "other": {}, "old": {"kind": fallback}}
-    write_pair(tmp_path / "a", SHIPPED, "R" * 1000, others={"other": SHIPPED}, records=kinds, **options)
+    write_pair(tmp_path / "a", SHIPPED, "R" * 1000, others={"other": SHIPPED}, **options)
     plans = thresholds(score_run(tmp_path / "a"))
     assert (plans["plans"]["old"]["action"], plans["plans"]["old"]["candidate"]) == ("cascade", "new")
     (tmp_path / "a/thresholds.json").write_text(json.dumps(plans))
@@ -194,7 +193,7 @@ def shipped_and_asked(tmp_path, asked, *, old="R" * 300, fallback="systemone"):
         (letters if name in asked else "").ljust(1000)
         for name, letters in (("new", SHIPPED[:300]), ("other", SHIPPED[:300]), ("old", old))
     )
-    records = {name: kind | {"passes": [300] * (name in asked)} for name, kind in kinds.items()}
+    records = {name: {"passes": [300] * (name in asked)} for name in ("new", "other", "old")}
     return tmp_path / "a", a_day_later(
         write_pair(tmp_path / "b", new, old, others={"other": other}, records=records, **options)
     )
@@ -215,7 +214,12 @@ def test_a_fallback_with_no_labels_is_judged_by_the_candidates_earlier_answers(t
 
 @pytest.mark.parametrize(("asked", "passes"), [(["new"], True), (["new", "old"], True), (["old"], False)])
 def test_a_replayed_fallback_is_named_and_neither_demanded_nor_counted_as_checked(tmp_path, asked, passes):
-    found = compare_runs(*shipped_and_asked(tmp_path, asked, fallback="recorded"))
+    runs = shipped_and_asked(tmp_path, asked)
+    for folder in map(RunFolder, runs):
+        manifest = folder.manifest()
+        manifest.targets["old"].kind = "recorded"
+        folder.save_manifest(manifest)
+    found = compare_runs(*runs)
     assert (found.replayed, found.reaches("no_drift")) == (["old"], passes)
 
 
