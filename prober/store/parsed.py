@@ -40,9 +40,9 @@ class ParsedBatches:
         for piece in pieces:
             digest.update(piece)
         stored = self._stored.get(name := digest.hexdigest())
-        batch = pl.read_ipc(stored) if stored else parse(pieces)
+        batch = pl.read_ipc_stream(stored) if stored else parse(pieces)
         if self._keep:
-            self._kept[name] = stored or batch.write_ipc(None, compression="zstd").getvalue()
+            self._kept[name] = stored or batch.write_ipc_stream(None, compression="zstd").getvalue()
         return batch
 
     def save(self) -> None:
