@@ -73,7 +73,7 @@ def read_batches(
 
 def with_shared_nulls(batch: pl.DataFrame) -> pl.DataFrame:
     """Columns made as nulls share one block of zeros; read as nulls, they take as much room as full ones."""
-    nulls = pl.Series(dtype=pl.Null).clear(batch.height)
+    nulls = pl.Series([None]).new_from_index(0, batch.height)
     return pl.DataFrame([each if each.count() else nulls.cast(each.dtype).alias(each.name) for each in batch])
 
 

@@ -211,7 +211,7 @@ def _answer_columns(
     _check_range(parts["confidence"], name, high=1, key="frames.bad_confidence")
     top, reduced = np.full(parts.height, np.nan), np.full(parts.height, np.nan, np.float32)
     if "probabilities" in parts and parts["probabilities"].null_count() < parts.height:
-        matrix = parts["probabilities"].struct.unnest().to_numpy()
+        matrix = np.array([each.to_numpy() for each in parts["probabilities"].struct.unnest()]).T
         if (matrix < 0).any() or (matrix > 1 + 1e-6).any():
             raise DamageError("frames.bad_probability", name)
         top = np.fmax.reduce(matrix, axis=1)

@@ -10,12 +10,13 @@ import polars as pl
 from prober.records import Value
 from prober.scorer.grading.columns import (
     DIGITS,
+    codes,
     confidence_column,
     graded,
     key_column,
+    matches,
     record_confidence,
     record_right,
-    right_column,
 )
 from prober.scorer.grading.known import Known, known_marks
 from prober.scorer.metrics.results import Progress
@@ -33,6 +34,8 @@ class GradedQuestion:
     question: Question
     labels: pl.Series
     values: pl.Series
+    label_codes: Ints  # the `codes` of both; -1 throughout for a question with no options
+    value_codes: Ints
     keys: pl.Series  # equal where two targets gave the same answer; null where there is none
     labelled: Flags  # planned, and with a label
     right: Flags
@@ -123,7 +126,7 @@ class GradedAnswers:
         repeats = np.zeros(size, np.int32)
         for count in record.passes:
             repeats[:count] += 1
-        answered = _flags(trials["status"].gather(first) == "ok")
+        answered = _flags(trials["status"][first] == "ok")
         usable = _where(answered, first)
 
         marks = {key: _marks(key, q, labels, trials, usable, planned) for key, q in graded(questions).items()}
@@ -180,20 +183,23 @@ def _marks(
     name: str, question: Question, labels: pl.DataFrame, trials: pl.DataFrame, rows: pl.Series, planned: Flags
 ) -> GradedQuestion:
     truth = labels[f"label:{name}"]
+    # On a short column, indexing takes a twentieth of the time of `gather`, which plans a query.
     values, raw, reported, top, brier = (
-        trials[f"{part}:{name}"].gather(rows) for part in ("value", "raw", "confidence", "top", "reduced")
+        trials[f"{part}:{name}"][rows] for part in ("value", "raw", "confidence", "top", "reduced")
     )
     confidence = confidence_column(question, reported, top)
-    right = _flags(right_column(question, truth, values))
+    right = _flags(matches(question, truth, values))
     return GradedQuestion(
         question=question,
         labels=truth,
         values=values,
+        label_codes=codes(truth),
+        value_codes=codes(values),
         keys=key_column(question, values),
         labelled=planned & _flags(truth.is_not_null()),
         right=right,
         nulled=_flags(raw.is_not_null()),
-        said_right=right | _flags(right_column(question, truth, raw)),
+        said_right=right | _flags(matches(question, truth, raw)),
         confidence=_floats(confidence),
         derived=confidence.null_count() < reported.null_count(),
         top=_floats(top.round(DIGITS)),
@@ -206,10 +212,14 @@ def _agreement(
     questions: Questions, record: TargetRecord, trials: pl.DataFrame, rows: list[pl.Series], size: int
 ) -> Flags:
     agrees = np.ones(size, bool)
+
+    def keys(taken: pl.Series) -> list[pl.Series]:
+        return [key_column(question, trials[f"value:{name}"][taken]) for name, question in questions.items()]
+
+    first = keys(rows[0]) if len(rows) > 1 else []
     for count, later in zip(record.passes[1:], rows[1:], strict=True):
-        same = _flags(trials["status"].gather(later) == "ok")
-        for name, question in questions.items():
-            before, after = (key_column(question, trials[f"value:{name}"].gather(each)) for each in (rows[0], later))
+        same = _flags(trials["status"][later] == "ok")
+        for before, after in zip(first, keys(later), strict=True):
             same = same & _flags(before.eq_missing(after))
         agrees[:count] &= same[:count]
     return agrees
@@ -220,7 +230,7 @@ def _where(keep: Flags, values: pl.Series) -> pl.Series:
 
 
 def _flags(values: pl.Series) -> Flags:
-    return values.fill_null(False).to_numpy()
+    return (values.fill_null(False) if values.has_nulls() else values).to_numpy()
 
 
 def _floats(values: pl.Series) -> Floats:

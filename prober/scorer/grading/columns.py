@@ -28,16 +28,20 @@ def key_column(question: Question, values: pl.Series) -> pl.Series:
     return values.replace(distinct, pl.Series([answer_key(question, value) for value in distinct], dtype=pl.String))
 
 
+def matches(question: Question, labels: pl.Series, values: pl.Series) -> pl.Series:
+    """`is_right` of each row. Null or false where there is no label or no answer."""
+    if not isinstance(question, Text):
+        return key_column(question, labels) == key_column(question, values)
+    right = labels.list.contains(values).fill_null(False) & values.is_not_null()
+    unsure = (~right & values.is_not_null() & labels.is_not_null()).arg_true()
+    pairs = zip(labels[unsure].to_list(), values[unsure], strict=True)
+    return right.scatter(unsure, pl.Series([is_right(question, *pair) for pair in pairs], dtype=pl.Boolean))
+
+
 def right_column(question: Question, labels: pl.Series, values: pl.Series) -> pl.Series:
-    """`is_right` of each row. Null where there is no label; false where there is no answer."""
-    if isinstance(question, Text):
-        right = labels.list.contains(values).fill_null(False) & values.is_not_null()
-        unsure = (~right & values.is_not_null() & labels.is_not_null()).arg_true()
-        pairs = zip(labels.gather(unsure).to_list(), values.gather(unsure), strict=True)
-        right = right.scatter(unsure, pl.Series([is_right(question, *pair) for pair in pairs], dtype=pl.Boolean))
-    else:
-        right = (key_column(question, labels) == key_column(question, values)).fill_null(False)
-    return pl.select(pl.when(labels.is_not_null()).then(right)).to_series()
+    """Null where there is no label; false where there is no answer."""
+    right = pl.lit(matches(question, labels, values)).fill_null(False)
+    return pl.select(pl.when(pl.lit(labels).is_not_null()).then(right)).to_series()
 
 
 def record_right(rights: Iterable[pl.Series]) -> pl.Expr:
@@ -47,7 +51,9 @@ def record_right(rights: Iterable[pl.Series]) -> pl.Expr:
 
 def codes(options: pl.Series) -> Ints:
     """Each row's place among its question's options, or -1."""
-    return options.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    if options.dtype != pl.Enum:
+        return np.broadcast_to(np.int32(-1), len(options))
+    return np.asarray(np.nan_to_num(options.to_physical().to_numpy(), nan=-1), np.int32)
 
 
 def brier_column(labels: Ints, probabilities: Floats) -> NDArray[np.float32]:
@@ -76,7 +82,7 @@ def mark(trials: pl.DataFrame, labels: pl.DataFrame, questions: Questions) -> pl
     names = graded(questions)
     columns = []
     for name, question in names.items():
-        label = labels[f"label:{name}"].gather(trials["position"])
+        label = labels[f"label:{name}"][trials["position"]]
         right = right_column(question, label, trials[f"value:{name}"]).alias(f"right:{name}")
         columns += [label, right, confidence_column(question, trials[f"confidence:{name}"], trials[f"top:{name}"])]
     marked = trials.with_columns(columns)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
-from prober.scorer.grading.columns import codes
 from prober.scorer.metrics.calibration import calibration
 from prober.scorer.metrics.results import Confusion, ConfusionCell, Estimate, FieldConfidence, Mean, Metrics, NamedPair
 from prober.scorer.metrics.usage import TargetUsage
@@ -91,7 +90,7 @@ def _confidence(confidence: Floats, labelled: Flags, wrong: Flags, gates: Gates,
 
 
 def _distance(marks: GradedQuestion, rows: Ints) -> Mean | None:
-    labels, values = codes(marks.labels.gather(rows)), codes(marks.values.gather(rows))
+    labels, values = marks.label_codes[rows], marks.value_codes[rows]
     return mean(np.abs(labels - values)[(labels >= 0) & (values >= 0)].astype(np.float64))
 
 
@@ -99,7 +98,7 @@ def _confusion(marks: GradedQuestion, rows: Ints) -> Confusion:
     options = options_of(marks.question)
     answers = [None, *options]
     rows = rows[marks.labelled[rows]]
-    labels, values = codes(marks.labels.gather(rows)), codes(marks.values.gather(rows))
+    labels, values = marks.label_codes[rows], marks.value_codes[rows]
     keys, counts = np.unique(labels * len(answers) + values + 1, return_counts=True)
     largest_first = np.argsort(-counts, kind="stable")
     cells = [

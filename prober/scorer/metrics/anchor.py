@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from prober.scorer.grading.answers import GradedAnswers, GradedQuestion
-from prober.scorer.grading.columns import codes
 from prober.scorer.metrics.accuracy import LABELLED, accuracy
 from prober.scorer.metrics.results import AnchorCheck, AnchorStatus, Estimate, LabelGap
 from prober.scorer.population import Population
@@ -55,9 +54,8 @@ def _label_gaps(
     """
     if not (options := options_of(marks.question)):  # free-text labels may be private
         return []
-    labels = codes(marks.labels)
     (real_sizes, real_hits), (test_sizes, test_hits) = (
-        [np.bincount(labels[part], minlength=len(options)) for part in (rows, rows[marks.right[rows]])]
+        [np.bincount(marks.label_codes[part], minlength=len(options)) for part in (rows, rows[marks.right[rows]])]
         for rows in (real_rows, test_rows)
     )
     parts = sign * (overall.share * real_sizes - real_hits)

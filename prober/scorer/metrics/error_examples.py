@@ -69,7 +69,7 @@ class ExamplePicker:
         return [examples[row] for row in rows]
 
     def _tags(self, rows: Ints) -> pl.Series:
-        return tags_of(self.population.labels["tags"].gather(rows))
+        return tags_of(self.population.labels["tags"][rows])
 
     def _causes_of(self, rows: Ints) -> np.ndarray:
         """The first cause that shares a tag with each sample."""
