@@ -1,7 +1,6 @@
 """A run's trials as CSV for a spreadsheet."""
 
 import codecs
-from collections import deque
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
@@ -13,9 +12,9 @@ from prober.errors import InputError, Problem
 from prober.files.spreadsheet import inert
 from prober.scorer.grading.columns import mark
 from prober.scorer.metrics.usage import priced
-from prober.store.batches import read_pieces, with_shared_nulls
+from prober.store.batches import joined, read_pieces
 from prober.store.folder import RunFolder
-from prober.store.frames import TOKENS, read_labels, read_trials
+from prober.store.frames import TOKENS, read_labels, trial_batches
 from prober.store.manifest import Manifest
 from prober.wording import say
 
@@ -23,38 +22,41 @@ BATCH_ROWS, BATCH_BYTES = 20_000, 16 * 2**20
 
 
 class Export:
-    """One row for each finished trial of a source that is not private. The rows can be taken once."""
+    """One row for each finished trial of a source that is not private."""
 
     def __init__(self, folder: RunFolder, *, text: bool = True) -> None:
+        self._folder = folder
         self._manifest = manifest = folder.manifest()
-        self._labels = labels = read_labels(folder, manifest)
-        trials = read_trials(folder, manifest, labels, details=True)
-        public = [name for name, source in manifest.sources.items() if not source.private]
-        self.rows = int(trials["source"].is_in(public).sum())
-        self.private_rows = trials.height - self.rows
-        self._about = labels.select("sample", "stratum", "cluster", "tags").rechunk()
-        size = BATCH_ROWS
+        self._labels = labels = read_labels(folder, manifest).rechunk()
+        self._public = [name for name, source in manifest.sources.items() if not source.private]
+        self.rows = self.private_rows = 0  # counted as they are read
+        self._about = labels.select("sample", "stratum", "cluster", "tags")
+        self._batch_rows = BATCH_ROWS
         if text and folder.states_path.exists():
-            size = min(size, 1 + BATCH_BYTES * labels.height // (1 + folder.states_path.stat().st_size))
-            self._about = self._about.hstack(_states(folder, manifest, labels, public))
-        self._public = public
-        self._slices = deque(trials.slice(start, size) for start in range(0, max(trials.height, 1), size))
+            self._batch_rows = min(
+                BATCH_ROWS, 1 + BATCH_BYTES * labels.height // (1 + folder.states_path.stat().st_size)
+            )
+            self._about = self._about.hstack(_states(folder, manifest, labels, self._public))
 
     def frame(self) -> pl.DataFrame:
-        return pl.concat(map(with_shared_nulls, self._batches()))
+        """A batch at a time, since making the columns takes several times their own memory."""
+        return joined(map(self._rows, self._trials()))
 
-    def _batches(self) -> Iterator[pl.DataFrame]:
-        """A slice at a time, and each is then freed, since making the columns takes several times their own memory."""
-        while self._slices:
-            trials = self._slices.popleft()
-            yield self._rows(trials.filter(pl.col("source").is_in(self._public)) if self.private_rows else trials)
+    def _trials(self) -> Iterator[pl.DataFrame]:
+        for batch in trial_batches(self._folder, self._manifest, self._labels, details=True):
+            public = batch.filter(batch["source"].is_in(self._public))
+            self.rows += public.height
+            self.private_rows += batch.height - public.height
+            yield public
 
     def chunks(self, separator: str = ",") -> Iterator[bytes]:
+        trials = joined(self._trials())  # damage is found before a byte is written
         # Without the mark, Excel reads UTF-8 in the system's code page.
         yield codecs.BOM_UTF8
-        for number, rows in enumerate(self._batches()):
+        for start in range(0, max(trials.height, 1), self._batch_rows):
+            rows = self._rows(trials.slice(start, self._batch_rows))
             written = BytesIO()
-            inert(rows).write_csv(written, include_header=not number, separator=separator, line_terminator="\r\n")
+            inert(rows).write_csv(written, include_header=not start, separator=separator, line_terminator="\r\n")
             yield written.getvalue()
 
     def _rows(self, trials: pl.DataFrame) -> pl.DataFrame:

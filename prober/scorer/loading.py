@@ -14,9 +14,10 @@ from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.grading.columns import brier_column, codes
 from prober.scorer.metrics.usage import TargetUsage
 from prober.scorer.population import Population
+from prober.store.batches import joined
 from prober.store.chosen import ChosenLabel, read_chosen
 from prober.store.folder import RunFolder
-from prober.store.frames import packed, read_labels, read_superseded, read_trials
+from prober.store.frames import packed, read_labels, read_superseded, trial_batches
 from prober.store.history import History, read_history
 from prober.store.manifest import Manifest
 
@@ -48,13 +49,14 @@ class GradedRun:
         labels, corrections = population.labels, placed(named, manifest.corrections)
         del named  # frees the ids before the trials take their room
         coded = cache(lambda name: codes(labels[f"label:{name}"]))
-        trials = read_trials(
+        batches = trial_batches(
             folder,
             manifest,
             labels,
             reduce=lambda name, rows, shares: brier_column(coded(name)[rows], shares),
             keep=keep,
         )
+        trials = joined(batches)
         guard = inspect_run(folder, manifest, labels, trials)
         trials = trials.drop("source", "context", "tool_calls")
         chosen = read_chosen(folder)

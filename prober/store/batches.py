@@ -1,8 +1,9 @@
 """Reading a large JSONL file of ours a batch at a time, and naming the line when one is damaged."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from io import BytesIO
 from itertools import chain, filterfalse, islice
 from pathlib import Path
@@ -20,7 +21,7 @@ MAX_THREADS = 4  # polars parses one text on one core; each thread holds a batch
 
 Lines = list[bytes]
 Parse = Callable[[list[bytes]], pl.DataFrame]  # from the pieces of a batch to its frame
-Recall = Callable[[list[bytes], Parse], pl.DataFrame]  # the same frame, which it may have at hand
+Recall = Callable[[Parse, list[bytes]], pl.DataFrame]  # the same frame, which it may have at hand
 
 
 class DamageError(Exception):
@@ -30,19 +31,15 @@ class DamageError(Exception):
         self.cause = say(key, name=name)
 
 
-def parse_anew(pieces: list[bytes], parse: Parse) -> pl.DataFrame:
-    return parse(pieces)
-
-
 def read_batches(
     path: Path,
     schema: pl.Schema,
     convert: Callable[[pl.DataFrame, Lines], pl.DataFrame],
     *,
     growing: bool,
-    recall: Recall = parse_anew,
-) -> pl.DataFrame:
-    """Only a few batches are unconverted at a time. In a `growing` file, a last line with no end is ignored."""
+    recall: Recall | None = None,
+) -> Iterator[pl.DataFrame]:
+    """One frame at least. Only a few are read ahead. In a `growing` file, a last line with no end is ignored."""
 
     def parse(pieces: list[bytes]) -> pl.DataFrame:
         groups = list(map(_lines, pieces))
@@ -52,26 +49,33 @@ def read_batches(
             raise DamageError("frames.not_an_object")
         return convert(batch, lines)
 
-    batches: list[pl.DataFrame] = []
+    rows, work = 0, partial(recall, parse) if recall else parse
     remaining, threads = _pieces(path, growing=growing), min(MAX_THREADS, pl.thread_pool_size())
     started: deque[tuple[list[bytes], Future[pl.DataFrame]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         while True:
             while len(started) <= threads and (pieces := list(islice(remaining, PIECES_PER_BATCH))):
-                started.append((pieces, pool.submit(recall, pieces, parse)))
+                started.append((pieces, pool.submit(work, pieces)))
             if not started:
                 break
             pieces, parsed = started.popleft()
             try:
-                batches.append(with_shared_nulls(parsed.result()))
+                batch = parsed.result()
             except (DamageError, pl.exceptions.PolarsError):
                 row, cause = _first_damage(_lines(b"".join(pieces)), parse)
-                place = line_of(path, sum(map(len, batches)) + row)
+                place = line_of(path, rows + row)
                 raise InputError(Problem(path, place, say("frames.damaged_line", cause=cause))) from None
-    return pl.concat(batches or [convert(pl.DataFrame(schema=schema), [])])
+            rows += batch.height
+            yield batch
+    if not rows:
+        yield convert(pl.DataFrame(schema=schema), [])
 
 
-def with_shared_nulls(batch: pl.DataFrame) -> pl.DataFrame:
+def joined(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(map(_with_shared_nulls, batches))
+
+
+def _with_shared_nulls(batch: pl.DataFrame) -> pl.DataFrame:
     """Columns made as nulls share one block of zeros; read as nulls, they take as much room as full ones."""
     nulls = pl.Series([None]).new_from_index(0, batch.height)
     return pl.DataFrame([each if each.count() else nulls.cast(each.dtype).alias(each.name) for each in batch])

@@ -5,7 +5,7 @@ questions are Enums over `options_of(question)`; those of a tags question are Li
 date question String, since a private source has digests there. A text question has List(String) labels.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from prober.errors import InputError, Problem
 from prober.records import Value
-from prober.store.batches import DamageError, Lines, Parse, Recall, line_of, parse_anew, read_batches
+from prober.store.batches import DamageError, Lines, Recall, joined, line_of, read_batches
 from prober.store.folder import RunFolder
 from prober.store.manifest import Manifest
 from prober.store.parsed import FILE, MIN_BYTES, ParsedBatches
@@ -71,7 +71,7 @@ def read_labels(folder: RunFolder, manifest: Manifest) -> pl.DataFrame:
             *(_typed(labels[name], name, question).alias(f"label:{name}") for name, question in questions.items()),
         )
 
-    labels = read_batches(folder.labels_path, schema, convert, growing=False)
+    labels = joined(read_batches(folder.labels_path, schema, convert, growing=False))
     if labels.height != manifest.sample_count:
         cause = say("frames.sample_count", count=labels.height, expected=manifest.sample_count)
         raise InputError(Problem(folder.labels_path, "", cause))
@@ -93,16 +93,21 @@ def tags_of(packed_tags: pl.Series) -> pl.Series:
     return packed_tags.cast(pl.String).fill_null("").str.split(_TAG_SEPARATOR).list.filter(pl.element() != "")
 
 
-def read_trials(
+def read_trials(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame | None = None) -> pl.DataFrame:
+    """All of `trial_batches`. Pass `labels` if they are at hand."""
+    return joined(trial_batches(folder, manifest, read_labels(folder, manifest) if labels is None else labels))
+
+
+def trial_batches(
     folder: RunFolder,
     manifest: Manifest,
-    labels: pl.DataFrame | None = None,
+    labels: pl.DataFrame,
     *,
     details: bool = False,
     reduce: Reducer | None = None,
     keep: bool = False,
-) -> pl.DataFrame:
-    """A row a finished trial, in file order. Pass `labels` if they are at hand; they may be `packed`.
+) -> Iterator[pl.DataFrame]:
+    """A row a finished trial, in file order. A repeated trial is refused only at the end. `labels` may be `packed`.
 
     Columns: target, source, position (its row in `labels`), repeat, status, model, fingerprint, provider, reason,
     context, latency_ms, cost, tool_calls, TOKENS and, with `details`, DETAILS; for each question value:Q, raw:Q (what
@@ -111,7 +116,6 @@ def read_trials(
 
     `keep` stores the frames of a large file for every later reader, so it is for the scorer, with its `reduce`.
     """
-    labels = read_labels(folder, manifest) if labels is None else labels
     path, questions = folder.trials_path, manifest.study.questions
     parsed = None
     if (keep or (folder.path / FILE).exists()) and path.exists() and path.stat().st_size >= MIN_BYTES:
@@ -119,21 +123,20 @@ def read_trials(
         about = repr((questions, list(manifest.targets), list(manifest.sources))).encode()
         parsed = ParsedBatches(folder, [rows, about], keep=keep)
     unwanted = [*DETAILS] * (not details) + [f"reduced:{name}" for name in questions if not reduce]
-
-    def recall(pieces: list[bytes], parse: Parse) -> pl.DataFrame:
-        return (parsed.recall(pieces, parse) if parsed else parse(pieces)).drop(unwanted, strict=False)
-
-    trials = _read(path, manifest, labels, questions, DETAILS if details or (keep and parsed) else {}, reduce, recall)
-    pair = pl.col("repeat").cast(pl.UInt64) * len(manifest.targets) + pl.col("target").to_physical()
-    _refuse_repeats(path, trials.select(pair * labels.height + pl.col("position")).to_series(), "frames.same_trial")
+    extra = DETAILS if details or (keep and parsed) else {}
+    keys = []
+    for batch in _read(path, manifest, labels, questions, extra, reduce, parsed.recall if parsed else None):
+        repeat, target, position = (batch[name].to_physical().to_numpy() for name in ("repeat", "target", "position"))
+        keys.append((repeat.astype(np.uint64) * len(manifest.targets) + target) * labels.height + position)
+        yield batch.drop(unwanted, strict=False)
+    _refuse_repeats(path, pl.Series(np.concatenate(keys)), "frames.same_trial")
     if parsed:
         parsed.save()
-    return trials
 
 
 def read_superseded(folder: RunFolder, manifest: Manifest, labels: pl.DataFrame) -> pl.DataFrame:
     """Like `read_trials` without the answers. One trial can be set aside many times."""
-    return _read(folder.superseded_path, manifest, labels, {}, {}, None, parse_anew)
+    return joined(_read(folder.superseded_path, manifest, labels, {}, {}, None, None))
 
 
 def _read(
@@ -143,8 +146,8 @@ def _read(
     questions: Mapping[str, Question],
     extra: Fields,
     reduce: Reducer | None,
-    recall: Recall,
-) -> pl.DataFrame:
+    recall: Recall | None,
+) -> Iterator[pl.DataFrame]:
     answers = {"answers": pl.Struct({name: _answer_type(q) for name, q in questions.items()})} if questions else {}
     texts = dict.fromkeys(("target", "source", "sample", "status", *_NAMES), pl.String)
     amounts = dict.fromkeys(_AMOUNTS, pl.Float64)  # read as integers, 1.5 would pass as 1

@@ -31,11 +31,12 @@ class ParsedBatches:
         # A zip file checks each member's CRC. Damage to its index raises errors of many kinds.
         with suppress(Exception), ZipFile(folder.path / FILE) as file:
             self._stored = {name: file.read(name) for name in file.namelist()}
-        # The version alone would not tell two commits apart.
+        # The versions alone would not tell two commits apart.
         code = map(Path.read_bytes, sorted(Path(prober.__file__).parent.rglob("*.py")))
-        self._context = sha256(b"".join(sha256(part).digest() for part in (*context, pl.__version__.encode(), *code)))
+        versions = f"{prober.__version__} {pl.__version__}".encode()
+        self._context = sha256(b"".join(sha256(part).digest() for part in (*context, versions, *code)))
 
-    def recall(self, pieces: list[bytes], parse: Parse) -> pl.DataFrame:
+    def recall(self, parse: Parse, pieces: list[bytes]) -> pl.DataFrame:
         digest = self._context.copy()
         for piece in pieces:
             digest.update(piece)

@@ -69,10 +69,11 @@ def test_every_kind_of_answer_comes_back_as_it_was(tmp_path):
         ("trials.jsonl", b'"value":"a"', b'"value":"b"'),
         ("trials.jsonl", b'"output_tokens":30', b'"output_tokens":31'),
         ("labels.jsonl", b'"topic":"b"', b'"topic":"c"'),
+        ("labels.jsonl", b'"topic":"a"', b'"topic":null'),
         ("manifest.json", b'"a": "A",\n     "b": "B"', b'"b": "B",\n     "a": "A"'),
     ],
 )
-def test_an_edit_that_keeps_the_size_is_seen(run, file, old, new):
+def test_the_smallest_edit_is_seen(run, file, old, new):
     before = results(run)
     edit(run / file, old, new)
     assert before != results(run) == parsed_anew(run)
