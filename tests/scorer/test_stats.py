@@ -122,3 +122,10 @@ def test_copies_of_a_sample_add_no_evidence_once_they_are_a_cluster():
 
     assert (copied.clusters, copied.design_effect) == (200, approx(5, rel=0.01))
     assert (copied.low, copied.high) == approx((alone.low, alone.high), abs=0.001)
+
+
+@pytest.mark.parametrize("shape", [np.sinh, np.cbrt, np.sign, lambda x: x**3, lambda x: max(-1e-3, 1e4 * x)])
+@given(crossing=st.floats(-2, 2))
+def test_a_root_is_found_on_smooth_flat_and_stepped_functions_or_is_the_nearer_end(shape, crossing):
+    found = stats.root(lambda x: float(shape(x - crossing)), -1, 1, 1e-9)
+    assert found == pytest.approx(np.clip(crossing, -1, 1), abs=2e-9)
