@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from prober.scorer.grading.answers import GradedAnswers
-from prober.scorer.stats import Flags, Floats, Ints
+from prober.scorer.stats import ALPHA, Flags, Floats, Ints
 from prober.scorer.verdict.lost_labels import mentions
 from prober.study.gates import labels_of
 
@@ -79,13 +79,14 @@ class LabelTest:
         return self._of_any_label(self._tails)
 
     def findings(self, level: float) -> tuple[list[Recall], list[Recall], list[Recall]]:
-        """The lost labels, those that chance may have lost, and those whose total loss would go unnoticed."""
+        """The lost labels, those that may be, and those whose total loss would go unnoticed."""
         lost, suspect, unwatched = [], [], []
         for each in self._recalls:
             total_loss = replace(each, after=0, both=0).chances()[0]
-            if each.fell and self._of_any_label(np.cumsum(each.chances())[each.after]) <= level:
+            p = float(self._of_any_label(np.cumsum(each.chances())[each.after])) if each.fell else 1.0
+            if p <= level:
                 lost.append(each)
-            elif each.fell and each.before > 1:
+            elif p <= ALPHA:
                 suspect.append(each)
             elif each.gave or each.rest_found:
                 unnoticed = each.fell or not each.before or total_loss + self._of_any_label(total_loss) > level

@@ -150,7 +150,9 @@ def test_a_rare_label_that_is_lost_fails_the_drift_check_by_name(tmp_path, capsy
     assert f"{total} ×  topic: b → a" in shown and "not applicable" not in shown
 
 
-@pytest.mark.parametrize(("rare", "caveat"), [([0, 1], "drift.label_suspect"), (range(500, 520), "drift.unwatched")])
+@pytest.mark.parametrize(
+    ("rare", "caveat"), [([0, 1, *range(500, 510)], "drift.label_suspect"), (range(500, 520), "drift.unwatched")]
+)
 def test_a_label_with_too_few_samples_to_vouch_for_is_named(tmp_path, rare, caveat):
     found = compare_runs(*lost_label(tmp_path, rare, 300)).targets["new"].drift
     assert (found.status, codes(found.caveats)) == ("none", [caveat])
