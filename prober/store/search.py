@@ -17,12 +17,6 @@ from prober.study.study import Study
 RESULTS = Path("results")
 
 
-def find_run(study: Study, results: Path = RESULTS) -> RunFolder | None:
-    """The study's newest run folder."""
-    runs = runs_of(study, results)
-    return next((folder for folder, manifest in runs if study_file_of(folder, manifest, study) == study.path), None)
-
-
 def runs_of(study: Study, results: Path = RESULTS) -> list[tuple[RunFolder, Manifest]]:
     """Newest first: those that this file was run in, and those of its name under `results`, here or beside it."""
     name = study.spec.name

@@ -23,7 +23,7 @@ from prober.scorer.score import score_run
 from prober.store import writer
 from prober.store.folder import RunFolder
 from prober.store.history import answer_dates
-from prober.store.search import find_run
+from prober.store.search import runs_of
 from prober.study.freezing import freeze_study
 from prober.study.load import load_study, read_study
 from tests.support.commands import prober, read_jsonl, write_jsonl
@@ -159,7 +159,7 @@ def test_a_study_is_found_from_any_directory(desk, monkeypatch):
         monkeypatch.chdir(desk.home / place)
         folder = desk.run().folder
     assert not desk.sent and Path("results/latest").resolve() == folder.resolve()
-    assert find_run(load_study(desk.path)).path == folder
+    assert runs_of(load_study(desk.path))[0][0].path == folder
 
 
 def test_repeats_move_with_their_answers_and_are_never_filled_from_a_first_pass(desk):
