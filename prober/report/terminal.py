@@ -14,7 +14,7 @@ from prober.report.sections.plan import PlanView, plan_views
 from prober.report.sections.provenance import RecordTables
 from prober.report.sections.verdicts import VerdictView, verdict_views
 from prober.scorer.results import RunScore
-from prober.wording import Language, Words, own_language
+from prober.wording import Language, Words, chosen_language
 
 BRIEF_ROWS = 24
 MAX_STATEMENTS = 6
@@ -23,9 +23,7 @@ MAX_TARGETS_IN_FULL = 3
 
 def print_summary(score: RunScore, console: Console | None = None, language: Language | None = None) -> None:
     console = console or Console()
-    print_blocks(
-        _blocks(score, Words(language or own_language() or score.language, "report"), width_of(console)), console
-    )
+    print_blocks(_blocks(score, Words(chosen_language(language, score.language), "report"), width_of(console)), console)
 
 
 def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[RenderableType]]:
@@ -57,7 +55,7 @@ def _blocks(score: RunScore, words: Words, width: int) -> Iterator[list[Renderab
 
 def _plan(view: PlanView, width: int) -> Iterator[list[RenderableType]]:
     points = [(text(title, "dim"), text(view.words.sentences(*sentences))) for title, sentences in view.points()]
-    yield [text(view.instruction, "bold green" if view.tone == "good" else "bold"), hanging(points)]
+    yield [text(view.instruction, "bold green" if view.tone == "good" else "bold"), *[hanging(points)] * bool(points)]
     for grid in (view.beside_today(), view.ranking(brief=True)) if view.compared else ():
         for table in tables(grid, width):
             yield [table]
@@ -68,12 +66,15 @@ def _guard(record: RecordTables, words: Words) -> list[RenderableType]:
     for row in record.guard().rows:
         name, status, basis = row.cells[:3]
         alike[status, basis.text].append(name.text)
-    lines = [(text(words.list(names)), cell(status) + text(f"; {basis}")) for (status, basis), names in alike.items()]
+    lines = [
+        (text(words.list(names)), cell(status) + text(words("semicolon") + basis))
+        for (status, basis), names in alike.items()
+    ]
     for finding in record.findings():
-        told = cell(finding.status) + text(f": {finding.reason} {finding.next_step}")
+        told = cell(finding.status) + text(words("colon") + words.sentences(finding.reason, finding.next_step))
         lines.append((text(finding.about), Text("\n").join([told, *(text(e, "dim") for e in finding.evidence[:3])])))
     if lines and (difference := record.score.record.declared_difference):
-        lines.append((text(""), text(f"{words('guard.declared_difference')}: {difference}")))
+        lines.append((text(""), text(words("guard.declared_difference") + words("colon") + difference)))
     if aside := len(record.set_aside().rows):
         lines.append((text(""), text(words("guard.set_aside_count", count=aside))))
     return [text(words("guard.title"), "bold"), hanging(lines)] if lines else []
@@ -96,8 +97,6 @@ def _verdict(view: VerdictView) -> list[RenderableType]:
         if len(sentences) > MAX_STATEMENTS:
             sentences = [*sentences[:MAX_STATEMENTS], words("more_in_json", count=len(sentences) - MAX_STATEMENTS)]
         lines += [(text("" if n else words(key), "dim"), text(sentence)) for n, sentence in enumerate(sentences)]
-    style = STYLES[view.tone]
-    title = text(f"{words('verdict.title')}: {view.pair} ", "bold") + text(
-        view.decision.upper(), f"bold reverse {style}"
-    )
-    return [title, hanging(lines)]
+    title = text(f"{words('verdict.title')}{words('colon')}{view.pair} ", "bold")
+    badge = text(view.decision.upper(), f"bold reverse {STYLES[view.tone]}")
+    return [title + (text(view.decision) if view.leads_cascade else badge), hanging(lines)]

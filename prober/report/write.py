@@ -16,7 +16,7 @@ from prober.report.sections.verdicts import verdict_views
 from prober.report.thresholds import thresholds
 from prober.scorer.results import RunScore
 from prober.scorer.score import score_run
-from prober.wording import Language, Words, own_language
+from prober.wording import Language, Words, chosen_language
 
 # GitHub refuses a comment of more than 65,536 characters. Counting bytes is safe however it counts them.
 MAX_MARKDOWN_BYTES = 60_000
@@ -31,7 +31,7 @@ def write_report(folder: Path, score: RunScore, language: Language | None = None
     # Gates chosen after the fact neither earn a θ nor take one away.
     earned = thresholds(score_run(folder, rows=False) if score.post_hoc else score)
     replace_file(folder / "thresholds.json", [orjson.dumps(earned, option=orjson.OPT_INDENT_2), b"\n"])
-    words = Words(language or own_language() or score.language, "report")
+    words = Words(chosen_language(language, score.language), "report")
     replace_file(folder / "report.md", [markdown_report(score, words).encode()])
     replace_file(folder / "report.html", [html_report(score, words).encode()])
     return folder / "report.html"

@@ -18,6 +18,7 @@ from prober.scorer.metrics.usage import TargetUsage, histograms, total
 from prober.scorer.population import grouped, rows_of
 from prober.scorer.results import Corrected, Record, RunScore
 from prober.scorer.stats import Flags
+from prober.scorer.verdict.forecast import Forecaster
 from prober.scorer.verdict.judgement import judgements_of
 from prober.scorer.verdict.label_changes import label_changes, label_effect
 from prober.scorer.verdict.options import PlanOptions
@@ -56,7 +57,7 @@ def score_run(path: Path | str, gates: Gates | None = None, *, keep: bool = Fals
         name: Contender(each, PlanOptions(each.pairing, {**targets}, run.usages, study.monthly_volume))
         for name, each in judgements.items()
     }
-    plans = plans_of(contenders.values(), run.chosen, study.currency)
+    plans = plans_of(contenders.values(), Forecaster.of(run, judgements), study.currency)
 
     def verdict(name: str, contender: Contender) -> Verdict:
         judgement, pairing = contender.judgement, contender.judgement.pairing

@@ -9,11 +9,13 @@ from markdown_it import MarkdownIt
 from prober.report import write
 from prober.report.render import charts, figures, markdown
 from prober.scorer.score import score_run
+from prober.store.chosen import ChosenLabel, write_chosen
 from prober.wording import Words
 from tests.support import reports
 from tests.support.commands import prober
 from tests.support.folders import answer, sample, trial, unavailable, write_folder
 from tests.support.reports import HOSTILE, SHAPES, outputs, pair
+from tests.support.verdicts import write_pair
 
 GITHUB = MarkdownIt().enable(["table", "strikethrough"])
 
@@ -66,13 +68,13 @@ def test_a_command_in_a_sentence_is_shown_as_code(tmp_path):
     assert "<code>price</code>" in outputs(pair(tmp_path))["report.html"].split("<nav>")[0]
 
 
-def test_reused_answers_and_their_date_are_said_first(tmp_path):
+def test_reused_answers_and_their_date_are_said_under_the_plan(tmp_path):
     reused = {"count": 300, "first": "2026-03-01T09:00:00+00:00", "last": "2026-03-01T09:05:00+00:00"}
     shown = outputs(pair(tmp_path, targets={"new": {"replaces": "old", "reused": reused}, "old": {}}))
     said = "Reused, not asked again: 300 answers of new, given 2026-03-01 09:00 – 09:05 UTC."
-    assert " ".join(shown["terminal"].split()).startswith(said)
-    for text in (Page(shown["report.html"]).text, shown["report.md"]):
-        assert "answered 2026-03-01 09:00" in text and text.index(said) < text.index("Replace old")
+    for text in (Page(shown["report.html"]).text, shown["report.md"], " ".join(shown["terminal"].split())):
+        places = [text.index(each) for each in ("answered 2026-03-01 09:00", "Replace old", said, "Can new replace")]
+        assert places == sorted(places)
 
 
 def test_several_candidates_are_one_ranked_table_and_a_chart_of_cost_against_accuracy(tmp_path):
@@ -238,3 +240,64 @@ def test_a_saving_says_what_it_leaves_out_and_a_changed_fingerprint_is_named(tmp
     shown = outputs(write_folder(tmp_path, samples, trials, study={"report": {"uncompared": ["summary"]}}))
     assert "only if you can do without summary" in shown["report.html"].split("<nav>")[0]
     assert "fp0 × 200, fp1 × 100" in shown["report.md"]
+
+
+def test_nothing_beside_the_plan_seems_to_reject_the_model_that_it_recommends(tmp_path):
+    targets = {"new": {"replaces": "old"}, "old": {}, "spare": {"replaces": "old", "passes": []}}
+    shown = outputs(pair(tmp_path, wrong=40, targets=targets))
+    assert "Reject" not in shown["report.html"].split("<nav>")[0] and "REJECT" not in shown["terminal"]
+    assert "outright? No (Reject), so the plan keeps old behind it." in shown["report.md"]
+
+
+def test_a_label_has_the_same_counts_in_its_reason_its_gate_and_its_table(tmp_path):
+    """Some of the samples that the incumbent gives "c" have no label, and are no part of any count."""
+    truth = ["c" if n < 60 else "ab"[n % 2] for n in range(2000)]
+    samples = [sample(n, **{"topic": topic} if n >= 5 else {}) for n, topic in enumerate(truth)]
+    trials = [trial("old", s, topic=topic) for s, topic in zip(samples, truth, strict=True)]
+    trials += [trial("new", s, topic="a" if n < 30 else truth[n]) for n, s in enumerate(samples)]
+    shown = outputs(write_folder(tmp_path, samples, trials))
+    assert "finds 30 of the 55 samples labelled “c”, and the incumbent finds 55" in shown["report.md"]
+    assert "“c” on topic | 54.5% (30/55) | 100.0% (55/55) | −45.5 pp |" in shown["report.md"]
+    assert "Recall of the other labels on topic" in shown["report.md"]
+    assert "c 55 54.5% 30/55" in Page(shown["report.html"].split('<section id="labels">')[1]).text
+
+
+def from_log(path, **folder):
+    """The incumbent gives "c" on 200 of 2,000 unlabelled samples, and the candidate on half of them."""
+    samples, old = [sample(n) for n in range(2000)], ["c" if n % 10 == 0 else "b" for n in range(2000)]
+    trials = [trial("old", s, topic=topic) for s, topic in zip(samples, old, strict=True)]
+    trials += [trial("new", s, topic="b" if n % 20 == 0 else old[n]) for n, s in enumerate(samples)]
+    return write_folder(path, samples, trials, **folder)
+
+
+def test_a_gate_that_waits_for_labels_is_undecided_and_shows_no_p_value(tmp_path):
+    row = next(line for line in outputs(from_log(tmp_path))["report.md"].splitlines() if "| Recall of “c”" in line)
+    assert row.endswith("| undecided | inconclusive (100 disagreements without a label) |")
+
+
+def test_a_study_from_a_log_shows_its_worst_labels_and_the_counts_behind_each_bound(tmp_path):
+    folder = from_log(tmp_path)
+    write_chosen(folder, [ChosenLabel(20 * n, "topic", ["c"], complete=True) for n in range(60)])
+    shown = outputs(folder)
+    labels = Page(shown["report.html"].split('<section id="labels">')[1].split("</section>")[0]).text
+    assert "agreement and not accuracy" in labels and "Recall" not in labels
+    assert labels.endswith("c 50.0% 100/200 60 0 40 b 100.0% 1,800/1,800 0 0 40")
+    assert "The upper end rests on the first 1,181: 0 won and 60 lost" in shown["report.md"]
+
+
+def test_a_page_of_private_rows_says_how_to_see_them_and_has_no_filters(tmp_path):
+    page = outputs(from_log(tmp_path, sources={"main": {"private": True}}))["report.html"]
+    assert "<code>private = false</code>" in page and "<form" not in page and 'id="labels"' in page
+
+
+def test_figures_that_include_tuning_samples_say_so(tmp_path):
+    score = score_run(write_pair(tmp_path, "R" * 600, "R" * 600, history={"tuned_on": {"new": list(range(200))}}))
+    metrics = write.markdown_report(score, Words("en", "report")).split("## Metrics")[1]
+    assert "include the 200 samples that its wording was tuned on" in metrics
+
+
+def test_chinese_has_its_own_punctuation_and_no_jargon_on_the_first_screen(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROBER_LANG", "zh")
+    shown = outputs(pair(tmp_path, wrong=40), "zh")
+    assert re.findall("[一-鿿][:;]", shown["terminal"] + shown["report.md"]) == []
+    assert re.findall("可接|先判", shown["report.html"].split("<nav>")[0]) == []

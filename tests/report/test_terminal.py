@@ -67,7 +67,7 @@ def test_what_the_guard_finds_of_both_sides_is_said_once(tmp_path):
 def test_the_frozen_score_comes_first_and_the_corrected_one_beside_it(tmp_path):
     text = flat(reports.corrected(tmp_path))
     assert re.search(r"Frozen Corrected ─+ new topic 90.0% \(270/300\) 100.0% \(300/300\)", text)
-    assert "Verdict Reject Adopt" in text and "replace old outright? REJECT" in text
+    assert "Verdict Reject Adopt" in text and "replace old outright? No (Reject)" in text
 
 
 def test_users_text_is_neither_markup_nor_an_escape_sequence(tmp_path):

@@ -52,8 +52,8 @@ def test_the_bet_that_rejects_is_the_one_that_stops_a_run():
         assert exp(log_wealth_beyond(differences[at], at, 200, MARGIN)) == pytest.approx(peak)
 
 
-@pytest.mark.parametrize(("dropped", "doubted"), [(8, False), (9, True)])
-def test_an_answer_that_the_candidate_never_gives_is_doubted_from_nine_samples_among_twenty_labels(dropped, doubted):
+@pytest.mark.parametrize(("dropped", "doubted"), [(2, False), (3, True)])
+def test_an_answer_that_the_candidate_never_gives_is_doubted_from_three_samples_among_twenty_labels(dropped, doubted):
     old = np.concatenate([np.arange(2000) % 19, np.full(dropped, 19)])[None]
     world = World(old, {"old": old, "new": old % 19}, 20)
     assert judged(world, labelled=False)[0].ruling.decision == ("insufficient_data" if doubted else "adopt")

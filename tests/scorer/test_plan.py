@@ -3,6 +3,8 @@ import pytest
 from pytest import approx
 
 from prober.scorer.score import score_run
+from prober.store.chosen import ChosenLabel, write_chosen
+from prober.store.folder import RunFolder
 from tests.support.folders import answer, sample, trial, write_folder
 from tests.support.verdicts import codes, unlabelled, write_pair
 
@@ -44,10 +46,12 @@ def test_the_cheapest_certified_way_wins_and_all_are_ranked(study):
         ("dear", "rank.dearer"),
         ("bad", "rank.reject"),
     ]
-    assert [score.verdicts[name].next_steps[0].code for name in ("new", "dear")] == [
+    assert [score.verdicts[name].next_steps[0].code for name in ("new", "unsure", "dear")] == [
         "not_cheapest",
+        "not_cheapest_cascade",
         "no_saving.replace",
     ]
+    assert "accurate enough" not in score.verdicts["unsure"].next_steps[0].text
 
 
 @pytest.mark.parametrize(
@@ -86,12 +90,12 @@ def test_no_cascade_rests_on_a_measurement_in_doubt(study, record):
     assert (plan.action, plan.worst_case, plan.labels) == ("keep", None, None) and plan.would_change
 
 
-def test_without_labels_it_certifies_what_it_can_and_says_what_labels_would_buy(study):
+def test_without_labels_it_certifies_what_it_can_and_forecasts_no_number(study):
     plan = study(UNSURE * 2, SURE * 2, each=unlabelled).plans["old"]
     hope = plan.labels.outlook[-1]
     assert (plan.action, plan.share, plan.agreement.hits, plan.labels.useful) == ("cascade", 0.8, 2000, 200)
-    assert (hope.option.action, hope.option.cost_per_1000) == ("replace", approx(1)) and 60 <= hope.labels <= 100
-    assert "prober label" in plan.would_change[0].text
+    assert (hope.option.action, hope.option.cost_per_1000) == ("replace", approx(1)) and hope.labels is None
+    assert plan.would_change[0].code == "outlook.perhaps" and "prober label" in plan.would_change[0].text
 
 
 def test_labels_are_not_promised_to_settle_what_has_too_few_samples(study):
@@ -110,9 +114,9 @@ def test_a_list_price_is_noted_only_where_it_gave_the_cost(tmp_path, own_cost, n
     assert score.targets["new"].list_priced == ("list_price" in codes(score.verdicts["new"].caveats)) == noted
 
 
-def rare_label_plan(path, missed):
-    """Of 17 samples labelled "c", the candidate misses the first `missed`, each a little less sure than the last."""
-    samples = [sample(n, topic="c" if n < 17 else "a") for n in range(1000)]
+def rare_label_plan(path, missed, having=17):
+    """Of the samples labelled "c", the candidate misses the first `missed`, each a little less sure than the last."""
+    samples = [sample(n, topic="c" if n < having else "a") for n in range(1000)]
     new = [
         trial("new", s, topic=answer("a", (90 - n) / 100) if n < missed else answer(s.labels["topic"], 0.95))
         for n, s in enumerate(samples)
@@ -128,7 +132,7 @@ def test_a_fall_in_recall_that_chance_could_explain_is_named_among_the_risks(tmp
     plan = rare_label_plan(tmp_path, 4)
     assert (plan.action, plan.risks[-1].values) == (
         "replace",
-        {"question": "topic", "label": "c", "missed": 4, "total": 17},
+        {"question": "topic", "label": "c", "missed": 4, "gained": 0, "total": 17},
     )
 
 
@@ -152,3 +156,25 @@ def test_the_p95_of_every_cascade_is_that_of_its_calls_in_turn(tmp_path):
     assert [row.p95_ms for row in rows] == approx(
         [np.quantile(first + second * (confidence < row.threshold), 0.95) for row in rows]
     )
+
+
+def test_no_plan_hands_a_label_to_a_candidate_that_never_finds_it(tmp_path):
+    plan = rare_label_plan(tmp_path, 4, having=4)
+    assert (plan.action, plan.threshold) == ("cascade", 0.91)
+    assert "add_label_samples" in codes(score_run(tmp_path).verdicts["new"].next_steps)
+
+
+@pytest.mark.parametrize("new", [UNSURE[:300], "r" * 300], ids=["rejected", "undecided"])
+def test_a_pilot_says_to_finish_the_run_and_nothing_about_the_traffic(study, new):
+    score = study(new, records={"new": {"passes": [300]}})
+    plan = score.plans["old"]
+    assert (plan.action, plan.instruction.code) == ("keep", "plan.pilot") and "Keep" not in plan.instruction.text
+    assert "shadow" not in codes(score.verdicts["new"].next_steps)
+
+
+def test_the_plan_says_how_many_samples_have_a_label_and_who_won_the_labelled_differences(tmp_path):
+    write_pair(tmp_path, ("R" * 99 + "W") * 20, SURE * 2, each=unlabelled)
+    write_chosen(RunFolder(tmp_path), [ChosenLabel(99 + 100 * n, "topic", ["bba"[n]], complete=True) for n in range(3)])
+    plan = score_run(tmp_path).plans["old"]
+    assert "2,000 different samples, 3 of them labelled" in plan.assurance.text
+    assert "of the 20 that differ, 3 have a label, which shows the plan right on 2 and old on 1" in plan.risks[2].text

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import prober.scorer
-from benchmarks.simulated import World, graded, judged
+from benchmarks.simulated import World, graded, judged, label
 from prober.errors import InputError
 from prober.scorer.score import score_run
 from prober.scorer.verdict.error_rate import error_rate_of
@@ -249,3 +249,32 @@ def test_every_statement_that_the_scorer_names_has_its_sentence():
     sources = (path.read_text("utf-8") for path in Path(prober.scorer.__file__).parent.rglob("*.py"))
     named = {code for source in sources for code in re.findall(r'statement\(\s*"([\w.]+)"', source)}
     assert len(named) > 50 and named - catalogue("en", "verdict").keys() == set()
+
+
+def seldom_found(old_finds, new_finds):
+    """Seven of 2,000 samples have the label 6. On the others the two differ on a tenth, and are equally good."""
+    rows = np.arange(2000)
+    truth = np.where(rows >= 1993, 6, rows % 6)
+    old, new = (
+        np.where(rows >= 1993 + finds, 0, np.where((rows % 20 == turn) & (rows < 1993), (truth + 1) % 6, truth))[None]
+        for turn, finds in enumerate((old_finds, new_finds))
+    )
+    return World(truth[None], {"old": old, "new": new}, 7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "held"), [(6, 0, True), (3, 0, True), (7, 2, True), (2, 0, False), (7, 4, False), (0, 6, False)]
+)
+def test_a_candidate_that_all_but_never_finds_a_rare_label_is_not_adopted(old, new, held):
+    found = judged(seldom_found(old, new))[0].ruling
+    assert found.decision == ("insufficient_data" if held else "adopt")
+    assert (
+        f"finds {new} of the 7 samples labelled “6”, and the incumbent finds {old}" in found.reasons[0].text
+    ) == held
+    assert decided(seldom_found(old, new), labels={"q0": {"6": False}}) == ADOPT
+
+
+def test_without_labels_such_a_label_is_asked_about_first_and_still_holds_the_verdict():
+    world = seldom_found(6, 0)
+    assert [row.position for row in label(world, 0).rows(6)] == list(range(1993, 1999))
+    assert label(world, 1000, 50).progress.candidates["new"].decision == "insufficient_data"

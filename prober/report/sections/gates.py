@@ -1,5 +1,6 @@
 """One candidate's gates with their evidence, and its check against real traffic."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from prober.report.render.grid import (
     shortened,
 )
 from prober.scorer.results import RunScore
-from prober.scorer.verdict.results import Gate, Verdict
+from prober.scorer.verdict.results import Gate, LabelAgreement, Verdict
 from prober.wording import Words
 
 _EVIDENCE_TONES: dict[str, Tone] = {"confirmed": "good", "refuted": "bad", "inconclusive": "muted", "invalid": "warn"}
@@ -73,27 +74,39 @@ class GateTables:
         """With the interval that the gate was judged by."""
         if gate.kind in _RATE_GATES:
             return figure("")
+        if gate.agreement and gate.figure is None:
+            return self._label_counts(gate, gate.agreement)
         points = "" if gate.figure is None else self.words("points", points=figures.points(gate.figure, gate.decimals))
         bounds = "" if gate.low is None or gate.high is None else point_bounds(gate.low, gate.high, gate.decimals)
         tally = self.words("won_lost", wins=gate.paired.wins, losses=gate.paired.losses) if gate.paired else ""
-        return figure(
-            points, bounds, self.words("gates.unlabelled", count=gate.unlabelled) if gate.unlabelled else tally
-        )
+        return figure(points, bounds, tally)
+
+    def _label_counts(self, gate: Gate, known: LabelAgreement) -> Cell:
+        """Chosen labels give no recall, only counts and a bound."""
+        counts = {"wins": known.wins, "losses": known.losses, "unknown": known.unknown, "samples": gate.samples}
+        tally = self.words("gates.label_counts", **counts)
+        if gate.high is None:
+            return Cell(tally)
+        return Cell(self.words("gates.at_best", points=figures.points(gate.high, gate.decimals)), tally)
 
     def _result(self, gate: Gate) -> Cell:
         if gate.passed is None:
             return Cell(self.words("not_applicable"), tone="muted", style="badge")
+        if not gate.passed and gate.evidence == "inconclusive" and gate.test != "figure":
+            return Cell(self.words("gates.open"), tone="warn", style="badge")
         tone: Tone = "good" if gate.passed else "bad"
         return Cell(self.words("gates.pass" if gate.passed else "gates.fail"), tone=tone, style="badge")
 
     def _evidence(self, gate: Gate) -> Cell:
         if gate.evidence is None:
             return Cell("")
-        p_value = ""
-        if gate.p_holm is not None and gate.passed is False:
-            p_value = self.words("gates.p_small" if gate.p_holm < 0.001 else "gates.p", p=gate.p_holm)
+        basis = ""
+        if gate.p_holm is not None and gate.evidence == "refuted":
+            basis = self.words("gates.p_small" if gate.p_holm < 0.001 else "gates.p", p=gate.p_holm)
+        elif gate.passed is False and gate.unlabelled:
+            basis = self.words("gates.unlabelled", count=gate.unlabelled)
         needed = self.words("gates.needs", samples=gate.samples_needed) if gate.samples_needed else ""
-        return Cell(self.words(f"evidence.{gate.evidence}"), p_value, needed, _EVIDENCE_TONES[gate.evidence])
+        return Cell(self.words(f"evidence.{gate.evidence}"), basis, needed, _EVIDENCE_TONES[gate.evidence])
 
     def _counted(self, gate: Gate, side: str) -> Cell:
         rate = getattr(gate, side)
@@ -101,7 +114,11 @@ class GateTables:
             return figure("")
         # A paired gate is judged by the interval of its difference, so the two rates' own would mislead.
         cell = rate_cell(rate, self.words)
-        return replace(cell, note="") if gate.paired else replace(cell, text=f"{rate.share:.{gate.decimals}%}")
+        return (
+            replace(cell, note="")
+            if gate.paired or gate.agreement
+            else replace(cell, text=f"{rate.share:.{gate.decimals}%}")
+        )
 
     @cached_property
     def _difference_scale(self) -> charts.ChartScale:
@@ -157,6 +174,13 @@ class GateTables:
         return Grid(
             [Cell(words("question")), *(Cell(words(f"agreement.{key}", **names)) for key in ("same", *counts))], rows
         )
+
+    def stretches(self) -> Iterator[str]:
+        """How an interval follows from the counts, when it rests on fewer samples than the table has."""
+        for gate in self.verdict.gates:
+            if gate.stretches and gate.low is not None:
+                low, high = gate.stretches
+                yield self.words("gates.stretches", question=gate.question, low=low, high=high)
 
     def tuning_table(self) -> Grid:
         tuning = self.verdict.tuning.items()

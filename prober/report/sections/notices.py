@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from prober.files.problems import first_few
 from prober.records import Rate
 from prober.report.render import figures
 from prober.report.render.charts import Tone
@@ -18,8 +19,7 @@ class Notice:
 
 
 def alerts(score: RunScore, words: Words) -> Iterator[Notice]:
-    """What goes above everything else, old answers first."""
-    yield from _reused(score, words)
+    """What goes above everything else."""
     for name, target in score.targets.items():
         if target.status == "unfinished":
             parts = target.sources.values()
@@ -31,7 +31,8 @@ def alerts(score: RunScore, words: Words) -> Iterator[Notice]:
             )
     if score.guard.status != "clear":
         yield Notice(words(f"notice.guard_{score.guard.status}"), "bad" if score.guard.status == "void" else "warn")
-    if pilots := [name for name, target in score.targets.items() if target.pilot]:
+    said = any(plan.instruction.code == "plan.pilot" for plan in score.plans.values())
+    if not said and (pilots := [name for name, target in score.targets.items() if target.pilot]):
         yield Notice(words("notice.pilot", names=words.list(pilots)))
     if score.post_hoc:
         yield Notice(words("notice.post_hoc"))
@@ -39,16 +40,17 @@ def alerts(score: RunScore, words: Words) -> Iterator[Notice]:
         yield Notice(words.sentences(*(each.text for each in changes.statements)), "bad" if changes.moved else "warn")
 
 
-def _reused(score: RunScore, words: Words) -> Iterator[Notice]:
+def _reused(score: RunScore, words: Words) -> Iterator[str]:
     reused = {name: record.reused for name, record in score.record.targets.items() if record.reused}
     if reused:
         counts = [words("notice.reused_of", name=name, count=each.count) for name, each in reused.items()]
         when = figures.period(min(each.first for each in reused.values()), max(each.last for each in reused.values()))
-        yield Notice(words("notice.reused", counts=counts, when=when), "muted")
+        yield words("notice.reused", counts=counts, when=when)
 
 
 def provenance(score: RunScore, words: Words) -> Iterator[str]:
-    """What the figures are about, where that is not the reader's own traffic, models and bills."""
+    """What the figures are about, where that is not the reader's own traffic, models and bills today."""
+    yield from _reused(score, words)
     for name, source in score.record.sources.items():
         if (card := source.card) and card.writer:
             makers = {
@@ -71,7 +73,8 @@ def provenance(score: RunScore, words: Words) -> Iterator[str]:
 
 
 def target_notes(score: RunScore, words: Words) -> Iterator[str]:
-    """Who did not run, unless a verdict says so, and what became of the trials that were not answered."""
+    """Whose figures include tuning, who did not run, unless a verdict says so, and what became of unanswered trials."""
+    yield from tuning_notes(score, words)
     told = {(why.values.get("target"), why.code) for verdict in score.verdicts.values() for why in verdict.reasons}
     for name, target in score.targets.items():
         if target.status in ("blocked", "not_run", "early_stop") and (name, target.status) not in told:
@@ -86,11 +89,17 @@ def target_notes(score: RunScore, words: Words) -> Iterator[str]:
             yield words.sentences(words("notice.unavailable", name=name, reasons=reasons), retry)
         for served in (served for served in (target.fingerprints, target.providers) if len(served) > 1):
             counts = [f"{key} × {count:,}" for key, count in served.items()]
-            yield words("notice.served_by", name=name, counts=counts[:5] + ["…"] * (len(counts) > 5))
+            yield words("notice.served_by", name=name, counts=first_few(counts, 5))
         if reasked := sum(part.reasked for part in target.sources.values()):
             yield words("notice.reasked", name=name, count=reasked)
         if target.unplanned:
             yield words("notice.unplanned", name=name, count=target.unplanned)
+
+
+def tuning_notes(score: RunScore, words: Words) -> Iterator[str]:
+    """Why a reworded candidate's own figures are not those of its verdict."""
+    caveats = (caveat for verdict in score.verdicts.values() for caveat in verdict.caveats)
+    yield from (words("notice.tuned", **caveat.values) for caveat in caveats if caveat.code == "tuned")
 
 
 def latency_notes(score: RunScore, words: Words) -> Iterator[str]:

@@ -8,7 +8,6 @@ from markupsafe import Markup
 from prober.report.render import figures
 from prober.report.render.charts import Axis, ChartSeries, Tone, chart, share_axis
 from prober.report.render.grid import Cell, Grid, GridRow, absent, brief_rate_cell, figure, heads
-from prober.report.sections.verdicts import DECISION_TONES
 from prober.scorer.grading.columns import graded
 from prober.scorer.results import RunScore
 from prober.scorer.verdict.results import Option, Plan
@@ -46,6 +45,8 @@ class PlanView:
     def points(self) -> list[tuple[str, list[str]]]:
         """What it saves, what it risks, how sure we are, and what would change the answer."""
         plan = self.plan
+        if plan.instruction.code in ("plan.pilot", "plan.unfinished"):
+            return []
         parts = {
             "saves": [plan.saves.text],
             "risks": [risk.text for risk in plan.risks],
@@ -78,16 +79,15 @@ class PlanView:
         if brief:
             columns = [columns[0], (words("plan.cost_brief", currency=self.score.currency), columns[1][1])]
         today = [Cell(plan.incumbent) if brief else self._today, *(read(plan.today) for _, read in columns)]
-        rows = [GridRow([*today, *[Cell("")] * (2 - brief)])]
+        rows = [GridRow([*today, Cell("")])]
         for ranked in plan.ranking:
             own = (read(ranked.alone) if ranked.alone else figure(figures.UNKNOWN) for _, read in columns)
-            decision = Cell(words(f"decision.{ranked.decision}"), tone=DECISION_TONES[ranked.decision], style="badge")
             saving = ranked.certified.saving if ranked.certified else None
             note = words("plan.saving", share=figures.percent(saving)) if saving and saving > 0 else ""
             good_for = Cell(words.text(ranked.summary.text), note=note)
-            cells = [Cell(ranked.candidate), *own, *[decision] * (not brief), good_for]
+            cells = [Cell(ranked.candidate), *own, good_for]
             rows.append(GridRow(cells, "chosen" if ranked.chosen else ""))
-        last = heads(words, *["plan.outright"] * (not brief), "plan.good_for")
+        last = heads(words, "plan.good_for")
         return Grid([Cell(words("plan.alone")), *(Cell(title) for title, _ in columns), *last], rows)
 
     def cost_chart(self) -> Markup | None:

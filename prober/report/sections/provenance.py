@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from prober.files.problems import first_few
 from prober.guard.findings import Evidence, Finding
 from prober.report.render import figures
 from prober.report.render.charts import Tone
@@ -69,7 +70,7 @@ class RecordTables:
             cells = [
                 Cell(name, words("record.private") if source.private else ""),
                 Cell(words(f"role.{source.role}")),
-                Cell(figures.count(source.count), words.list(strata[:MAX_NAMES] + ["…"] * (len(strata) > MAX_NAMES))),
+                Cell(figures.count(source.count), words.list(first_few(strata, MAX_NAMES))),
                 Cell(source.labels_sha256, style="code"),
                 Cell(source.states_sha256, style="code"),
             ]

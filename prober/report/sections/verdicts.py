@@ -21,11 +21,20 @@ class VerdictView:
 
     @property
     def tone(self) -> Tone:
-        return DECISION_TONES[self.verdict.decision]
+        return "muted" if self.leads_cascade else DECISION_TONES[self.verdict.decision]
+
+    @property
+    def leads_cascade(self) -> bool:
+        plan = self.score.plans[self.verdict.incumbent]
+        return (plan.action, plan.candidate) == ("cascade", self.verdict.candidate)
 
     @property
     def decision(self) -> str:
-        return self.words(f"decision.{self.verdict.decision}")
+        """A bare "Reject" would seem to contradict a plan that uses the candidate."""
+        word = self.words(f"decision.{self.verdict.decision}")
+        if not self.leads_cascade:
+            return word
+        return self.words(f"verdict.in_cascade.{self.verdict.decision}", word=word, incumbent=self.verdict.incumbent)
 
     @property
     def pair(self) -> str:

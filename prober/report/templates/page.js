@@ -21,8 +21,8 @@ function listRows({ targets, samples, words }, section) {
     differ: (ours, theirs) => !same(ours[0], theirs[0]),
   };
   const CONFIDENCES = { "0.9-1": "≥ 0.9", "0.8-1": "≥ 0.8", "0.5-1": "≥ 0.5", "0-0.8": "< 0.8", "0-0.5": "< 0.5" };
-  // A row with no label goes under the incumbent's answer.
-  const labelsOf = ([, , label, , theirs]) => [label ?? theirs?.[0] ?? []].flat();
+  // A row with no label goes under both answers.
+  const labelsOf = ([, , label, ours, theirs]) => (label === null ? [ours[0] ?? [], theirs?.[0] ?? []] : [label]).flat();
   const texts = {};
   const textOf = (position) => (texts[position] ??= fold(samples[position][2].map((turn) => turn[2]).join("\n")));
   let limit = PAGE;

@@ -81,6 +81,10 @@ def _worst(gates: list[Gate]) -> list[Gate]:
 def _figure(gate: Gate) -> str:
     """What a gate saw, as the start of a sentence."""
     facts = about(gate)
+    if known := gate.agreement:
+        if gate.candidate and gate.incumbent:
+            return statement("figure.recall", found=gate.candidate.hits, today=gate.incumbent.hits, **facts).text
+        return statement("figure.misses", wins=known.wins, losses=known.losses, **facts).text
     if "hits" in facts:
         return statement(f"figure.{gate.kind}", **facts).text
     return statement("figure.unlabelled" if gate.figure is None else "figure.difference", **facts).text
@@ -91,8 +95,8 @@ def _confirmed(gate: Gate) -> Statement:
 
 
 def _refuted(gate: Gate) -> Statement:
-    if (gate.kind, gate.test) == ("label", "not_worse"):
-        return statement("label_lost", p=gate.p_holm, loss=gate.figure, **about(gate))
+    if gate.agreement:
+        return statement("label_lost", p=gate.p_holm, loss=gate.figure, figure=_figure(gate), **about(gate))
     return statement("gate_refuted", p=gate.p_holm, figure=_figure(gate), **about(gate))
 
 
@@ -116,8 +120,10 @@ def _unmet(gate: Gate, rule: VerdictRule) -> Obstacle:
         return statement("no_samples" if named else "no_labels", **facts), statement(
             "add_samples_of" if named else "add_labels", **facts
         )
+    if gate.agreement and (not gate.unlabelled or rule.seldom_finds(gate.question, gate.agreement.label)):
+        return statement("label_seldom_found", figure=_figure(gate), **facts), statement("add_label_samples", **facts)
     if gate.unlabelled:
-        code = "label_doubted" if (gate.kind, gate.test) == ("label", "not_worse") else "needs_labels"
+        code = "label_doubted" if gate.agreement else "needs_labels"
         askable = len(rule.to_label(OUTRIGHT))
         return statement(code, unlabelled=gate.unlabelled, **facts), statement("label" if askable else "label_unclear")
     if gate.kind == "every_row":

@@ -16,6 +16,7 @@ from prober.scorer.stats import ALPHA, Flags, Floats, Ints
 from prober.scorer.verdict.betting import STAKES, payoff
 from prober.scorer.verdict.bounds import Bounds
 from prober.scorer.verdict.pairing import GRID, Pairing
+from prober.scorer.verdict.results import Stretch
 
 MAX_STAKE = 0.9
 FIRST_ROWS = 1024  # most bets are won early, so the rest is only read when needed
@@ -41,13 +42,19 @@ def log_wealth_within(low: Ints, stake: Floats, margin: float) -> Floats:
 
 def log_wealth_beyond(high: Ints, at: Ints, total: int, margin: float) -> float:
     """The most that the early-stop bet reaches over `total` samples. `high` is 0 except at the places `at`."""
+    return _peak_beyond(high, at, total, margin)[0]
+
+
+def _peak_beyond(high: Ints, at: Ints, total: int, margin: float) -> tuple[float, Stretch]:
     # Over a run of ties each purse only grows or only shrinks, so the peak is at one of its ends.
     wins, losses = (np.concatenate([[0], np.cumsum(flags)]) for flags in (high > 0, high < 0))
     wins, losses, seen = np.tile(wins, 2), np.tile(losses, 2), np.concatenate([[0], at + 1, at, [total]])
     factors = np.log1p(np.outer(STAKES, [payoff(difference, margin) for difference in (1, 0, -1)]))
     purses = factors @ np.array([wins, seen - wins - losses, losses])
     peak = purses.max()
-    return float(peak + np.log(np.exp(purses - peak).mean(axis=0).max()))
+    wealth = np.exp(purses - peak).mean(axis=0)
+    best = wealth.argmax()
+    return float(peak + np.log(wealth[best])), Stretch(int(seen[best]), int(wins[best]), int(losses[best]))
 
 
 @dataclass(frozen=True)
@@ -175,6 +182,13 @@ class Bet(PairEvidence):
         safe = max(-0.99, 1 - 0.999 / float(stake.max()))  # below it, one loss would take the whole purse
         lowest = -stats.root(spare_within, safe, 1.0, 1e-9)
         return lowest, max(lowest, -stats.root(lambda other: -spare_beyond(other), -1 + 1e-12, 1.0, 1e-9))
+
+    def stretches(self, step: int, margin: float, lowest: float, highest: float) -> tuple[Stretch, Stretch]:
+        """Where the bet for each end of this interval peaked."""
+        low, stake = self._bets(step, margin, self.total)
+        start = low[: int(log_wealth_within(low, stake, -lowest).argmax()) + 1]
+        upper = _peak_beyond(self.high * self.kept(step), self.at, self.total, -highest)[1]
+        return Stretch(len(start), stats.count(start > 0), stats.count(start < 0)), upper
 
     def _bets(self, step: int, margin: float, size: int) -> tuple[Ints, Floats]:
         """The low ends and the stakes of the first `size` samples."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from prober.scorer import stats
 from prober.scorer.metrics.accuracy import LABELLED, confidence_rates
+from prober.scorer.metrics.labels import label_scores
 from prober.scorer.metrics.results import Estimate, Paired
 from prober.scorer.stats import ALPHA, Flags, Ints, exact
 from prober.scorer.verdict.evidence import BET_SAMPLES, Bet
@@ -42,7 +43,8 @@ def judge_gates(rule: VerdictRule, *, intervals: bool = True) -> list[Gate]:
     if pairing.candidate.stopped_early:
         unknown: dict[str, Any] = dict.fromkeys(("low", "high", "p_failing", "p_holm", "samples_needed"))
         gates = [replace(gate, evidence="invalid", **unknown) if gate.evidence else gate for gate in gates]
-    return [worded(gate) for gate in gates]
+    named = {gate.question for gate in gates if gate.label is not None}
+    return [worded(g, the_rest=(g.kind, g.label) == ("label", None) and g.question in named) for g in gates]
 
 
 def confidence_gates_pass(pairing: Pairing) -> bool:
@@ -81,6 +83,8 @@ def _difference(rule: VerdictRule, part: Part, passed: bool, intervals: bool) ->
     low, high = evidence.interval(OUTRIGHT, part.margin, error_rate) if intervals else (-1.0, 1.0)
     p_failing = evidence.p_beyond(OUTRIGHT, part.margin)
     gate = replace(gate, low=low, high=high, error_rate=error_rate, method=evidence.method, p_failing=p_failing)
+    if intervals and part.kind == "pooled" and isinstance(evidence, Bet):
+        gate = replace(gate, stretches=evidence.stretches(OUTRIGHT, part.margin, low, high))
     tally = evidence.tally(evidence.low, evidence.kept(OUTRIGHT))
     if part.bounds.mostly_labelled and len(rows := part.rows[part.bounds.labelled[part.rows]]):
         ours, theirs = (
@@ -107,21 +111,35 @@ def _label_gates(rule: VerdictRule) -> Iterator[Gate]:
     """One for each label that is lost or doubted, and one for all the others of its question."""
     for check, found in zip(rule.label_checks, rule.label_findings(OUTRIGHT), strict=True):
         gate = Gate("label", check.question, None, -check.limit, test="not_worse", method="binomial")
-        for at in np.flatnonzero(found.lost | found.doubted).tolist():
-            size, lost = int(check.sizes[at]), bool(found.lost[at])
-            yield replace(
-                gate,
-                label=check.labels[at],
-                passed=False,
-                evidence="refuted" if lost else "inconclusive",
-                figure=int(found.gains[at] - found.drops[at]) / size if lost else None,
-                p_failing=float(found.p[at]) / rule.label_family,
-                p_holm=float(found.p[at]),
-                samples=size,
-                unlabelled=int(found.unlabelled[at]),
-            )
+        flagged = np.flatnonzero(found.lost | found.doubted).tolist()
+        agreements, recalls = (check.agreements(), _recalls(rule, check.question)) if flagged else ([], {})
+        for at in flagged:
+            label, size = check.labels[at], int(check.sizes[at])
+            own = replace(gate, label=label, passed=False, evidence="inconclusive", samples=size)
+            own = replace(own, agreement=agreements[at], unlabelled=agreements[at].unknown)
+            if found.lost[at]:
+                p = float(found.p[at])
+                own = replace(own, evidence="refuted", p_failing=p / rule.label_family, p_holm=p)
+            if label in recalls:
+                ours, theirs = recalls[label]
+                yield replace(own, candidate=ours, incumbent=theirs, figure=(ours.hits - theirs.hits) / ours.total)
+            else:
+                yield replace(own, high=int(found.gains[at] - found.drops[at]) / size if found.lost[at] else None)
         if (others := check.watched & ~found.lost & ~found.doubted).any():
             yield replace(gate, passed=True, samples=int(check.sizes[others].sum()))
+
+
+def _recalls(rule: VerdictRule, question: str) -> dict[str, tuple[Estimate, Estimate]]:
+    """Each label's, for both sides. Chosen labels are no random sample, and give none."""
+    pairing = rule.pairing
+    if not rule.bounds[question].mostly_labelled:
+        return {}
+    ours, theirs = (
+        {each.label: each.recall for each in label_scores(only, pairing.judged)[question] if each.recall}
+        for side in (pairing.candidate, pairing.incumbent)
+        for only in [replace(side, marks={question: side.marks[question]})]
+    )
+    return {label: (recall, theirs[label]) for label, recall in ours.items() if label in theirs}
 
 
 def _confidence_gates(pairing: Pairing) -> Iterator[_Tested]:

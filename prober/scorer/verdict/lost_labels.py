@@ -8,12 +8,15 @@ import polars as pl
 import scipy
 
 from prober.scorer.grading.columns import codes
-from prober.scorer.stats import ALPHA, Flags, Floats, Ints
+from prober.scorer.stats import ALPHA, Flags, Floats, Ints, estimate
 from prober.scorer.verdict.bounds import Bounds
-from prober.scorer.verdict.pairing import Pairing
+from prober.scorer.verdict.pairing import OUTRIGHT, Pairing
+from prober.scorer.verdict.results import LabelAgreement
 from prober.study.gates import labels_of
 
 ENOUGH_LABELLED = 10  # of the samples where a label was dropped, to tell that the dropping did little harm
+FEW_MISSES = 3  # fewer say nothing of a label, whatever share of it they are
+SELDOM = 3  # a label is seldom found when the incumbent finds it this many times as often
 
 
 def mentions(column: pl.Series, labels: list[str], rows: Ints) -> Ints:
@@ -50,7 +53,8 @@ class LabelFindings:
     """By label."""
 
     lost: Flags
-    doubted: Flags  # it may be lost, and blocks until labels tell
+    doubted: Flags  # it may be lost, and blocks until labels or more samples tell
+    seldom: Flags  # doubted, whatever the missing labels say
     drops: Ints  # known to be true
     gains: Ints  # not known to be false
     unlabelled: Ints
@@ -65,6 +69,7 @@ class LabelCheck:
     watched: Flags  # by label: it occurs, and the study has no gate of its own for it
     sizes: Ints  # the samples that have it, or may have
     given: Ints  # how often the incumbent gives it
+    both_wrong: Ints  # how often both give it to a sample that is labelled otherwise
     drops: Claims
     gains: Claims
 
@@ -94,19 +99,21 @@ class LabelCheck:
                 independent = np.isin(np.arange(len(keys)), np.unique(kinds, return_index=True)[1])
             return Claims(at, label, pairing.reach[at], true, unknown, unknown & bounds.open[at], independent)
 
-        gained = np.setdiff1d(said, other, assume_unique=True)
-        drops = claims(np.setdiff1d(other, said, True), theirs.known_right, theirs.known_wrong, ours.known_right)
+        gained, dropped = np.setdiff1d(said, other, assume_unique=True), np.setdiff1d(other, said, assume_unique=True)
+        drops = claims(dropped, theirs.known_right, theirs.known_wrong, ours.known_right)
         gains = claims(gained, ours.known_right, ours.known_wrong, theirs.known_right)
         likely = given[~(bounds.labelled | theirs.known_wrong)[given // size]]
         possible = gained[(gains.true | gains.unknown) & ~bounds.labelled[gains.rows]]
         sizes = np.bincount(np.concatenate([truth, likely, possible]) % size, minlength=size)
         watched = (sizes > 0) & ~np.isin(labels, list(pairing.limits.labels.get(question, ())))
-        return cls(question, labels, limit, watched, sizes, np.bincount(given % size, minlength=size), drops, gains)
+        agreed = np.setdiff1d(given[bounds.labelled[given // size]], dropped, assume_unique=True)
+        counts = (np.bincount(keys % size, minlength=size) for keys in (given, np.setdiff1d(agreed, truth, True)))
+        return cls(question, labels, limit, watched, sizes, next(counts), next(counts), drops, gains)
 
     def at(self, step: int, family: int, outright: LabelFindings | None = None) -> LabelFindings:
         """`family` is how many labels are watched, over all questions.
 
-        A label that the candidate loses `outright` is known to suffer, so in a cascade the size of its fall decides.
+        In a cascade, a label that is lost or doubted `outright` is judged by the size of its fall alone.
         """
         size, drops, gains = len(self.labels), self.drops, self.gains
         lost, won = drops.count(drops.true, step, size), gains.count(gains.true | gains.unknown, step, size)
@@ -115,17 +122,48 @@ class LabelCheck:
         is_lost = self.watched & ((p <= ALPHA) | (outright.lost if outright else False)) & self._large(lost - won)
         unknown = drops.count(drops.unknown, step, size)
         unlabelled = unknown + gains.count(gains.unknown, step, size)
-        doubted = np.zeros(size, bool)
+        possible = lost + unknown
+        fallen = self._large(possible - won)
+        if outright:
+            doubted, seldom = outright.doubted & fallen, outright.seldom & self._large(lost - won)
+        else:
+            doubted = self._seldom_found(drops.true | drops.unknown, gains.true, family)
+            seldom = self._seldom_found(drops.true, gains.true | gains.unknown, family)
         if unlabelled.any():
             # Without labels: the plan mostly departs from this answer of the incumbent's, or gives it far less often.
-            possible = lost + unknown
             departs = family * _as_few(self.given - possible, possible) <= ALPHA
-            shown = (family * _as_few(won, possible) <= ALPHA) | (outright.doubted if outright else False)
-            rarer = shown & self._large(possible - won)
+            rarer = (family * _as_few(won, possible) <= ALPHA) & fallen
             seen = drops.count(~drops.unknown, step, size)
             harmless = (seen >= ENOUGH_LABELLED) & ~self._large(lost * (seen + unknown) / np.maximum(seen, 1))
-            doubted = self.watched & (unlabelled > 0) & (departs | rarer) & ~harmless & ~is_lost
-        return LabelFindings(is_lost, doubted, lost, won, unlabelled, np.minimum(p, 1))
+            doubted = (doubted | (unlabelled > 0) & (departs | rarer)) & ~harmless
+        doubted = (doubted | seldom) & self.watched & ~is_lost
+        return LabelFindings(is_lost, doubted, doubted & seldom, lost, won, unlabelled, np.minimum(p, 1))
+
+    def _seldom_found(self, missed: Flags, gained: Flags, family: int) -> Flags:
+        """The labels that the candidate all but never finds, if these drops and gains are the true ones.
+
+        A sign test cannot see them in a few samples, because it ignores how rarely the two differ. An equal candidate
+        drops a right answer about half as often as they differ, so the misses are tested against that rate.
+        """
+        size, drops = len(self.labels), self.drops
+        misses, own = drops.count(missed, OUTRIGHT, size), self.gains.count(gained, OUTRIGHT, size)
+        shared = self._same() - self.both_wrong
+        seldom = (SELDOM * (shared + own) <= shared + misses) & (misses - own >= FEW_MISSES) & self._large(misses - own)
+        separate = drops.count(missed & drops.independent, OUTRIGHT, size)
+        usual = (len(drops.rows) + 1) / (2 * self.given.sum() + 2)
+        return seldom & np.asarray(family * scipy.special.bdtr(shared, shared + separate, 1 - usual) <= ALPHA)
+
+    def agreements(self, step: int = OUTRIGHT) -> list[LabelAgreement]:
+        """What is known of each of `labels`, as counts with no bound among them."""
+        size, sides = len(self.labels), (self.gains, self.drops)
+        wins, losses = (side.count(side.true, step, size).tolist() for side in sides)
+        unknown = np.add(*(side.count(side.unknown, step, size) for side in sides)).tolist()
+        pairs = zip(self._same(step).tolist(), self.given.tolist(), strict=True)
+        same = [estimate(hits, total, "samples that the incumbent gave this answer") for hits, total in pairs]
+        return list(map(LabelAgreement, self.labels, same, wins, losses, unknown))
+
+    def _same(self, step: int = OUTRIGHT) -> Ints:
+        return self.given - np.bincount(self.drops.label[self.drops.reach > step], minlength=len(self.labels))
 
     def to_label(self, doubted: Flags, step: int) -> Ints:
         sides = (self.drops, self.gains)

@@ -1,6 +1,6 @@
 """The rows most worth a label, for a run that is loaded once and labelled row by row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -9,16 +9,17 @@ from prober.records import Decision, Label
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.grading.columns import graded
 from prober.scorer.loading import GradedRun
+from prober.scorer.verdict.forecast import FIRST_LABELS, Forecaster
 from prober.scorer.verdict.judgement import Judgement, judgements_of
 from prober.scorer.verdict.pairing import OUTRIGHT
-from prober.scorer.verdict.priorities import in_order, outlook, rows_to_label, share_of
+from prober.scorer.verdict.priorities import in_order, rows_to_label, share_of
 from prober.scorer.verdict.results import Action
 from prober.store.chosen import ChosenLabel
 from prober.study.values import answer_key
 from prober.wording import Message, Words, figures, say
 
 MAX_CANDIDATES_TOLD = 3
-LOOK_AGAIN = 25  # labels, while none is expected to help
+LOOK_AGAIN = FIRST_LABELS  # labels, while no gain is likely
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class _Goal:
     labels: int
     candidate: str | None = None  # None: no gain is in sight
     step: int = OUTRIGHT
+    likely: bool = False
 
 
 class LabelQueue:
@@ -64,7 +66,7 @@ class LabelQueue:
     def __init__(self, run: GradedRun) -> None:
         self._run = run
         self._judgements = judgements_of(run, run.graded_targets, run.manifest.study.gates)
-        self._costs = {name: usage.figures()["cost_per_call"] for name, usage in run.usages.items()}
+        self._forecaster = Forecaster.of(run, self._judgements)
         self._goal: _Goal | None = None
         self._chosen: list[ChosenLabel]
         self._judge(run.chosen)
@@ -78,7 +80,8 @@ class LabelQueue:
         self._chosen = list(chosen)
         regraded: dict[str, GradedAnswers] = {}
         self._judgements = {name: each.with_chosen(self._chosen, regraded) for name, each in self._judgements.items()}
-        contenders = [each for each in self._judgements.values() if not self._outdone(each)]
+        self._forecaster = replace(self._forecaster, judgements=self._judgements, chosen=self._chosen)
+        contenders = [each for each in self._judgements.values() if not self._forecaster.outdone(each)]
         lists = [rows for each in contenders if len(rows := rows_to_label(each))]
         # One label serves every candidate, so their lists are taken in turns.
         ranks = np.concatenate([np.empty(0, int), *(np.arange(len(rows)) for rows in lists)])
@@ -104,7 +107,9 @@ class LabelQueue:
         expected = min(open_rows, goal.since + goal.labels - labelled)
         share = figures.percent(share_of(self._judgements[goal.candidate], goal.step))
         key = "verdict.progress.to_replace" if goal.step == OUTRIGHT else "verdict.progress.to_cascade"
-        summary = say(key, expected=expected, candidate=goal.candidate, share=share)
+        summary = say(
+            key if goal.likely else f"{key}_perhaps", expected=expected, candidate=goal.candidate, share=share
+        )
         return Progress(labelled, open_rows, expected, False, standings, summary)
 
     def _ahead(self, goal: _Goal, labelled: int) -> bool:
@@ -113,28 +118,16 @@ class LabelQueue:
             reached = judgement.step is not None and judgement.step <= goal.step
             if reached or (goal.step == OUTRIGHT and judgement.ruling.decision == "reject"):
                 return False
-        return goal.since - LOOK_AGAIN <= labelled < goal.since + goal.labels
+        span = goal.labels if goal.likely else min(goal.labels, LOOK_AGAIN)
+        return goal.since - LOOK_AGAIN <= labelled < goal.since + span
 
     def _next_goal(self, labelled: int) -> _Goal:
         goals = (
-            _Goal(labelled, labels, each.pairing.candidate.name, step)
+            _Goal(labelled, hope.labels, each.pairing.candidate.name, hope.step, hope.likely)
             for each in self._contenders
-            for labels, step in islice(outlook(each, self._chosen), 1)
+            for hope in islice(self._forecaster.hopes(each), 1)
         )
-        return min(goals, key=lambda goal: goal.labels, default=_Goal(labelled, LOOK_AGAIN))
-
-    def _outdone(self, judgement: Judgement) -> bool:
-        """Whether a candidate that costs less may already replace the same incumbent."""
-        pairing, costs = judgement.pairing, self._costs
-        if (own := costs.get(pairing.candidate.name)) is None:
-            return False
-        return any(
-            other.pairing.incumbent.name == pairing.incumbent.name
-            and costs[name] is not None
-            and costs[name] < own
-            and other.step == OUTRIGHT
-            for name, other in self._judgements.items()
-        )
+        return min(goals, key=lambda goal: (not goal.likely, goal.labels), default=_Goal(labelled, LOOK_AGAIN))
 
     def _disputed(self, row: int) -> dict[str, list[Label]]:
         values: dict[str, dict[str, Label]] = {}

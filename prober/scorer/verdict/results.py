@@ -34,6 +34,26 @@ class Statement:
 
 
 @dataclass(frozen=True, slots=True)
+class LabelAgreement:
+    """The two sides on one label, by their answers and any label. Copies of a text count once."""
+
+    label: str
+    same: Estimate | None  # the candidate gives it too, of the samples where the incumbent does
+    wins: int  # it is right, and only the candidate gives it
+    losses: int
+    unknown: int  # only one of them gives it, and no label says whether it is right
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """The first samples of the stored order, with missing labels and answers counted as one end of an interval does."""
+
+    samples: int
+    wins: int
+    losses: int
+
+
+@dataclass(frozen=True, slots=True)
 class Gate:
     kind: GateKind
     question: str | None
@@ -57,6 +77,8 @@ class Gate:
     candidate: Estimate | None = None
     incumbent: Estimate | None = None
     paired: Paired | None = None  # with the same `low` and `high`
+    agreement: LabelAgreement | None = None  # of a label that is lost or doubted
+    stretches: tuple[Stretch, Stretch] | None = None  # that gave a bet its `low` and its `high`
     p_failing: float | None = None  # small when the truth is on the failing side
     p_holm: float | None = None
     samples: int | None = None  # that the gate rests on
@@ -136,6 +158,8 @@ class Verdict:
     differences: dict[str, Paired | None]  # by question, as in the gates
     agreement: dict[str, Agreement | None]  # by question
     record_agreement: Agreement | None  # on every question at once
+    # By question, the worst label first. Only where the sources label too little to give a recall.
+    label_agreement: dict[str, list[LabelAgreement]]
     tuning: dict[str, Paired | None]  # on the samples that an earlier wording answered
     label_effect: LabelEffect | None
     anchor: list[AnchorCheck]  # for each deciding question, and each of the two that has anchor samples
@@ -173,8 +197,8 @@ class Ranked:
 
 @dataclass(frozen=True, slots=True)
 class Outlook:
-    labels: int  # more than now
-    option: Option  # that would probably be the plan then
+    labels: int | None  # more than now; None when the labels so far make it possible, but not likely
+    option: Option  # that would be the plan then
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,6 +90,10 @@ class VerdictRule:
             self._findings[step] = [check.at(step, self.label_family, found) for check, found in pairs]
         return self._findings[step]
 
+    def seldom_finds(self, question: str | None, label: str) -> bool:
+        checks = zip(self.label_checks, self.label_findings(OUTRIGHT), strict=True)
+        return any(found.seldom[check.labels.index(label)] for check, found in checks if check.question == question)
+
     def failing(self, step: int) -> list[Part]:
         if step not in self._failing:
             self._failing[step] = list(self._find_failing(step))

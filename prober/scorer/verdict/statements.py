@@ -56,7 +56,8 @@ def about(gate: Gate) -> dict[str, Any]:
     return {**values, "difference": gate.figure, "bound": gate.low, "margin": -gate.threshold}
 
 
-def worded(gate: Gate) -> Gate:
+def worded(gate: Gate, *, the_rest: bool = False) -> Gate:
+    """`the_rest` is for a gate on all labels, when some have gates of their own."""
     if gate.kind in ("confident_errors", "low_confidence_recall"):
         rule = say(
             "verdict.rule.at_most" if gate.at_most else "verdict.rule.at_least",
@@ -65,7 +66,7 @@ def worded(gate: Gate) -> Gate:
     else:
         test = "not_lost" if (gate.kind, gate.test) == ("label", "not_worse") else gate.test
         rule = say(f"verdict.rule.{test}", limit=figures.round_percent(gate.threshold).removesuffix("%"))
-    name = _name("gate", gate.kind, gate.question, gate.stratum, gate.label)
+    name = _name("gate", "other_labels" if the_rest else gate.kind, gate.question, gate.stratum, gate.label)
     return replace(gate, name=name, rule=rule, decimals=decimals(gate.threshold, (gate.figure, gate.low, gate.high)))
 
 

@@ -1,6 +1,7 @@
 """One candidate's whole verdict: the ruling, how it compares, how it would be used, and what to bear in mind."""
 
 from collections.abc import Iterator
+from math import inf
 
 import numpy as np
 
@@ -10,9 +11,20 @@ from prober.scorer.verdict.bounds import Bounds
 from prober.scorer.verdict.caveats import caveats
 from prober.scorer.verdict.decision import clusters_of
 from prober.scorer.verdict.judgement import Judgement
+from prober.scorer.verdict.lost_labels import LabelCheck
 from prober.scorer.verdict.pairing import Pairing
 from prober.scorer.verdict.plan import Contender, instruction
-from prober.scorer.verdict.results import Agreement, Deployment, LabelEffect, Plan, Recommendation, Statement, Verdict
+from prober.scorer.verdict.results import (
+    Agreement,
+    Deployment,
+    LabelAgreement,
+    LabelEffect,
+    Plan,
+    Recommendation,
+    Statement,
+    Verdict,
+)
+from prober.scorer.verdict.rule import VerdictRule
 from prober.scorer.verdict.statements import statement
 
 
@@ -35,6 +47,7 @@ def verdict_of(
         differences=differences(judgement),
         agreement={question: _agreement(pairing, bounds) for question, bounds in rule.bounds.items()},
         record_agreement=_agreement(pairing, rule.record) if rule.record else None,
+        label_agreement=dict(_label_agreement(rule)),
         tuning={question: _difference(pairing, question, tuned) for question in rule.bounds if tuned.any()},
         label_effect=effect,
         anchor=judgement.anchor,
@@ -67,6 +80,18 @@ def _agreement(pairing: Pairing, bounds: Bounds) -> Agreement | None:
         return None
     known = bounds.low[among & bounds.differs & ~bounds.unknown]
     return Agreement(same, count(known > 0), count(known < 0), count(known == 0), count(among & bounds.unknown))
+
+
+def _label_agreement(rule: VerdictRule) -> Iterator[tuple[str, list[LabelAgreement]]]:
+    for question, bounds in rule.bounds.items():
+        if not bounds.mostly_labelled and (check := LabelCheck.of(rule.pairing, question, bounds, limit=1)):
+            met = (each for each in check.agreements() if each.same or each.wins or each.unknown)
+            yield question, sorted(met, key=_worst_first)
+
+
+def _worst_first(label: LabelAgreement) -> tuple[float, float]:
+    """By the known loss, and then by disagreement, as shares of the incumbent's answers."""
+    return ((label.wins - label.losses) / label.same.total, label.same.share) if label.same else (inf, 0)
 
 
 def _deployment(contender: Contender) -> Deployment:
@@ -119,14 +144,20 @@ def _steps(contender: Contender, plan: Plan, deployment: Deployment) -> Iterator
             yield statement("replace_fallback", lead=fallback.difference, total=fallback.total, **names)
         yield statement("keep_fallback", **names)
     elif offer:
-        yield statement("not_cheapest", other=plan.candidate, **names)
+        yield statement("not_cheapest" + "_cascade" * (offer.action == "cascade"), other=plan.candidate, **names)
     elif contender.certified:
         yield statement(f"no_saving.{contender.certified.action}", **names)
     elif ruling.decision == "reject":
         yield statement("keep_incumbent", **names)
-    hopeless = plan.labels and not plan.labels.outlook
-    yield from (
-        statement("change.samples", **names) if hopeless and step.code == "label" else step for step in ruling.steps
-    )
-    if ruling.steps and contender.alone and not contender.certified:
+    yield from (_labelling(contender, plan, step) if step.code == "label" else step for step in ruling.steps)
+    if ruling.steps and contender.alone and not contender.certified and plan.instruction.code != "plan.pilot":
         yield statement("shadow", **names)
+
+
+def _labelling(contender: Contender, plan: Plan, step: Statement) -> Statement:
+    """The advice to label, unless the plan would gain nothing by it."""
+    cost, planned = contender.alone.cost_per_1000 if contender.alone else None, plan.cost_per_1000
+    if plan.candidate not in (None, contender.name) and cost is not None and planned is not None and cost > planned:
+        return statement("outdone", candidate=contender.name, other=plan.candidate)
+    hopeless = plan.labels and not plan.labels.outlook
+    return statement("change.samples", incumbent=plan.incumbent) if hopeless else step
