@@ -1,5 +1,6 @@
 """The leaks of a run folder, under its labels as they are now."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -41,7 +42,8 @@ class StoredLeaks:
         self._folder, self._manifest, self._labels, self._trials = folder, manifest, labels, trials
         self._questions = manifest.study.questions
         self._free = [name for name, question in self._questions.items() if is_free(question)]
-        self._search = Search(self._questions, self if only is None else only)
+        # A cycle here would keep the trials in memory until the next collection.
+        self._search = Search(self._questions, weakref.proxy(self) if only is None else only)
         self._searched: dict[tuple[bool, tuple[Document, ...]], list[Leak]] = {}
         self._count: int | None = None if only is None else len(only)
 

@@ -14,7 +14,7 @@ from prober.scorer.verdict.results import Statement
 from prober.scorer.verdict.statements import statement
 from prober.wording import say
 
-FALSE_ALARMS = 0.01  # of nights, over all three tests
+FALSE_ALARMS = 0.01  # of nights, for each model, over all three tests
 MIN_SAMPLES = 100
 MAX_MISSING = 0.1
 MAX_LABELS_NAMED = 5
@@ -67,7 +67,7 @@ def find_drift(
     basis = None if after.labelled[among].all() else basis
     found = [*_of_labels("drift.label", lost, basis), *found]
     caveats = _of_labels("drift.label_suspect", suspect, basis)
-    if names := [each.label for each in unwatched]:
+    if names := [f"{each.label} ({each.question})" for each in unwatched]:
         shown = names[:MAX_LABELS_NAMED] + ["…"] * (len(names) > MAX_LABELS_NAMED)
         caveats.append(statement("drift.unwatched", count=len(names), names=shown))
     return Drift("found" if found else "none", found or [statement("drift.none", samples=samples)], caveats)

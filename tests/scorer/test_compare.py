@@ -233,3 +233,22 @@ def test_targets_whose_answers_did_not_change_take_one_line_after_the_one_that_d
     shown = capsys.readouterr().out
     assert shown.count("Verdict") == 1 and "Fixes 9" in shown
     assert shown.splitlines()[-1] == "No answer changed: new, old, other"
+
+
+def test_a_lost_tag_is_found_beside_other_kinds_of_question_and_no_private_text_is_listed(tmp_path):
+    questions = {
+        "topics": {"type": "tags", "criteria": {"x": "X", "y": "Y"}},
+        "urgent": {"type": "noul", "instructions": "Urgent?"},
+        "amount": {"type": "number", "instructions": "How much?"},
+    }
+    samples = [sample(n, topics=["x", "y"] if n < 12 else ["x"], urgent=n % 2 == 0, amount=n) for n in range(200)]
+    options = {"questions": questions, "targets": {"jev": {}}, "sources": {"main": {"private": True}}}
+    for name, tags, extra in (("a", None, 0), ("b", ["x"], 1)):
+        trials = [
+            trial("jev", s, topics=tags or s.labels["topics"], amount=s.labels["amount"] + extra * (s.id == "s0"))
+            for s in samples
+        ]
+        write_folder(tmp_path / name, samples, trials, **options)
+    jev = compare_runs(tmp_path / "a", a_day_later(tmp_path / "b")).targets["jev"]
+    assert [jev.drift.reasons[0].values[name] for name in ("label", "before", "after")] == ["y", 12, 0]
+    assert [(move.question, move.samples) for move in jev.moves] == [("topics", 12)]
