@@ -13,7 +13,7 @@ Label = Value
 Decision = Literal["adopt", "reject", "insufficient_data"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Sample:
     source: str
     id: str
@@ -35,6 +35,13 @@ class Answer(TypedDict, total=False):
     confidence: float | None  # as the target reported it; a Noul has none
     probabilities: dict[str, float]  # by option, by level ("0", "1", …), or "true" and "false"
     score: float  # a Score's fractional mean; its `value` is the likeliest level
+
+
+def likeliest_level(probabilities: dict[str, float] | None, mean: float) -> int:
+    """The mean settles ties, and stands in where there are no probabilities."""
+    if not probabilities:
+        return int(mean + 0.5)
+    return -max((p, -abs(int(level) - mean), -int(level)) for level, p in probabilities.items())[2]
 
 
 @dataclass(frozen=True, slots=True)

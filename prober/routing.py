@@ -13,7 +13,7 @@ from typing import Any, Literal
 import orjson
 
 from prober.errors import InputError, ProberError, Problem
-from prober.records import Answer
+from prober.records import Answer, likeliest_level
 from prober.wording import say
 
 DIGITS = 12  # as the scorer rounds a confidence
@@ -122,13 +122,6 @@ def _answer(name: str, kind: str, given: object) -> Answer:
     if estimate is not None:
         value = likeliest_level(dict(shares), estimate)
     return {"value": value, "confidence": confidence, "probabilities": dict(shares)}
-
-
-def likeliest_level(probabilities: dict[str, float] | None, mean: float) -> int:
-    """The mean settles ties, and stands in where there are no probabilities."""
-    if not probabilities:
-        return int(mean + 0.5)
-    return -max((p, -abs(int(level) - mean), -int(level)) for level, p in probabilities.items())[2]
 
 
 def load_plan(path: Path | str, incumbent: str | None = None) -> Router:

@@ -10,6 +10,7 @@ from prober.audit.report.experiments import ARM_NAMES
 from prober.audit.report.findings import finding_rows, headline
 from prober.audit.report.sections import cautions, guard_status, subtitle
 from prober.audit.rules.scan import BlindSpots
+from prober.files.problems import first_few
 from prober.report.render import figures
 from prober.report.render.console import STYLES, hanging, print_blocks, text
 from prober.wording import Language, Words, say
@@ -43,8 +44,7 @@ def _blocks(result: AuditResult, words: Words) -> Iterator[list[RenderableType]]
 
 
 def _misses(spots: BlindSpots) -> str:
-    shown = [f'"{miss.match}"' for miss in spots.misses[:MAX_MISSES_SHOWN]]
-    return say("audit.summary.misses", words=shown + ["…"] * (len(spots.misses) > MAX_MISSES_SHOWN))
+    return say("audit.summary.misses", words=first_few((f'"{miss.match}"' for miss in spots.misses), MAX_MISSES_SHOWN))
 
 
 def _experiments(critic: CriticResult) -> Iterator[tuple[str, str]]:

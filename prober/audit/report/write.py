@@ -10,13 +10,13 @@ from prober.audit.report.sections import cautions, sections, subtitle
 from prober.files.text import replace_file
 from prober.report.render.grid import Grid
 from prober.report.render.page import render_html, render_markdown
-from prober.wording import Language, Words, own_language, say
+from prober.wording import Language, Words, chosen_language, say
 
 PACKAGE = "prober.audit.report"
 
 
 def language_of(result: AuditResult, asked: Language | None) -> Language:
-    return asked or own_language() or result.language
+    return chosen_language(asked, result.language)
 
 
 def write_report(folder: Path, result: AuditResult, language: Language | None = None) -> Path:

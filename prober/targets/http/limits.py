@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import orjson
 
 from prober.errors import Problem
+from prober.files.problems import first_few
 from prober.study.questions import Choice, Noul, Score, Tags
 from prober.study.study import Study
 from prober.targets.prompts import wire_questions
@@ -37,7 +38,7 @@ def oversize_notices(study: Study, name: str, per_question: int, per_request: in
     large = study.samples.larger_than((room - 1) * 3)  # the estimate's three bytes a token
     over = [f"{s.source}/{s.id}" for s in large if estimate_tokens(orjson.dumps(s.state)) > room]
     if over:
-        shown = printable(", ".join(over[:10])) + (", …" if len(over) > 10 else "")
+        shown = first_few(map(printable, over), 10)
         yield say(
             "targets.takes.oversize",
             target=name,

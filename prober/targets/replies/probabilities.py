@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prober.records import Answer
+from prober.records import Answer, likeliest_level
 from prober.study.questions import Choice, Noul, Question, Score, Tags
 from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
 from prober.wording import say
@@ -52,7 +52,7 @@ def read_typed(name: str, question: Question, given: dict[str, Any]) -> Answer:
     if isinstance(question, Noul):
         return noul_answer(name, given[kind])
     answer: Answer = {"value": given[kind]}
-    if isinstance(question, Choice | Tags) and not question.accepts(given[kind]):
+    if isinstance(question, (Choice, Tags)) and not question.accepts(given[kind]):
         raise incomplete(name) if given[kind] is None else outside_options(name, given[kind])
     _add_certainty(answer, name, question, given)
     if isinstance(question, Score):
@@ -64,13 +64,6 @@ def read_typed(name: str, question: Question, given: dict[str, Any]) -> Answer:
 def noul_answer(name: str, probability: object) -> Answer:
     yes = bounded(name, probability)
     return {"value": yes >= 0.5, "probabilities": {"true": yes, "false": round(1 - yes, 12)}}
-
-
-def likeliest_level(probabilities: dict[str, float] | None, mean: float) -> int:
-    """The mean settles ties, and stands in where there are no probabilities."""
-    if not probabilities:
-        return int(mean + 0.5)
-    return -max((p, -abs(int(level) - mean), -int(level)) for level, p in probabilities.items())[2]
 
 
 def _add_certainty(answer: Answer, name: str, question: Question, given: dict[str, Any]) -> None:

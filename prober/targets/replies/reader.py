@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from prober.files.rows import ABSENT, column_key, find
-from prober.records import Answer, Usage
+from prober.records import Answer, Usage, likeliest_level
 from prober.study.cells import read_value
 from prober.study.questions import Choice, Noul, Question, Questions, Score, Tags, Text
 from prober.targets.base import Failure, Reply
@@ -13,7 +13,6 @@ from prober.targets.replies.nearly_json import exact_json
 from prober.targets.replies.probabilities import (
     bounded,
     distribution,
-    likeliest_level,
     no_answer,
     noul_answer,
     read_typed,
