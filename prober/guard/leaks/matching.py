@@ -5,7 +5,6 @@ so a plain substring search, or one automaton for many answers, finds true match
 """
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import ahocorasick
 import regex
 
+from prober.text import nfkc
 from prober.words import LETTER
 
 # An automaton takes some 40 bytes for each character in it, so long lists of needles are searched in batches.
@@ -52,7 +52,7 @@ def tidy(text: str) -> str:
     text = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
     if text.isascii():
         return text
-    return _VARIANT.sub(lambda found: _SAME[found[0]], unicodedata.normalize("NFKC", text))
+    return _VARIANT.sub(lambda found: _SAME[found[0]], nfkc(text))
 
 
 def simplified(text: str) -> str:
