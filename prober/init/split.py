@@ -13,6 +13,7 @@ from prober.files.text import replace_file
 from prober.guard.leaks.search import Search
 from prober.records import Sample
 from prober.study.states import text_key
+from prober.text import nfkc
 from prober.wording import say
 
 SAMPLES = "split/samples.jsonl"
@@ -29,7 +30,7 @@ Side = Literal["sample", "example", "spare"]
 def text_rank(text: Any, seed: int) -> int:
     """A random number that copies of a text share, whatever their case, width, spacing and punctuation."""
     # Most spaces and marks are ASCII, and bytes lose those at a fraction of a pattern's cost.
-    letters = text_key(text).encode().translate(None, _ASCII_MARKS).decode()
+    letters = text_key(text, lambda part: nfkc(part).casefold()).encode().translate(None, _ASCII_MARKS).decode()
     key = (letters if letters.isalnum() else _PUNCTUATION.sub("", letters)) or text_key(text)
     return int.from_bytes(blake2b(f"{seed}\0{key}".encode(), digest_size=8).digest())
 
