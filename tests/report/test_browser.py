@@ -72,6 +72,14 @@ def test_the_worst_label_leads_to_its_errors_and_back_undoes_each_filter(tmp_pat
     expect(count).to_have_text("0 / 330")
 
 
+def test_a_label_of_a_study_from_a_log_leads_to_its_disagreements(tmp_path, open_report):
+    page = open_report(reports.from_log(tmp_path))
+    for label in "cb":
+        page.locator("#labels").get_by_role("link", name=label, exact=True).click()
+        expect(page.get_by_label("Label", exact=True)).to_have_value(label)
+        expect(page.locator("output")).to_have_text("100 / 100")
+
+
 def test_a_sample_with_a_script_tag_is_shown_and_not_run(tmp_path, open_report):
     page = open_report(reports.hostile(tmp_path))
     page.get_by_role("searchbox").fill("<script>")

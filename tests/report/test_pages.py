@@ -14,7 +14,7 @@ from prober.wording import Words
 from tests.support import reports
 from tests.support.commands import prober
 from tests.support.folders import answer, sample, trial, unavailable, write_folder
-from tests.support.reports import HOSTILE, SHAPES, outputs, pair
+from tests.support.reports import HOSTILE, SHAPES, from_log, outputs, pair
 from tests.support.verdicts import write_pair
 
 GITHUB = MarkdownIt().enable(["table", "strikethrough"])
@@ -260,14 +260,6 @@ def test_a_label_has_the_same_counts_in_its_reason_its_gate_and_its_table(tmp_pa
     assert "“c” on topic | 54.5% (30/55) | 100.0% (55/55) | −45.5 pp |" in shown["report.md"]
     assert "Recall of the other labels on topic" in shown["report.md"]
     assert "c 55 54.5% 30/55" in Page(shown["report.html"].split('<section id="labels">')[1]).text
-
-
-def from_log(path, **folder):
-    """The incumbent gives "c" on 200 of 2,000 unlabelled samples, and the candidate on half of them."""
-    samples, old = [sample(n) for n in range(2000)], ["c" if n % 10 == 0 else "b" for n in range(2000)]
-    trials = [trial("old", s, topic=topic) for s, topic in zip(samples, old, strict=True)]
-    trials += [trial("new", s, topic="b" if n % 20 == 0 else old[n]) for n, s in enumerate(samples)]
-    return write_folder(path, samples, trials, **folder)
 
 
 def test_a_gate_that_waits_for_labels_is_undecided_and_shows_no_p_value(tmp_path):

@@ -63,6 +63,14 @@ def many_labels(path):
     return write_folder(path, samples, trials, questions=questions)
 
 
+def from_log(path, **folder):
+    """The incumbent gives "c" on 200 of 2,000 unlabelled samples, and the candidate on half of them."""
+    samples, old = [sample(n) for n in range(2000)], ["c" if n % 10 == 0 else "b" for n in range(2000)]
+    trials = [trial("old", s, topic=topic) for s, topic in zip(samples, old, strict=True)]
+    trials += [trial("new", s, topic="b" if n % 20 == 0 else old[n]) for n, s in enumerate(samples)]
+    return write_folder(path, samples, trials, **folder)
+
+
 def blocked(path):
     targets = {"new": {"replaces": "old", "kind": "local", "endpoint": None}, "old": {}}
     targets |= {"hosted": {"replaces": "chat", "blocked": "HOSTED_API_KEY is not set", "passes": []}}
