@@ -18,7 +18,7 @@ class CapFinder:
         self._answers += 1
         if permit.overtook >= self._most:
             self._most = permit.overtook + 1
-        if self._answers >= self._trial_after and permit.ahead + 1 >= self.cap:
+        if self._answers >= self._trial_after and permit.ahead + 1 >= min(self.cap, self._level + 2):
             self.cap += 1
 
     def explains(self, permit: Permit) -> bool:

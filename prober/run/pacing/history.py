@@ -41,7 +41,7 @@ class SendTimes:
             if (span_s := until - since) <= least_s:
                 continue
             count = max(1, self.count(since, until))
-            error = 1 + count / 50
+            error = 2.5 + count / 50  # long samples and neighbours make a short span uneven
             low, high = max(low, (count - error) / span_s), min(high, (count + error) / span_s)
             if low > high or (len(self.accepted) == MEMORY and since < self.accepted[0]):
                 break

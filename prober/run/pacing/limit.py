@@ -15,7 +15,7 @@ from prober.run.pacing.permit import Permit
 
 PACE, STEP_DOWN = 0.985, 0.97  # of the estimate
 WINDOWS_S = (1, 10, 60)  # those that vendors count in
-FEW_REQUESTS, MANY_REQUESTS = 12, 200  # between two tests
+FEW_REQUESTS, SOME_REQUESTS, MANY_REQUESTS = 12, 50, 200  # between two tests
 FEW_S, MANY_S = 30, 240  # the same, where requests are far apart
 MAX_GAP_S = 15  # between probes; they vary, lest each meet the same moment of a window
 
@@ -86,9 +86,7 @@ class LimitFinder:
             # Distance is in the order of sending: a burst's chance refusals come back together, however far apart.
             self._doubt = 1 + max(0, self._doubt - abs(permit.number - self._last_refused) / 4)
             self._last_refused = permit.number
-            # Two refusals close together are a limit. It takes three where chance is the likelier cause.
-            unproven = self.estimate == math.inf and hint_s is None
-            if self._doubt < (1.9 if unproven else min(1.2 + 15 * self._stray_share, 1.9)):
+            if self._doubt < self._enough_doubt(permit, now, hint_s):
                 self._stray_share, self.hurry = self._stray_share + 0.01, True
                 return
             self.hold, self._doubt, self._stray_share = _Hold(permit.sent_at), 0, max(0, self._stray_share - 0.01) / 2
@@ -104,6 +102,15 @@ class LimitFinder:
         """The refusals turned out to be about something other than rate."""
         self.estimate, self.hold, self._doubt = math.inf, None, 0
         self._window_s, self._test_at = WINDOWS_S[0], -math.inf
+
+    def _enough_doubt(self, permit: Permit, now: float, hint_s: float | None) -> float:
+        """Two refusals close together are a limit. It takes three where chance is the likelier cause."""
+        if self.estimate == math.inf and hint_s is None:
+            return 1.9
+        testing = -math.inf < self._test_at <= permit.sent_at
+        if testing and self._history.count(self._test_at, now) < FEW_REQUESTS and self._stray_share < 0.02:
+            return 1  # a test is meant to be refused
+        return min(1.2 + 15 * self._stray_share, 1.9)
 
     def _wait(self, hold: _Hold, sent_at: float, now: float, hint_s: float | None) -> None:
         history, hold.probe = self._history, None
@@ -157,12 +164,15 @@ class LimitFinder:
 
     def _plan_test(self, sustained: float, now: float) -> None:
         """The longer a rate has stood, the less often it is tested. A limit that was higher may come back."""
-        history, recent_s = self._history, 3 * self._window_s
+        history, recent_s, gap_s = self._history, 3 * self._window_s, 1 / self.estimate
         if not 0.6 * self._steady < self.estimate < 1.6 * self._steady and not self._fallback:
             self._steady, self._steady_since = self.estimate, now
         if min(now - self._resumed_at, history.age_s(now)) > recent_s:
             self._best = max(self._best, sustained or history.count(now - recent_s, now) / recent_s)
-        stood_s = (self._tested_at - self._steady_since) / (1 if self.estimate > 0.6 * self._best else 6)
-        least_s = min(FEW_REQUESTS / self.estimate, FEW_S, 1 + history.age_s(now))
-        quiet_s = min(max(stood_s, least_s), 10 + MANY_REQUESTS / self.estimate, MANY_S)
+        stood_s = self._tested_at - self._steady_since
+        least_s = min(FEW_REQUESTS * gap_s, FEW_S, 1 + history.age_s(now))
+        if self.estimate > 0.6 * self._best:
+            least_s = max(least_s, min(stood_s, SOME_REQUESTS * gap_s))
+        # What a neighbour frees then lies unused for only a small part of the run.
+        quiet_s = min(max(stood_s / 6, least_s), 10 + MANY_REQUESTS * gap_s, MANY_S)
         self._test_at = max(self._tested_at + quiet_s, now + self._window_s)
