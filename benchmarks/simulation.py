@@ -67,7 +67,6 @@ class Model:
     arrivals: list[tuple[float, int]] = field(default_factory=list)
     peak: int = 0
     finished: float = 0
-    last_accepted: float = 0
 
     def __post_init__(self) -> None:
         self._draw, self._free_at = random.Random(self.seed), [0.0] * self.slots
@@ -111,7 +110,6 @@ class Model:
         heapq.heappush(self._ends, now + seconds)
         self.peak, self.finished = max(self.peak, len(self._ends)), max(self.finished, now + seconds)
         self.counts["answered"] += 1
-        self.last_accepted = now
         self.counts["tokens"] += size
         seconds += self.round_trip
         return seconds, Reply({}, usage=Usage(size), quotas=self._quotas(now), server_ms=1000 * seconds)
@@ -145,7 +143,7 @@ class Client:
     def __init__(self, spec: SystemOneTarget, pacer: Pacer, sizes: list[int]) -> None:
         self.answered: list[int] = []
         self.unavailable: dict[int, Job] = {}
-        self.latencies: list[float] = []  # those that a run would report
+        self._latencies: dict[int, float] = {}
         self.ended = 0.0
         self.throttle = Throttle(spec, pacer)
         self.pool = Pool(spec, self, self.throttle, Meter(Budget(RunOptions())), Clock(), SILENT)
@@ -166,7 +164,13 @@ class Client:
             return
         self.answered.append(int(job.request.sample))
         if job.latency_s is not None and outcome.server_ms:
-            self.latencies.append(outcome.server_ms / 1000)
+            self._latencies[int(job.request.sample)] = outcome.server_ms / 1000
+
+    @property
+    def latencies(self) -> dict[int, float]:
+        """Those that a run would report, by sample."""
+        queued = {int(job.request.sample) for job in self.pool.attempts.queued()}
+        return {sample: seconds for sample, seconds in self._latencies.items() if sample not in queued}
 
 
 def simulate(

@@ -15,7 +15,7 @@ from prober.run.pacing.throttle import DEFAULT_CONCURRENCY
 from prober.targets.base import Failure, Fault
 
 KINDS = ("none", "requests", "none", "requests", "tokens", "neighbour", "slots", "requests", "cap", "short")
-CHECKING_SEEDS = range(20_000, 20_400)  # the controller was tuned on other seeds
+CHECKING_SEEDS = range(30_000, 30_400)  # the controller was tuned on other seeds
 WORKERS, RETRIES, LONGEST_HINT_S = 64, 2, 60  # the plain loop, with the retries that vendors' SDKs make by default
 LONG_RUN_S = 120
 
@@ -30,6 +30,12 @@ class World:
     strays: float = 0  # the share of requests that fail by chance
     told: dict[str, Any] = field(default_factory=dict)
     starts: list[float] = field(default_factory=lambda: [0.0])
+
+    @property
+    def least_s(self) -> float:
+        """The time that the study's own ceiling takes. It is the user's order, so it holds for every client."""
+        by_requests = 60 * len(self.sizes) / self.told.get("requests_per_minute", math.inf)
+        return max(by_requests, sum(self.sizes) / self.told.get("tokens_per_second", math.inf))
 
     def model(self) -> Model:
         draw, limits = random.Random(self.seed), {}
@@ -121,10 +127,11 @@ class Score:
     over_best: float
     over_plain: float | None  # None where the plain loop loses samples
     share: float | None  # of a limit, in a long run
-    sending_share: float | None  # the same, up to the last request: no client can hurry the last reply
+    best_share: float | None  # the same for the best client: it too waits for the last reply
     refusals: float  # 429s a sample, less those that fell by chance
     lost: int
-    latency: float  # the median reported, over the model's own
+    latency: float  # the median reported, over the model's own on the same samples
+    timed: float  # the share of samples whose latency is reported
 
 
 def score(seed: int) -> Score:
@@ -132,19 +139,21 @@ def score(seed: int) -> Score:
     model = played.model()
     clients = simulate(model, played.sizes, played.starts, **played.told)
     seconds, (plain_s, plain_lost) = max(client.ended for client in clients), plain_loop(played)
-    own_s = median(model.service_s(sample) + model.round_trip for sample in range(len(played.sizes)))
+    reported, best_s = clients[0].latencies, max(best_time(played), played.least_s)
+    own_s = median(model.service_s(sample) + model.round_trip for sample in reported)
     long = (played.limit or played.kind == "cap") and seconds >= LONG_RUN_S
     return Score(
         seed,
         played.kind,
         seconds,
-        over_best=seconds / best_time(played),
-        over_plain=None if plain_lost else seconds / plain_s,
+        over_best=seconds / best_s,
+        over_plain=None if plain_lost else seconds / max(plain_s, played.least_s),
         share=min(1, model.share) if long else None,
-        sending_share=min(1, model.share_until(model.last_accepted)) if long else None,
+        best_share=min(1, model.share_until(best_s)) if long else None,
         refusals=model.refusals,
         lost=sum(len(played.sizes) - len(client.answered) for client in clients),
-        latency=median(clients[0].latencies) / own_s,
+        latency=median(reported.values()) / own_s,
+        timed=len(reported) / len(played.sizes),
     )
 
 
@@ -160,10 +169,11 @@ def table(scores: list[Score]) -> Iterator[list[str]]:
         "Over the plain loop's: mean, worst",
         "Above 1.2 times",
         "Share of the limit: median, 5th percentile",
-        "The same, up to the last request",
+        "The best client's share",
         "429s a sample",
         "Lost",
         "Median latency over the model's: median, worst",
+        "Samples with a latency",
     ]
     for kind in (*dict.fromkeys(KINDS), "all"):
         some = [score for score in scores if kind in (score.kind, "all")]
@@ -175,10 +185,11 @@ def table(scores: list[Score]) -> Iterator[list[str]]:
             _figures([fmean(plain), max(plain)]) if plain else "",
             f"{sum(ratio > 1.2 for ratio in plain)} of {len(plain)}",
             _shares([score.share for score in some if score.share]),
-            _shares([score.sending_share for score in some if score.sending_share]),
+            _shares([score.best_share for score in some if score.best_share]),
             f"{fmean(score.refusals for score in some):.3f}",
             str(sum(score.lost for score in some)),
             _figures([median(latency), max(latency)]),
+            f"{fmean(score.timed for score in some):.0%}",
         ]
 
 

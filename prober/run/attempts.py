@@ -30,6 +30,7 @@ from prober.wording import say
 
 TELLING_ATTEMPTS = 2  # after this many, a sample's failures say little about the target
 OUTSIZED_ATTEMPTS = 60
+MAX_UNPROVEN = 1000  # a queue shows within a few round trips
 # What is left of these may do for a short request and not for a long one, which is no fault of its sample.
 ALLOWANCES = ("no_credit", "daily_limit")
 
@@ -55,9 +56,14 @@ class Attempts:
         self._clock, self._log, self._held_back = clock, log, held_back
         self._health, self._rejections = Health(spec.patience_s), Rejections(spec.attempts)
         self._shortest: Job | None = None  # of the answered samples
+        self._unproven: list[tuple[Job, Permit]] = []  # answered jobs that may turn out to have queued
         self._singled_out = False  # the control was answered while samples got only 429s
         self._line, self._now = asyncio.Lock(), asyncio.get_running_loop().time
         self._outage_logged, self._lone_refusals, self._logged_estimate = False, 0, math.inf
+
+    def queued(self) -> list[Job]:
+        """Jobs that were given a latency before the server's queue came to light."""
+        return [job for job, permit in self._unproven if self._throttle.window.waited(permit)]
 
     async def see_through(self, worker: Worker, job: Job, failure: Failure) -> Reply | Failure | None:
         """An answer, or a failure that has been shown to be the sample's own. None leaves the job pending."""
@@ -284,8 +290,12 @@ class Attempts:
             self.control = job
         if self._shortest is None or job.size < self._shortest.size:
             self._shortest = job
-        if not throttle.answered(permit, reply, timed=self._clock.ran_since(permit.sent_at)):
+        timed = self._clock.ran_since(permit.sent_at)
+        throttle.answered(permit, reply, timed=timed)
+        if not timed or throttle.window.waited(permit):
             job.latency_s = None
+        elif permit.ahead >= throttle.window.proven and len(self._unproven) < MAX_UNPROVEN:
+            self._unproven.append((job, permit))
         self._health.answered(permit)
         if self._outage_logged and down_since is not None and self._health.down_since is None:
             self._outage_logged = False

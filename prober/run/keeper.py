@@ -1,7 +1,9 @@
 """Puts each trial on disk, and knows when what has been kept, or could not be, means that a target should stop."""
 
 import asyncio
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
+from operator import itemgetter
 
 import orjson
 
@@ -11,7 +13,7 @@ from prober.run.early_stop import EarlyStopper
 from prober.run.setup.opening import OpenRun
 from prober.store.manifest import Stop
 from prober.store.writer import LINE, Journal
-from prober.targets.base import Failure
+from prober.targets.base import Failure, Request
 from prober.wording import say
 
 # Samples by which one of two rivals may lead. Unchecked, a quick candidate would finish before the pairs were in.
@@ -60,15 +62,20 @@ class Keeper:
         if not limit or not count or any(tokens > limit and attempts == 1 for tokens, attempts in counts):
             return 0
 
-        def line(trial: Trial) -> bytes:
-            if tokens_read(trial) == limit:
-                trial["status"], trial["reason"] = "unavailable", cut.reason
-                trial["model"] = trial["answers"] = trial["latency_ms"] = None
-            return orjson.dumps(trial, option=LINE)
-
-        private = owner_only(folder.trials_path)
-        replace_file(folder.trials_path, map(line, folder.trials()), private=private)
+        changes = {"status": "unavailable", "reason": cut.reason, "model": None, "answers": None, "latency_ms": None}
+        self._revise(lambda trial: tokens_read(trial) == limit, changes)
         return count
+
+    def withdraw_latency(self, name: str, requests: Iterable[Request]) -> None:
+        keys = {(name, request.source, request.sample, request.repeat) for request in requests}
+        key_of = itemgetter("target", "source", "sample", "repeat")
+        self._revise(lambda trial: key_of(trial) in keys, {"latency_ms": None})
+
+    def _revise(self, chosen: Callable[[Trial], bool], changes: Mapping[str, object]) -> None:
+        folder = self._run.folder
+        trials = ({**trial, **changes} if chosen(trial) else trial for trial in folder.trials())
+        lines = (orjson.dumps(trial, option=LINE) for trial in trials)
+        replace_file(folder.trials_path, lines, private=owner_only(folder.trials_path))
 
     def stop_for(self, name: str) -> Stop | None:
         return self.disk_stop or (self.early_stopper.stops.get(name) if self.early_stopper else None)

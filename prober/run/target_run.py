@@ -76,6 +76,8 @@ class TargetRun:
             self._keeper.keep_spending(
                 [self._trial(job, Failure(Fault.SAMPLE, LEFT_PENDING)) for job in self.pool.left]
             )
+        if queued := self.pool.attempts.queued():
+            self._keeper.withdraw_latency(self.name, (job.request for job in queued))
         if self._cut and (count := self._keeper.withdraw_cut(self.name, self._cut)):
             self.unavailable += count
             self.log.warning("answers.withdrawn", count=count, reason=self._cut.reason)

@@ -119,8 +119,8 @@ def test_a_cap_that_is_enforced_with_503s_is_found(seed):
 def test_two_probers_on_one_quota_share_it(kind, stagger, stated):
     models = [Model(Allowance({0: 60}, kind), seed=seed) for seed in range(3)]
     for model in models:
-        holds(model, 700, share=0.6, refusals=0.08, clients=2, stagger=stagger, requests_per_minute=stated)
-    assert mean(model.share for model in models) >= 0.75
+        holds(model, 700, share=0.65, refusals=0.12, clients=2, stagger=stagger, requests_per_minute=stated)
+    assert mean(model.share for model in models) >= 0.75 and mean(model.refusals for model in models) <= 0.08
 
 
 def test_targets_on_one_account_stay_under_its_limit_together():
@@ -137,7 +137,7 @@ def test_targets_on_one_account_stay_under_its_limit_together():
 def test_a_one_slot_server_is_not_piled_on_and_the_result_says_that_it_queued(server, settings):
     model = Model(**{"slots": 1, "latency": 2} | server)
     client = holds(model, 120, share=0.85, refusals=0, **settings)
-    assert median(client.latencies) <= 1.2 * model.latency
+    assert median(client.latencies.values()) <= 1.2 * model.latency
     assert client.throttle.window.notes == {"server_queue"}
 
 
@@ -146,14 +146,28 @@ def test_a_slow_local_server_that_starts_cold_is_not_driven_into_timeouts(seed):
     model = Model(slots=1, latency=6, cold_start=20, seed=seed)
     client = simulate(model, 60)
     assert len(model.arrivals) == 60
-    assert median(client.latencies) <= 1.3 * model.latency
+    assert median(client.latencies.values()) <= 1.3 * model.latency
 
 
 def test_a_run_of_thirty_reports_the_models_latency_and_not_its_queues():
     model = Model(slots=1, latency=0.3, spread=0)
     client = simulate(model, 30, requests_per_minute=6000)
-    assert len(client.latencies) >= 15 and median(client.latencies) == pytest.approx(model.latency, rel=0.02)
+    assert len(client.latencies) >= 15 and median(client.latencies.values()) == pytest.approx(model.latency, rel=0.02)
     assert client.throttle.window.notes == {"server_queue"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("slots", "spread"), [(4, 0.3), (16, 0.1)])
+def test_every_slot_of_a_server_is_used(slots, spread, seed):
+    model = Model(slots=slots, latency=1, spread=spread, seed=seed)
+    client = holds(model, 800, share=0.85, refusals=0)
+    assert median(client.latencies.values()) <= 1.15 * model.latency
+
+
+@pytest.mark.parametrize("spread", [0.1, 0.3, 1])
+def test_a_server_without_a_queue_has_its_slow_replies_timed_too(spread):
+    clients = [simulate(Model(latency=10, spread=spread, seed=seed), 60) for seed in range(40)]
+    assert all(len(client.latencies) == 60 and not client.throttle.window.notes for client in clients)
 
 
 def test_a_hosted_model_that_thinks_for_twenty_seconds_is_asked_many_things_at_once():
@@ -176,7 +190,7 @@ def test_the_window_stays_between_one_and_its_ceiling_whatever_the_latencies(str
     window, now = Window(ceiling, 2, timeout_s=10), 0.0
     latencies = [seconds for seconds, count in stretches for _ in range(count)]
     for turn, seconds in enumerate(latencies, 1):
-        window.replied(Permit(now, turn, 1, 1, turn, turn, window.size - 1), now + seconds)
+        window.replied(Permit(now, turn, 1, 1, turn, turn, window.size - 1, latency_s=seconds))
         now += seconds + 0.001
         assert 1 <= window.size <= ceiling
 

@@ -70,6 +70,25 @@ def test_a_trial_has_the_model_tokens_ids_and_times_of_its_reply(desk):
     assert trial["answers"]["topic"]["confidence"] == 0.85 and trial["latency_ms"] > 0
 
 
+def test_no_trial_keeps_a_latency_that_it_spent_in_a_servers_queue(desk):
+    slot, waited = asyncio.Lock(), set()
+
+    async def one_at_a_time(state):
+        arrived = asyncio.get_running_loop().time()
+        async with slot:
+            if asyncio.get_running_loop().time() > arrived + 1:
+                waited.add(f"s{state['number']}")
+            await asyncio.sleep(2)
+        return {"topic": "refund"}
+
+    desk.resize(30)
+    desk.simulate({"a": {"kind": "function", "function": one_at_a_time, "context": "none"}})
+
+    untimed = {trial["sample"] for trial in desk.trials() if trial["latency_ms"] is None}
+    assert len(desk.trials()) == 30 and not desk.unavailable()
+    assert untimed == waited and 3 <= len(waited) <= 15
+
+
 def test_retry_after_is_honoured_and_the_wait_is_no_part_of_the_latency(desk):
     arrivals = []
 

@@ -13,3 +13,4 @@ class Permit:
     turn: int = 0  # its place among the target's requests
     ahead: int = 0  # how many of the target's requests were in flight when it left
     overtook: int = 0  # how many of those were still in flight when it came back
+    latency_s: float = 0

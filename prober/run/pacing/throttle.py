@@ -36,10 +36,11 @@ class Throttle:
     def jump_the_line(self, size: int) -> Permit:
         return self._enter(self.pacer.issue(size, size * self._tokens_per_guess))
 
-    def answered(self, permit: Permit, reply: Reply, *, timed: bool) -> bool:
-        """Whether the reply's latency is the model's own. One that is not `timed` came while we were suspended."""
+    def answered(self, permit: Permit, reply: Reply, *, timed: bool) -> None:
+        """A reply that is not `timed` came while we were suspended."""
         self._leave(permit)
-        own = timed and self.window.replied(permit, self._now())
+        if timed:
+            self.window.replied(permit)
         self._cap.answered(permit)
         self._resize()
         if reply.quotas:
@@ -48,7 +49,6 @@ class Throttle:
             self.pacer.settle(permit, tokens)
             self._usage_reports += 1
             self._tokens_per_guess += (tokens / permit.size - self._tokens_per_guess) / min(self._usage_reports, 50)
-        return own
 
     def failed(self, permit: Permit, failure: Failure, *, telling: bool) -> bool:
         """Whether a limit explains it. A failure that may follow its sample is not `telling` about limits."""
@@ -63,7 +63,7 @@ class Throttle:
         elif throttled:
             self.pacer.limit.withdraw(permit)
         elif failure.reason == "timeout" and self.window.unqueued_s:
-            self.window.replied(permit, self._now())
+            self.window.replied(permit)
         if capped:
             self.pacer.limit.forget()
         if throttled:
@@ -78,7 +78,7 @@ class Throttle:
         return permit
 
     def _leave(self, permit: Permit) -> None:
-        permit.overtook = bisect_left(self.open, permit.turn)
+        permit.overtook, permit.latency_s = bisect_left(self.open, permit.turn), self._now() - permit.sent_at
         del self.open[permit.overtook]
 
     def _resize(self) -> None:

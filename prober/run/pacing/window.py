@@ -8,7 +8,7 @@ throughput is the number of the server's slots, and the window stays there.
 
 import math
 from collections import deque
-from statistics import fmean, median
+from statistics import fmean, pstdev
 from typing import Literal
 
 from prober.run.pacing.permit import Permit
@@ -18,7 +18,7 @@ PROMPT = 1.25  # times the unqueued latency
 TOLERANCE_S = 0.005  # below this, a delay distorts nothing that anyone would read
 LEAST_QUEUE_S = 0.05  # a quicker reply is always reported
 SLOW_REPLIES = 6  # in a row, before a queue is suspected
-FIRST_RETRY_AFTER = 40  # replies for each slot, before more slots are tried; it doubles each time
+FIRST_RETRY_AFTER = 16  # replies for each slot, before more slots are tried; it doubles each time
 LAG_FLOOR = 16  # a busy machine lags whatever we do, so lag alone never cuts further
 
 Note = Literal["client_lag", "server_queue"]
@@ -28,73 +28,98 @@ class Window:
     def __init__(self, ceiling: int, opening: int, timeout_s: float) -> None:
         self.ceiling, self.size = ceiling, min(ceiling, opening)
         self.unqueued_s = 0.0  # the usual latency with no queue
-        self.notes: set[Note] = set()
+        self.proven = self._shown = 1  # requests served at once
         self._roof, self._timeout_s = ceiling, timeout_s
-        self._proven = self._shown = 1  # requests served at once
-        self._slow: deque[float] = deque(maxlen=SLOW_REPLIES)  # the throughput that each slow reply implies
-        self._unqueued = 0
-        self._draining_since = math.inf
-        self._fresh: list[float] = []  # unqueued latencies since the drain
-        self._slots = self._retry_in = 0
-        self._retry_after = FIRST_RETRY_AFTER
-        self._lagging = self._cold = False
+        self._unqueued = self._slow = self._slots = self._retry_in = 0
+        self._draining_since, self._retry_after = math.inf, FIRST_RETRY_AFTER
+        self._fresh: deque[float] = deque(maxlen=64)  # unqueued latencies since the first drain
+        self._queued: deque[tuple[int, float]] = deque(maxlen=64)  # requests in flight, and latency, in a queue
+        self._lagging = self._cut_for_lag = self._cold = False
 
-    def replied(self, permit: Permit, now: float) -> bool:
-        """A reply, or a timeout. False if its latency includes a wait in the server's queue."""
-        latency_s, level = now - permit.sent_at, permit.ahead + 1
-        proves = permit.overtook >= self._proven
-        if proves:
-            self._proven = permit.overtook + 1
-        if level <= self._proven:
+    @property
+    def notes(self) -> set[Note]:
+        queue: set[Note] = {"client_lag" if self._lagging else "server_queue"} if self._slots else set()
+        return queue | {"client_lag"} if self._cut_for_lag else queue
+
+    def waited(self, permit: Permit) -> bool:
+        """Whether, by what is known now, a request waited in the server's queue."""
+        return (
+            0 < self._slots <= permit.ahead and permit.latency_s > LEAST_QUEUE_S and not self._usual(permit.latency_s)
+        )
+
+    def replied(self, permit: Permit) -> None:
+        """A reply, or a timeout."""
+        latency_s, level = permit.latency_s, permit.ahead + 1
+        if proves := permit.overtook >= self.proven:
+            self.proven = permit.overtook + 1
+            self._slots = self._slots and max(self._slots, self.proven)
+        if level <= self.proven:
             self._unqueued += 1
             self.unqueued_s += (latency_s - self.unqueued_s) / min(self._unqueued, 16)
-        if self._draining_since < math.inf:
-            if level <= self._proven and permit.sent_at >= self._draining_since:
-                self._count_slots(latency_s)
-        elif self._retry_in:
-            self._retry_in -= 1
+        if permit.sent_at < self._draining_since < math.inf:
+            if level >= 1.5 * self._shown:
+                self._queued.append((level, latency_s))
+        elif self._draining_since < math.inf or self._retry_in:
+            if level <= self._slots:
+                self._settle(latency_s)
         elif level > self._shown or proves or self.size <= self._shown:
-            self._explore(latency_s, level, now, proves=proves)
-        suspected = self._slots or self._slow
-        return not (
-            suspected and level > max(self._proven, self._slots) and latency_s > max(self.unqueued_s, LEAST_QUEUE_S)
-        )
+            self._explore(latency_s, level, permit.sent_at + latency_s, proves=proves)
 
     def lagged(self, lag_s: float) -> None:
         """How late this process's own timers run. Every reply waits about as long to be read."""
-        self._lagging = lag_s > TOLERANCE_S / 2
+        if not self._slots:
+            self._lagging = lag_s > TOLERANCE_S / 2
         bearable_s = max(4 * TOLERANCE_S, self.unqueued_s / 10)
         if lag_s > bearable_s and self.size > LAG_FLOOR:
             self.size = self._roof = max(LAG_FLOOR, self.size * 4 // 5)
-            self.notes.add("client_lag")
+            self._cut_for_lag = True
         elif lag_s < bearable_s / 4:
             self._roof = min(self.ceiling, self._roof + self._roof // 8)
 
     def _explore(self, latency_s: float, level: int, now: float, *, proves: bool) -> None:
         prompt = latency_s <= PROMPT * self.unqueued_s + TOLERANCE_S
         # If replies come in order and seconds apart, the only unqueued one may have waited for the model to load.
-        self._cold = self._unqueued == 1 and (self._cold or latency_s > PROMPT * self.unqueued_s + 1)
+        self._cold = self._unqueued == self.proven == 1 and (self._cold or latency_s > PROMPT * self.unqueued_s + 1)
         prompt = prompt and not self._cold
         if proves or (prompt and level > self._shown):
-            self._shown = max(self._shown, self._proven, level if prompt else 1)
-            self._slow.clear()
+            self._shown, self._slow = max(self._shown, self.proven, level if prompt else 1), 0
         elif not prompt and level >= 1.5 * self._shown:
-            self._slow.append(level / latency_s)
-        if len(self._slow) == SLOW_REPLIES:
-            self.size, self._draining_since, self._fresh = min(self.size, self._proven), now, []
+            self._slow += 1
+            if self._slots or self._slow > 1:
+                self._queued.append((level, latency_s))
+        if self._shown > GROWTH * self._slots and not self._slow:
+            self._forget_queue()
+        if self._slow == SLOW_REPLIES:
+            self._slow, self._slots, self._draining_since = 0, max(self._slots, self.proven), now
+            self.size = min(self.size, self._slots)
         else:
             # A queue behind a slow server must not reach the timeout.
             growth = 2 if self._slots else min(GROWTH, max(2, self._timeout_s / (2 * self.unqueued_s + 1e-3)))
             self.size = min(self._roof, max(self.size, int(growth * self._shown)))
 
-    def _count_slots(self, latency_s: float) -> None:
+    def _settle(self, latency_s: float) -> None:
         self._fresh.append(latency_s)
-        as_before = abs(latency_s - self.unqueued_s) < self.unqueued_s / 20
-        if len(self._fresh) < min(3 * self._proven, 8) and not (as_before and len(self._fresh) == 1):
+        if self._retry_in:
+            self._retry_in -= 1
             return
-        self.unqueued_s, throughput = fmean(self._fresh), median(self._slow)
-        self._slots = self._shown = max(self._proven, int(throughput * (min(self._fresh) + TOLERANCE_S) + 0.25))
-        self.size, self._draining_since = min(self._roof, self._slots), math.inf
-        self._retry_in, self._retry_after = self._retry_after * self._slots, 2 * self._retry_after
-        self._slow.clear()
-        self.notes.add("client_lag" if self._lagging else "server_queue")
+        count, fresh_s, (levels, latencies) = len(self._fresh), fmean(self._fresh), zip(*self._queued, strict=True)
+        if count > 1 and fmean(latencies) <= PROMPT * fresh_s:  # the model is as slow without a queue
+            self._shown = max(levels)
+            self._forget_queue()
+        elif count >= min(3 * self.proven, 8) or (count == 1 and self._usual(latency_s)):
+            # One slot too many would lengthen every latency, so the count leaves room for its own error.
+            error = pstdev(self._fresh) / (fresh_s + TOLERANCE_S) * math.sqrt(1 / count + 1 / len(levels))
+            slots = sum(levels) / sum(latencies) * (fresh_s + TOLERANCE_S) / (1 + error)
+            self._slots = self._shown = max(self.proven, int(slots + 0.25))
+            self._retry_in, self._retry_after = self._retry_after * self._slots, 2 * self._retry_after
+        else:
+            return
+        self.size, self.unqueued_s, self._draining_since = min(self._roof, self._shown), fresh_s, math.inf
+
+    def _usual(self, latency_s: float) -> bool:
+        return abs(latency_s - self.unqueued_s) <= self.unqueued_s / 20 + TOLERANCE_S
+
+    def _forget_queue(self) -> None:
+        self._slots = 0
+        self._fresh.clear()
+        self._queued.clear()
