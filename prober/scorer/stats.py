@@ -82,23 +82,10 @@ def quantile_interval(ordered: Floats, level: float) -> tuple[float | None, floa
 
 
 def root(rising: Callable[[float], float], least: float, most: float, tolerance: float) -> float:
-    """Where a function crosses 0, or the nearer end, by Chandrupatla's method. scipy.optimize is slow to import."""
-    if (fa := rising(a := least)) >= 0:
+    """Where a function crosses 0, or the nearer end."""
+    if rising(least) >= 0:
         return least
-    if (fb := rising(b := most)) <= 0:
-        return most
-    step = 0.5
-    # The root stays between `a`, the newest point, and `b`. `c` is the end that was given up for `a`.
-    while fa and (room := tolerance / abs(b - a)) < 0.5:
-        point = a + min(max(step, room), 1 - room) * (b - a)
-        if ((value := rising(point)) < 0) != (fa < 0):
-            a, fa, b, fb = b, fb, a, fa
-        a, fa, c, fc = point, value, a, fa
-        along, up = (a - b) / (c - b), (fa - fb) / (fc - fb)
-        step = 0.5
-        if up * up < along and (1 - up) * (1 - up) < 1 - along:  # the inverse parabola through the three does not turn
-            step = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
-    return a if abs(fa) < abs(fb) else b
+    return most if rising(most) <= 0 else float(scipy.optimize.brentq(rising, least, most, xtol=tolerance, maxiter=500))
 
 
 def tango_z(wins: float, losses: float, total: float, delta: float) -> float:
