@@ -90,6 +90,16 @@ def assert_no_private_text(desk, printed=""):
         assert text not in printed and desk.files_holding(text) == []
 
 
+def test_a_number_too_large_to_be_exact_is_sent_from_any_source(desk):
+    add_private_source(desk, amount=1.5e300)
+    desk.tables["samples"]["state"].append("amount")
+    for row in desk.rows:
+        row["amount"] = 2.0**60
+    desk.run()
+    assert [trial["status"] for trial in desk.trials()] == ["ok"] * 18
+    assert desk.score().targets["a"].unavailable == 0
+
+
 def test_private_text_is_nowhere_even_when_errors_echo_it(desk):
     add_private_source(desk)
     desk.resize(3)
