@@ -94,9 +94,10 @@ def _worse(before: Flags, after: Flags, among: Flags, labelled: Flags, reference
 
 def _of_labels(code: str, recalls: list[Recall], reference: str | None) -> list[Statement]:
     basis = say("verdict.drift.going_by", reference=reference) if reference else ""
+    own = say("verdict.drift.going_by_own")
     facts = ("question", "label", "total", "before", "after")
     return [
-        statement(code, basis=basis, **{name: getattr(each, name) for name in facts})
+        statement(code, basis=own if each.own else basis, **{name: getattr(each, name) for name in facts})
         for each in sorted(recalls, key=lambda each: each.after - each.before)[:MAX_LABELS_NAMED]
     ]
 

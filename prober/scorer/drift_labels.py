@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import scipy
@@ -36,6 +37,7 @@ class Baseline:
 class Recall:
     question: str
     label: str
+    own: bool  # its samples are the unlabelled ones that the model gave it to, in either run
     total: int  # the samples that have it, of those asked again
     before: int  # of those, how many each run found
     after: int
@@ -81,17 +83,22 @@ class LabelTest:
     def findings(self, level: float) -> tuple[list[Recall], list[Recall], list[Recall]]:
         """The lost labels, those that may be, and those whose total loss would go unnoticed."""
         lost, suspect, unwatched = [], [], []
-        for each in self._recalls:
-            total_loss = replace(each, after=0, both=0).chances()[0]
-            p = float(self._of_any_label(np.cumsum(each.chances())[each.after])) if each.fell else 1.0
-            if p <= level:
-                lost.append(each)
-            elif p <= ALPHA:
-                suspect.append(each)
-            elif each.gave or each.rest_found:
-                unnoticed = each.fell or not each.before or total_loss + self._of_any_label(total_loss) > level
-                unwatched += [each] * bool(unnoticed)
+        for _, group in groupby(self._recalls, lambda each: (each.question, each.label)):
+            views = list(group)
+            if found := [each for each in views if self._p(each) <= level]:
+                lost.append(found[0])
+            elif found := [each for each in views if self._p(each) <= ALPHA]:
+                suspect.append(found[0])
+            elif (views[0].gave or views[0].rest_found) and not any(self._watched(each, level) for each in views):
+                unwatched.append(views[0])
         return lost, suspect, unwatched
+
+    def _p(self, recall: Recall) -> float:
+        return float(self._of_any_label(np.cumsum(recall.chances())[recall.after])) if recall.fell else 1.0
+
+    def _watched(self, recall: Recall, level: float) -> bool:
+        gone = replace(recall, after=0, both=0)
+        return not recall.fell and gone.fell and gone.chances()[0] + self._of_any_label(gone.chances()[0]) <= level
 
     def _of_any_label(self, p: float | Floats) -> Floats:
         """At most the chance that some label has a p-value this low."""
@@ -109,9 +116,18 @@ def _recalls(question: str, asked: Baseline, after: GradedAnswers, rest: Baselin
     rest_true, rest_gave = rest.keys(question, labels) if rest else (true[:0], gave[:0])
     before, found = np.intersect1d(true, gave), np.intersect1d(true, gives)
     keys = true, before, found, np.intersect1d(before, found), rest_true, np.intersect1d(rest_true, rest_gave)
-    counts = (np.bincount(each % len(labels), minlength=len(labels)).tolist() for each in (*keys, gave))
-    for label, *own in zip(labels, *counts, strict=True):
-        yield Recall(question, label, *own)
+    # The other model may be poor at a label, so without labels the model is also set against its own answers.
+    unlabelled = np.flatnonzero(asked.among & ~now.labelled)
+    said, says = (mentions(marks.values, labels, unlabelled) for marks in (asked.answers.marks[question], now))
+    own = np.union1d(said, says), said, says, np.intersect1d(said, says), said[:0], said[:0], said
+
+    def counts(each: tuple[Ints, ...]) -> list[list[int]]:
+        return list(np.array([np.bincount(part % len(labels), minlength=len(labels)) for part in each]).T.tolist())
+
+    for label, by_labels, by_own in zip(labels, counts((*keys, gave)), counts(own), strict=True):
+        yield Recall(question, label, False, *by_labels)
+        if by_own[-1]:
+            yield Recall(question, label, True, *by_own)
 
 
 def _log_ways(size: int, picked: int | Ints) -> Floats:

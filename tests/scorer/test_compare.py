@@ -150,6 +150,12 @@ def test_a_rare_label_that_is_lost_fails_the_drift_check_by_name(tmp_path, capsy
     assert f"{total} ×  topic: b → a" in shown and "not applicable" not in shown
 
 
+def test_a_lost_label_is_found_although_the_incumbent_gives_it_to_other_samples(tmp_path):
+    ours, theirs = ("".join("W" if n % 20 == place else "R" for n in range(2000)) for place in (0, 1))
+    lost = compare_runs(*nightly(tmp_path, ours, "R" * 300, theirs, each=unlabelled)).targets["new"].drift.reasons[0]
+    assert (lost.code, lost.values["label"], lost.values["before"], lost.values["after"]) == ("drift.label", "b", 15, 0)
+
+
 @pytest.mark.parametrize(
     ("rare", "caveat"), [([0, 1, *range(500, 510)], "drift.label_suspect"), (range(500, 520), "drift.unwatched")]
 )
