@@ -30,7 +30,7 @@ def test_it_asks_for_the_earliest_disagreements_and_hides_who_said_what(queue):
 
 
 def test_the_goal_is_the_plans_and_falls_as_labels_come(queue, tmp_path):
-    assert "too early to say how many" in queue.progress.summary
+    assert "do not show how many" in queue.progress.summary
     chosen = [ChosenLabel(9 + 10 * n, "topic", ["babab"[n % 5]], complete=True) for n in range(25)]
     write_chosen(RunFolder(tmp_path), chosen[:20])
     goal = score_run(tmp_path).plans["old"].labels.outlook[0].labels

@@ -54,7 +54,7 @@ class Contender:
         beyond_hope = candidate.stopped_early or (
             judgement.ruling.decision == "reject" and not candidate.has_confidence
         )
-        if beyond_hope or not self.alone:
+        if beyond_hope or not (self.alone or candidate.pending_trials):
             return None
         return next((why for why, _ in incomplete(judgement.pairing) if why.code in ("pilot", "unfinished")), None)
 
@@ -198,6 +198,8 @@ def _disputes(judgement: Judgement, facts: dict[str, Any]) -> Iterator[Statement
     if len(known := record.low[differing & ~record.unknown]):
         tally = {"wins": count(known > 0), "losses": count(known < 0), "known": len(known)}
         yield statement("risk.disputes", total=count(differing), **tally, **facts)
+        if len(known) < count(differing):
+            yield statement("risk.disputes_partial")
 
 
 def _fallen_labels(judgement: Judgement) -> Iterator[Statement]:
