@@ -46,7 +46,8 @@ def check(
 
         typer.echo(orjson.dumps(first_requests(loaded, prepared), option=orjson.OPT_INDENT_2))
         return
-    estimates = estimate_run(loaded, prepared, options, {name: plan.have(name) for name in prepared})
+    billed = {name: plan.trials.finished[name].tokens for name in prepared}
+    estimates = estimate_run(loaded, prepared, options, {name: plan.have(name) for name in prepared}, billed)
     notes = [*explain(plan), *plan.notices, *notices_of(loaded, prepared)]
     notes += [*forecast(loaded, prepared), *size_notes(loaded)]
     if as_json:

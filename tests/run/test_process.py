@@ -235,6 +235,12 @@ def test_check_estimates_calls_cost_and_time_and_sends_nothing(desk):
     assert estimate["cost"] == pytest.approx(estimate["input_tokens"] * 2e-6)
 
 
+def test_after_a_pilot_check_goes_by_the_tokens_that_were_billed(desk):
+    desk.run(out=None, limit=5)
+    estimate = json.loads(prober("check", desk.path, "--json").stdout)["targets"]["a"]
+    assert (estimate["calls"], estimate["input_tokens"], estimate["output_tokens"]) == (7, 7 * 400, 7 * 10)
+
+
 def test_check_shows_the_very_request_that_a_run_sends_but_none_of_a_private_source(desk):
     shown = json.loads(prober("check", desk.write(), "--show-request").stdout)
     assert not desk.server.requests

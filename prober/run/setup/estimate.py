@@ -1,7 +1,8 @@
 """What a run would take, worked out without sending anything."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import orjson
 
@@ -32,9 +33,16 @@ class RunEstimate:
 
 
 def estimate_run(
-    study: Study, prepared: Mapping[str, Prepared], options: RunOptions, have: Mapping[str, int] | None = None
+    study: Study,
+    prepared: Mapping[str, Prepared],
+    options: RunOptions,
+    have: Mapping[str, int],
+    billed: Mapping[str, Sequence[tuple[float, float]]] | None = None,
 ) -> dict[str, RunEstimate]:
-    """Counts only what is to be bought. `have` gives each target's planned trials that are already answered."""
+    """Counts only what is to be bought. `have` gives each target's planned trials that are already answered.
+
+    `billed` has the tokens in and out of earlier answers, which show what the text does not, such as reasoning.
+    """
     passes, requests = passes_of(study, options), Requests(study)
     measured = min(passes[0], SAMPLES_MEASURED)
     tokens_asked = sum(requests.at(position, 1)[1] for position in range(measured)) / measured
@@ -44,15 +52,15 @@ def estimate_run(
     )
     estimates = {}
     for name, target in prepared.items():
-        spec, reused = study.spec.targets[name], (have or {}).get(name, 0)
+        spec, reused = study.spec.targets[name], have[name]
         calls = sum(passes) - reused
-        tokens = round(calls * (tokens_asked + target.overhead_tokens))
+        bills = (billed or {}).get(name) or [(tokens_asked + target.overhead_tokens, tokens_answered)]
+        tokens, answered = (round(calls * fmean(side)) for side in zip(*bills, strict=True))
         limits = ((calls * 60, spec.requests_per_minute), (tokens, spec.tokens_per_second))
         seconds = max((amount / limit for amount, limit in limits if limit), default=None)
         if spec.traits.replayed:
             estimates[name] = RunEstimate(target.blocked, 0)
         elif spec.traits.api or spec.price:
-            answered = calls * tokens_answered
             cost = spec.price.of(Usage(tokens, answered)) if spec.price else None
             estimates[name] = RunEstimate(target.blocked, calls, tokens, answered, cost, seconds, reused)
         else:

@@ -9,6 +9,7 @@ from prober.store.history import iso_time
 from prober.store.manifest import Reused
 
 PENDING, ANSWERED, UNAVAILABLE = 0, 1, 2
+TOKENS_KEPT = 1000  # enough for an estimate
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Finished:
     newest: float = 0
     old: int = 0  # answers of an earlier measurement
     old_until: float = 0  # when the newest of those was given
+    tokens: list[tuple[int, int]] = field(default_factory=list)  # in and out, of the first answers that report them
 
     def flags(self, repeat: int) -> bytearray:
         if repeat not in self.done:
@@ -33,6 +35,8 @@ class Finished:
         if answered:
             self.oldest, self.newest = min(self.oldest, trial["finished_at"]), max(self.newest, trial["finished_at"])
             self.answered_position = position
+            if len(self.tokens) < TOKENS_KEPT and trial["input_tokens"] and trial["output_tokens"] is not None:
+                self.tokens.append((trial["input_tokens"], trial["output_tokens"]))
             if trial["finished_at"] <= old_until:
                 self.old, self.old_until = self.old + 1, max(self.old_until, trial["finished_at"])
         self.flags(trial["repeat"])[position] = ANSWERED if answered else UNAVAILABLE
