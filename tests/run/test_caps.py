@@ -93,6 +93,18 @@ def test_with_no_cap_a_target_that_costs_far_more_than_its_estimate_stops_and_a_
     assert desk.run(max_cost=5).exit_status == 0 and len(bills) == 40
 
 
+def test_the_stop_for_overspending_counts_the_requests_in_flight(desk):
+    desk.resize(1000)
+
+    async def dear(state):
+        await asyncio.sleep(8 + state["number"] % 7)
+        return {"answers": {"topic": "login"}, "input_tokens": 100, "output_tokens": 3000}
+
+    target = {"kind": "function", "function": dear, "context": "none", "price": {"input": 2, "output": 10}}
+    result = desk.simulate({"a": target})
+    assert "far past its estimate" in result.stops["a"].message and 2 <= 0.0302 * len(desk.trials()) <= 2.6
+
+
 @pytest.mark.parametrize(("cap", "said"), [(0.05, "was reached"), (0.02, "was passed: 0.0301 is spent")])
 def test_a_provider_that_bills_beyond_max_tokens_is_found_out_by_one_request(desk, cap, said):
     bills, _ = chat(desk, lambda _: 3000)

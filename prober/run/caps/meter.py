@@ -40,7 +40,7 @@ class Meter:
         self.max_output_tokens = max_output_tokens
         self._price, self._budget, self._estimate = price, budget, cache(estimate)
         self._largest: Amount | None = None  # of the bills so far
-        self._open = 0
+        self._open = self._bills = 0
         self._overran = False  # a bill was for more output than its request allowed
 
     def must_wait(self, size: int) -> bool:
@@ -53,7 +53,7 @@ class Meter:
         """Why no request of this size may be sent, if none may."""
         budget = self._budget
         if not self.capped:
-            return self._overspent() if self.spend and self.spend > OVERSPEND_BY and not budget.capped else None
+            return self._overspent(self.spend) if self.spend and not budget.capped else None
         if budget.max_cost < math.inf and self._largest and self.spend is None and not self._priced:
             return say("run.cap.no_price")
         if budget.fits(most := self._most(size)):
@@ -71,9 +71,9 @@ class Meter:
         return reached
 
     def reserve(self, size: int) -> Amount | None:
+        self._open += 1
         if not self.capped:
             return None
-        self._open += 1
         self._budget.reserve(most := self._most(size))
         return most
 
@@ -85,10 +85,10 @@ class Meter:
             tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0) or tokens
             known = self._price.of(usage) if usage.cost is None and self._price else usage.cost
             if known is not None:
-                cost, self.spend = known, (self.spend or 0) + known
+                cost, self.spend, self._bills = known, (self.spend or 0) + known, self._bills + 1
         self._budget.settle(reserved, cost, tokens)
+        self._open -= 1
         if reserved:
-            self._open -= 1
             if usage and self.max_output_tokens and (usage.output_tokens or 0) > self.max_output_tokens:
                 self._overran = True
             if usage or isinstance(outcome, Reply):
@@ -122,8 +122,9 @@ class Meter:
         seen, times = self._largest or Amount(), 2 if self._budget.reservations and not self._bounded else 1
         return Amount(max(cost, times * seen.cost), max(input_tokens + output_tokens, times * seen.tokens))
 
-    def _overspent(self) -> str | None:
-        estimate, spent = self._estimate(), self.spend or 0
+    def _overspent(self, spend: float) -> str | None:
+        spent = spend * (1 + self._open / self._bills)  # requests in flight will be billed too
+        estimate = self._estimate() if spent > OVERSPEND_BY else None
         if estimate is None or spent < max(OVERSPEND_TIMES * estimate, estimate + OVERSPEND_BY):
             return None
         return say("run.cap.overspent", spent=spent, estimate=estimate)
