@@ -58,7 +58,7 @@ class Model:
     max_in_flight: float = math.inf
     over_cap: Fault = Fault.THROTTLED
     slots: int = 0
-    cold_start: float = 0
+    cold_start: float = 0  # until its slots start work
     headers: bool = False
     fail: Callable[[float, int], Failure | bool | None] | None = None
     slowdown: Callable[[float], float] | None = None
@@ -69,7 +69,7 @@ class Model:
     finished: float = 0
 
     def __post_init__(self) -> None:
-        self._draw, self._free_at = random.Random(self.seed), [0.0] * self.slots
+        self._draw, self._free_at = random.Random(self.seed), [self.cold_start] * self.slots
         self._service: list[float] = []
         self._ends: list[float] = []
 
@@ -103,7 +103,6 @@ class Model:
                 self.over_cap if crowded else Fault.THROTTLED, "http_429", retry_after_s=hint
             )
         seconds = self.service_s(sample) * (self.slowdown(now) if self.slowdown else 1)
-        seconds += 0 if self.peak else self.cold_start
         if self.slots:
             seconds += max(0, self._free_at[0] - now)
             heapq.heapreplace(self._free_at, now + seconds)

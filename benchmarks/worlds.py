@@ -58,7 +58,8 @@ def world(seed: int) -> World:
         samples = 30 if kind == "short" else min(samples, 1000)
         server = {"latency": between(0.05, 5), "spread": draw.choice([0, 0.1, 0.3, 0.7])}
         server |= {"slots": draw.choice([1, 1, 2, 4] if kind == "short" else [1, 2, 4, 16])}
-        return World(seed, kind, [500] * samples, server, told=draw.choice([{}, {"requests_per_minute": 60_000}]))
+        told = draw.choice([{}, {"requests_per_minute": 60_000}])
+        return World(seed, kind, [500] * samples, server | {"cold_start": draw.choice([0, between(2, 20)])}, told=told)
     server |= {"round_trip": min(draw.choice([0.001, 0.02, 0.08]), server["latency"] / 2), "hint": None}
     found = World(seed, kind, [draw.randint(300, longest) for _ in range(samples)], server)
     found.strays, found.told["timeout_s"] = draw.choice([0, 0, 0.01, 0.03]), 600
@@ -108,7 +109,9 @@ def best_time(world: World) -> float:
     """Of a client that knows every limit and meets no error, with prober's order and ceiling on concurrency."""
     model, now, ended = world.model(), 0.0, 0.0
     limit = model.requests or model.tokens
-    free_at = [0.0] * int(min(DEFAULT_CONCURRENCY * len(world.starts), model.max_in_flight, model.slots or math.inf))
+    free_at = [model.cold_start] * int(
+        min(DEFAULT_CONCURRENCY * len(world.starts), model.max_in_flight, model.slots or math.inf)
+    )
     for sample, size in enumerate(world.sizes):
         for _ in world.starts:
             now = max(now, free_at[0])
@@ -130,7 +133,7 @@ class Score:
     best_share: float | None  # the same for the best client: it too waits for the last reply
     refusals: float  # 429s a sample, less those that fell by chance
     lost: int
-    latency: float  # the median reported, over the model's own on the same samples
+    latency: float | None  # the median reported, over the model's own on the same samples
     timed: float  # the share of samples whose latency is reported
 
 
@@ -140,7 +143,7 @@ def score(seed: int) -> Score:
     clients = simulate(model, played.sizes, played.starts, **played.told)
     seconds, (plain_s, plain_lost) = max(client.ended for client in clients), plain_loop(played)
     reported, best_s = clients[0].latencies, max(best_time(played), played.least_s)
-    own_s = median(model.service_s(sample) + model.round_trip for sample in reported)
+    own_s = [model.service_s(sample) + model.round_trip for sample in reported]
     long = (played.limit or played.kind == "cap") and seconds >= LONG_RUN_S
     return Score(
         seed,
@@ -152,7 +155,7 @@ def score(seed: int) -> Score:
         best_share=min(1, model.share_until(best_s)) if long else None,
         refusals=model.refusals,
         lost=sum(len(played.sizes) - len(client.answered) for client in clients),
-        latency=median(reported.values()) / own_s,
+        latency=median(reported.values()) / median(own_s) if reported else None,
         timed=len(reported) / len(played.sizes),
     )
 
@@ -177,7 +180,7 @@ def table(scores: list[Score]) -> Iterator[list[str]]:
     ]
     for kind in (*dict.fromkeys(KINDS), "all"):
         some = [score for score in scores if kind in (score.kind, "all")]
-        best, latency = [score.over_best for score in some], [score.latency for score in some]
+        best, latency = [score.over_best for score in some], [score.latency for score in some if score.latency]
         plain = [score.over_plain for score in some if score.over_plain]
         yield [
             f"{kind} ({len(some)})",

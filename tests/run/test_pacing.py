@@ -149,6 +149,14 @@ def test_a_slow_local_server_that_starts_cold_is_not_driven_into_timeouts(seed):
     assert median(client.latencies.values()) <= 1.3 * model.latency
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("slots", "samples"), [(1, 30), (1, 100), (4, 200)])
+def test_a_model_that_loads_on_the_first_request_is_timed_without_the_load_or_its_queue(slots, samples, seed):
+    model = Model(slots=slots, latency=0.7, cold_start=12, seed=seed)
+    latencies = simulate(model, samples).latencies.values()
+    assert len(latencies) >= samples / 2 and median(latencies) <= 1.25 * model.latency and max(latencies) < 4
+
+
 def test_a_run_of_thirty_reports_the_models_latency_and_not_its_queues():
     model = Model(slots=1, latency=0.3, spread=0)
     client = simulate(model, 30, requests_per_minute=6000)

@@ -217,8 +217,8 @@ class MetricTables:
 
     def _speed_and_cost(self, columns: Mapping[str, Metrics | None]) -> list[GridRow]:
         readers: dict[str, Callable[[Metrics], Cell | None]] = {
-            "p50": lambda m: self._quantile(m.latency_ms, "p50"),
-            "p95": lambda m: self._quantile(m.latency_ms, "p95"),
+            "p50": lambda m: self._quantile(m.latency_ms, "p50", m.answered),
+            "p95": lambda m: self._quantile(m.latency_ms, "p95", m.answered),
             "tokens_per_call": lambda m: _tokens(m.input_tokens_per_call, m.output_tokens_per_call),
             "tokens": lambda m: _tokens(m.input_tokens, m.output_tokens, self._lacking(m.answers_without_usage)),
             "cost_per_1000": lambda m: _money(
@@ -233,11 +233,13 @@ class MetricTables:
     def _lacking(self, answers: int) -> str:
         return self.words("metrics.lacking", count=answers) if answers else ""
 
-    def _quantile(self, latency: Latency, name: str) -> Cell | None:
+    def _quantile(self, latency: Latency, name: str, answered: int) -> Cell | None:
         value, low, high = (getattr(latency, name + end) for end in ("", "_low", "_high"))
         if value is None:
             return None
         bounds = f"[{figures.duration(low)}, {figures.duration(high)}]" if low is not None else ""
+        if latency.total < answered:  # the summary shows no notes, and a few replies must not pass for all
+            return figure(figures.duration(value), f"n={latency.total:,}", bounds)
         return figure(figures.duration(value), note=f"{bounds} n={latency.total:,}".strip())
 
     def _mean(self, mean: Mean | None) -> Cell | None:

@@ -11,12 +11,13 @@ from collections import deque
 from statistics import fmean, pstdev
 from typing import Literal
 
+from prober.run.pacing.opening import LEAST_QUEUE_S, Opening
 from prober.run.pacing.permit import Permit
 
 GROWTH = 4
 PROMPT = 1.25  # times the unqueued latency
+COLD = 1.5  # an opening that is this much slower than what follows waited for the model to load
 TOLERANCE_S = 0.005  # below this, a delay distorts nothing that anyone would read
-LEAST_QUEUE_S = 0.05  # a quicker reply is always reported
 SLOW_REPLIES = 6  # in a row, before a queue is suspected
 FIRST_RETRY_AFTER = 16  # replies for each slot, before more slots are tried; it doubles each time
 LAG_FLOOR = 16  # a busy machine lags whatever we do, so lag alone never cuts further
@@ -28,13 +29,13 @@ class Window:
     def __init__(self, ceiling: int, opening: int, timeout_s: float) -> None:
         self.ceiling, self.size = ceiling, min(ceiling, opening)
         self.unqueued_s = 0.0  # the usual latency with no queue
-        self.proven = self._shown = 1  # requests served at once
-        self._roof, self._timeout_s = ceiling, timeout_s
+        self._proven = self._shown = 1  # requests served at once
+        self._roof, self._opening, self._timeout_s = ceiling, Opening(opening), timeout_s
         self._unqueued = self._slow = self._slots = self._retry_in = 0
         self._draining_since, self._retry_after = math.inf, FIRST_RETRY_AFTER
         self._fresh: deque[float] = deque(maxlen=64)  # unqueued latencies since the first drain
         self._queued: deque[tuple[int, float]] = deque(maxlen=64)  # requests in flight, and latency, in a queue
-        self._lagging = self._cut_for_lag = self._cold = False
+        self._lagging = self._cut_for_lag = False
 
     @property
     def notes(self) -> set[Note]:
@@ -43,32 +44,40 @@ class Window:
 
     def waited(self, permit: Permit) -> bool:
         """Whether, by what is known now, a request waited in the server's queue."""
-        return (
-            0 < self._slots <= permit.ahead and permit.latency_s > LEAST_QUEUE_S and not self._usual(permit.latency_s)
-        )
+        if not self._slots or permit.latency_s <= LEAST_QUEUE_S:
+            return False
+        cold = self._opening.latency_s > 2 * self.unqueued_s
+        if self._opening.holds(permit) and cold:
+            return True
+        # After a cold start, the usual latency is known only once it has been measured afresh.
+        return permit.ahead >= self._slots and not (self._usual(permit.latency_s) and (self._fresh or not cold))
 
     def replied(self, permit: Permit) -> None:
         """A reply, or a timeout."""
-        latency_s, level = permit.latency_s, permit.ahead + 1
-        if proves := permit.overtook >= self.proven:
-            self.proven = permit.overtook + 1
-            self._slots = self._slots and max(self._slots, self.proven)
-        if level <= self.proven:
+        latency_s, level, opening = permit.latency_s, permit.ahead + 1, self._opening
+        if proves := permit.overtook >= self._proven:
+            self._proven = permit.overtook + 1
+            self._slots = self._slots and max(self._slots, self._proven)
+        if opening.ends_with(permit) and COLD * latency_s + LEAST_QUEUE_S < self.unqueued_s:
+            self.unqueued_s, self._unqueued, self._shown = latency_s, 1, self._proven
+        if opening.over and opening.holds(permit):
+            return
+        if level <= self._proven:
             self._unqueued += 1
             self.unqueued_s += (latency_s - self.unqueued_s) / min(self._unqueued, 16)
         if permit.sent_at < self._draining_since < math.inf:
-            if level >= 1.5 * self._shown:
+            if level >= 1.5 * self._shown and not opening.holds(permit):
                 self._queued.append((level, latency_s))
         elif self._draining_since < math.inf or self._retry_in:
             if level <= self._slots:
                 self._settle(latency_s)
         elif level > self._shown or proves or self.size <= self._shown:
-            self._explore(latency_s, level, permit.sent_at + latency_s, proves=proves)
+            self._explore(permit, proves=proves)
 
     def lagged(self, lag_s: float) -> None:
         """How late this process's own timers run. Every reply waits about as long to be read."""
         if not self._slots:
-            self._lagging = lag_s > TOLERANCE_S / 2
+            self._lagging = lag_s > max(TOLERANCE_S / 2, self.unqueued_s / 10)
         bearable_s = max(4 * TOLERANCE_S, self.unqueued_s / 10)
         if lag_s > bearable_s and self.size > LAG_FLOOR:
             self.size = self._roof = max(LAG_FLOOR, self.size * 4 // 5)
@@ -76,22 +85,21 @@ class Window:
         elif lag_s < bearable_s / 4:
             self._roof = min(self.ceiling, self._roof + self._roof // 8)
 
-    def _explore(self, latency_s: float, level: int, now: float, *, proves: bool) -> None:
-        prompt = latency_s <= PROMPT * self.unqueued_s + TOLERANCE_S
-        # If replies come in order and seconds apart, the only unqueued one may have waited for the model to load.
-        self._cold = self._unqueued == self.proven == 1 and (self._cold or latency_s > PROMPT * self.unqueued_s + 1)
-        prompt = prompt and not self._cold
+    def _explore(self, permit: Permit, *, proves: bool) -> None:
+        latency_s, level = permit.latency_s, permit.ahead + 1
+        unchecked = self._opening.one_by_one and self._proven == 1 and not self._fresh
+        prompt = latency_s <= PROMPT * self.unqueued_s + TOLERANCE_S and not unchecked
         if proves or (prompt and level > self._shown):
-            self._shown, self._slow = max(self._shown, self.proven, level if prompt else 1), 0
+            self._shown, self._slow = max(self._shown, self._proven, level if prompt else 1), 0
         elif not prompt and level >= 1.5 * self._shown:
             self._slow += 1
-            if self._slots or self._slow > 1:
+            if not self._opening.holds(permit) or self._slow == SLOW_REPLIES:
                 self._queued.append((level, latency_s))
         if self._shown > GROWTH * self._slots and not self._slow:
             self._forget_queue()
         if self._slow == SLOW_REPLIES:
-            self._slow, self._slots, self._draining_since = 0, max(self._slots, self.proven), now
-            self.size = min(self.size, self._slots)
+            self._slow, self._slots = 0, max(self._slots, self._proven)
+            self.size, self._draining_since = min(self.size, self._slots), permit.sent_at + latency_s
         else:
             # A queue behind a slow server must not reach the timeout.
             growth = 2 if self._slots else min(GROWTH, max(2, self._timeout_s / (2 * self.unqueued_s + 1e-3)))
@@ -104,13 +112,13 @@ class Window:
             return
         count, fresh_s, (levels, latencies) = len(self._fresh), fmean(self._fresh), zip(*self._queued, strict=True)
         if count > 1 and fmean(latencies) <= PROMPT * fresh_s:  # the model is as slow without a queue
-            self._shown = max(levels)
+            self._shown, self._opening.one_by_one = max(levels), False
             self._forget_queue()
-        elif count >= min(3 * self.proven, 8) or (count == 1 and self._usual(latency_s)):
+        elif count >= min(3 * self._proven, 8) or (count == 1 and self._usual(latency_s)):
             # One slot too many would lengthen every latency, so the count leaves room for its own error.
             error = pstdev(self._fresh) / (fresh_s + TOLERANCE_S) * math.sqrt(1 / count + 1 / len(levels))
             slots = sum(levels) / sum(latencies) * (fresh_s + TOLERANCE_S) / (1 + error)
-            self._slots = self._shown = max(self.proven, int(slots + 0.25))
+            self._slots = self._shown = max(self._proven, int(slots + 0.25))
             self._retry_in, self._retry_after = self._retry_after * self._slots, 2 * self._retry_after
         else:
             return
