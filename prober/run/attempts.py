@@ -30,7 +30,8 @@ from prober.wording import say
 
 TELLING_ATTEMPTS = 2  # after this many, a sample's failures say little about the target
 OUTSIZED_ATTEMPTS = 60
-MAX_UNPROVEN = 1000  # a queue shows within a few round trips
+LONGEST_WINDOW_S = 70  # 429s that outlast a minute's limit have another cause, such as an empty account
+FIRST_ANSWERS = 1000  # a queue shows within these
 # What is left of these may do for a short request and not for a long one, which is no fault of its sample.
 ALLOWANCES = ("no_credit", "daily_limit")
 
@@ -56,14 +57,14 @@ class Attempts:
         self._clock, self._log, self._held_back = clock, log, held_back
         self._health, self._rejections = Health(spec.patience_s), Rejections(spec.attempts)
         self._shortest: Job | None = None  # of the answered samples
-        self._unproven: list[tuple[Job, Permit]] = []  # answered jobs that may turn out to have queued
+        self._first_answers: list[tuple[Job, Permit]] = []  # they may turn out to have queued
         self._singled_out = False  # the control was answered while samples got only 429s
         self._line, self._now = asyncio.Lock(), asyncio.get_running_loop().time
         self._outage_logged, self._lone_refusals, self._logged_estimate = False, 0, math.inf
 
     def queued(self) -> list[Job]:
         """Jobs that were given a latency before the server's queue came to light."""
-        return [job for job, permit in self._unproven if self._throttle.window.waited(permit)]
+        return [job for job, permit in self._first_answers if self._throttle.window.waited(permit)]
 
     async def see_through(self, worker: Worker, job: Job, failure: Failure) -> Reply | Failure | None:
         """An answer, or a failure that has been shown to be the sample's own. None leaves the job pending."""
@@ -219,6 +220,8 @@ class Attempts:
             if throttle.sent > 1 and (health.down_since is not None or not throttle.open):
                 self._give_up(failure)
         elif failure.fault is Fault.THROTTLED:
+            if health.failing_s(now) > LONGEST_WINDOW_S:
+                self._log_outage(failure)
             # When only samples that always get a 429 are left, they look like a limit.
             last_ones = self._workers.exhausted or self._singled_out or not health.answered_turn
             self._lone_refusals += last_ones and not throttle.open and (failure.retry_after_s or 0) <= 1
@@ -246,6 +249,8 @@ class Attempts:
             return Stop(cause="account", message=say("run.stop.unusable", cause=cause))
         if failure.fault is Fault.SAMPLE:
             return Stop(cause="account", message=say("run.stop.rejected", cause=cause))
+        if (wait_s := failure.retry_after_s or 0) > self._spec.patience_s:
+            return Stop(cause="patience", message=say("run.stop.long_wait", seconds=wait_s, cause=cause))
         if self._health.answered_turn or failure.fault is Fault.THROTTLED:
             return Stop(cause="patience", message=say("run.stop.patience", seconds=self._spec.patience_s, cause=cause))
         return Stop(cause="unreachable", message=say("run.stop.never_answered", cause=cause))
@@ -285,7 +290,7 @@ class Attempts:
         return outcome
 
     def _answered(self, job: Job, permit: Permit, reply: Reply) -> None:
-        throttle, down_since = self._throttle, self._health.down_since
+        throttle, failing_s = self._throttle, self._health.failing_s(permit.sent_at)
         if self.control is None or job.size > self.control.size:
             self.control = job
         if self._shortest is None or job.size < self._shortest.size:
@@ -294,12 +299,12 @@ class Attempts:
         throttle.answered(permit, reply, timed=timed)
         if not timed or throttle.window.waited(permit):
             job.latency_s = None
-        elif permit.ahead >= throttle.window.proven and len(self._unproven) < MAX_UNPROVEN:
-            self._unproven.append((job, permit))
+        elif len(self._first_answers) < FIRST_ANSWERS:
+            self._first_answers.append((job, permit))
         self._health.answered(permit)
-        if self._outage_logged and down_since is not None and self._health.down_since is None:
+        if self._outage_logged and self._health.down_since is None:
             self._outage_logged = False
-            self._log.info("outage.ended", seconds=round(permit.sent_at - down_since, 1))
+            self._log.info("outage.ended", seconds=round(failing_s, 1))
         if (estimate := throttle.pacer.limit.estimate) != self._logged_estimate:
             self._logged_estimate = estimate
             self._log.info("limit.found", requests_per_s=round(estimate, 2) if estimate < math.inf else None)
@@ -314,4 +319,4 @@ class Attempts:
     def _log_outage(self, failure: Failure) -> None:
         if not self._outage_logged:
             self._outage_logged = True
-            self._log.warning("outage.began", reason=failure.reason)
+            self._log.warning("outage.began", reason=failure.reason, message=failure.detail)

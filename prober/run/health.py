@@ -50,6 +50,9 @@ class Health:
             rest_s = max(failure.retry_after_s or 0, min(now - permit.sent_at, MAX_GAP_S))
             self.next_probe_at = max(self.next_probe_at, now + rest_s)
 
+    def failing_s(self, now: float) -> float:
+        return max(0, now - min(self._failing_since, self.down_since or math.inf))
+
     def doubt(self, now: float) -> None:
         if self.down_since is None:
             self.down_since, self.next_probe_at, self._gap_s, self.probes = now, now, FIRST_GAP_S, 0

@@ -77,7 +77,8 @@ def answer_dates(folder: RunFolder, manifest: Manifest) -> tuple[str, str]:
             # A target's reused lines come first and its new ones are appended, so two lines tell the rest.
             start = b'{"target":%b,' % orjson.dumps(name)
             found = (at for at in (lines.find(start, 0, end), lines.rfind(start, 0, end)) if at >= 0)
-            known = [iso_time(orjson.loads(lines[at : lines.find(b"\n", at)])["finished_at"]) for at in found]
+            moments = (orjson.loads(lines[at : lines.find(b"\n", at)]).get("finished_at") for at in found)
+            known = [iso_time(moment) for moment in moments if isinstance(moment, int | float) and 0 <= moment < 2**37]
             times[not TRAITS[record.kind].replayed] += known + (
                 [record.reused.first, record.reused.last] if record.reused else []
             )

@@ -326,3 +326,16 @@ def test_a_later_request_that_reached_the_server_first_does_not_put_an_empty_acc
     model.round_trip = 0.05
     client = simulate(model, 100, concurrency=8)
     assert not client.unavailable and client.pool.stop.cause == "account"
+
+
+@pytest.mark.parametrize(("seconds", "warnings"), [(50, 0), (200, 1)])
+def test_429s_that_outlast_a_minutes_limit_are_logged_in_the_servers_words(desk, seconds, warnings):
+    desk.resize(100)
+    result = desk.simulate({"a": {"script": lambda _, now: 429 if 0.3 < now < seconds else None}})
+    assert result.exit_status == 0 and len(desk.events("outage.began")) == len(desk.events("outage.ended")) == warnings
+    assert all("429" in event["message"] and event["level"] == "warning" for event in desk.events("outage.began"))
+
+
+def test_a_wait_beyond_the_targets_patience_is_named_as_the_cause(desk):
+    desk.script = lambda *_: Respond(429, {}, {"retry-after": "7200"})
+    assert "a wait of 7,200 s" in desk.run().stops["a"].message

@@ -27,7 +27,8 @@ _CERTAIN = [
             "no_credit",
             Fault.ACCOUNT,
             r"insufficient_quota|billing_|credit_balance|spend_limit|usage_limit|arrearage|exceeded_current_quota|:1113\b",
-            r"your credit balance is too low|you have reached your specified|insufficient (balance|credits)",
+            r"your credit balance is too low|you have reached your specified|insufficient (balance|credits)"
+            r"|your team \S+ has either used all available credits",
         ),
         ("daily_limit", Fault.ACCOUNT, r"quotaId:\S*PerDay", ""),
         (
