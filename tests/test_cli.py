@@ -103,7 +103,7 @@ def test_under_json_stdout_holds_only_json(desk, call, monkeypatch, line):
     assert isinstance(json.loads(out), dict)
 
 
-@pytest.mark.parametrize("line", ["run study.toml", "score out", "compare out out", "guard out"])
+@pytest.mark.parametrize("line", ["run study.toml", "score out", "compare out out --require reject", "guard out"])
 def test_no_color_turns_colour_off(desk, call, monkeypatch, line):
     colour = re.compile(r"\x1b\[(\d+;)*[349]\d")
     monkeypatch.setenv("TERM", "xterm")

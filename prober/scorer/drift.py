@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from prober.scorer.drift_labels import Baseline, LabelTest, Recall
+from prober.scorer.drift_labels import EarlierAnswers, LabelTest, Recall
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.stats import Flags, Floats, count
 from prober.scorer.verdict.results import Statement
@@ -33,7 +33,7 @@ def find_drift(
     distinct: Flags,
     reference: GradedAnswers | None,
     threshold: float | None,
-    rest: Baseline | None = None,
+    rest: EarlierAnswers | None = None,
 ) -> Drift:
     """The first four are aligned. `rest` has the earlier run's samples that were not asked again.
 
@@ -49,7 +49,7 @@ def find_drift(
     among = both & (after.labelled | (reference.answered if reference else False))
     if (samples := count(among)) < MIN_SAMPLES:
         return Drift("unchecked", [statement("drift.too_few", samples=samples, needed=MIN_SAMPLES)])
-    labels, found = LabelTest(Baseline(before, reference, among), after, rest), []
+    labels, found = LabelTest(EarlierAnswers(before, reference, among), after, rest), []
     reserved = _spent(labels.reachable, FALSE_ALARMS / 2)
     level = FALSE_ALARMS - reserved
     if threshold is not None:

@@ -16,7 +16,7 @@ LOST_AT = 5  # a label is lost when at most one in this many of its samples is f
 
 
 @dataclass(frozen=True)
-class Baseline:
+class EarlierAnswers:
     """The earlier run's answers on some samples. Where the source has no label, `reference` stands in for it."""
 
     answers: GradedAnswers
@@ -68,7 +68,7 @@ class Recall:
 class LabelTest:
     """The labels share one level by the chances that they can reach, so one that is safely found costs nothing."""
 
-    def __init__(self, asked: Baseline, after: GradedAnswers, rest: Baseline | None) -> None:
+    def __init__(self, asked: EarlierAnswers, after: GradedAnswers, rest: EarlierAnswers | None) -> None:
         self._recalls = [each for name in after.marks for each in _recalls(name, asked, after, rest)]
         chances = [np.zeros(1), *(each.chances() for each in self._recalls)]
         tails = np.concatenate([np.cumsum(each) for each in chances])
@@ -105,7 +105,9 @@ class LabelTest:
         return np.asarray(self._sums[np.searchsorted(self._tails, p, "right") - 1])
 
 
-def _recalls(question: str, asked: Baseline, after: GradedAnswers, rest: Baseline | None) -> Iterator[Recall]:
+def _recalls(
+    question: str, asked: EarlierAnswers, after: GradedAnswers, rest: EarlierAnswers | None
+) -> Iterator[Recall]:
     now = after.marks[question]
     # The two runs may list different options.
     labels = list(dict.fromkeys([*labels_of(now.question), *labels_of(asked.answers.marks[question].question)]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from prober.routing import load_plans
 from prober.scorer.drift import Drift, find_drift
-from prober.scorer.drift_labels import Baseline
+from prober.scorer.drift_labels import EarlierAnswers
 from prober.scorer.grading.answers import GradedAnswers
 from prober.scorer.loading import GradedRun
 from prober.scorer.stats import Ints
@@ -37,7 +37,7 @@ class ShippedRun:
         population, answers, reference = self._run.population, self._run.graded_targets[name], self._reference(name)
         texts = population.copy_of
         left = population.test & answers.answered & ~np.isin(texts, texts[rows])
-        rest = Baseline(answers, reference, first_of_each(texts, left))
+        rest = EarlierAnswers(answers, reference, first_of_each(texts, left))
         reference = reference and reference.aligned(reference.name, rows, list(pairing.candidate.marks))
         return find_drift(pairing.incumbent, pairing.candidate, pairing.distinct, reference, self._theta(name), rest)
 
