@@ -44,7 +44,7 @@ def likeliest_level(probabilities: dict[str, float] | None, mean: float) -> int:
     return -max((p, -abs(int(level) - mean), -int(level)) for level, p in probabilities.items())[2]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which is slow to make
 class Usage:
     """What a target reported. None means that it did not say."""
 

@@ -290,7 +290,7 @@ class Attempts:
         return outcome
 
     def _answered(self, job: Job, permit: Permit, reply: Reply) -> None:
-        throttle, failing_s = self._throttle, self._health.failing_s(permit.sent_at)
+        throttle, failing_s = self._throttle, self._outage_logged and self._health.failing_s(permit.sent_at)
         if self.control is None or job.size > self.control.size:
             self.control = job
         if self._shortest is None or job.size < self._shortest.size:

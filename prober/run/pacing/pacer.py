@@ -84,6 +84,9 @@ class Pacer:
             timer.cancel()
 
     def _delay(self, tokens: float, least_gap_s: float) -> float:
+        if self.limit.estimate == math.inf and not (least_gap_s or self._quotas or self.limit.hold):
+            self._gap_s = 0.0
+            return 0
         now = self._now()
         delay = self.limit.delay(now)
         if self.limit.hold or self.limit.hurry:

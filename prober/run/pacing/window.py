@@ -50,14 +50,14 @@ class Window:
         if self._opening.holds(permit) and cold:
             return True
         # After a cold start, the usual latency is known only once it has been measured afresh.
-        return permit.ahead >= self._slots and not (self._usual(permit.latency_s) and (self._fresh or not cold))
+        usual = self._usual(permit.latency_s) and (self._fresh or not cold)
+        return permit.ahead >= max(self._slots, self._proven) and not usual
 
     def replied(self, permit: Permit) -> None:
         """A reply, or a timeout."""
         latency_s, level, opening = permit.latency_s, permit.ahead + 1, self._opening
         if proves := permit.overtook >= self._proven:
             self._proven = permit.overtook + 1
-            self._slots = self._slots and max(self._slots, self._proven)
         if opening.ends_with(permit) and COLD * latency_s + LEAST_QUEUE_S < self.unqueued_s:
             self.unqueued_s, self._unqueued, self._shown = latency_s, 1, self._proven
         if opening.over and opening.holds(permit):
@@ -76,8 +76,7 @@ class Window:
 
     def lagged(self, lag_s: float) -> None:
         """How late this process's own timers run. Every reply waits about as long to be read."""
-        if not self._slots:
-            self._lagging = lag_s > max(TOLERANCE_S / 2, self.unqueued_s / 10)
+        self._lagging = lag_s > max(TOLERANCE_S / 2, self.unqueued_s / 10)
         bearable_s = max(4 * TOLERANCE_S, self.unqueued_s / 10)
         if lag_s > bearable_s and self.size > LAG_FLOOR:
             self.size = self._roof = max(LAG_FLOOR, self.size * 4 // 5)

@@ -4,7 +4,7 @@ import os
 import re
 import ssl
 import zlib
-from collections.abc import Mapping
+from collections.abc import ItemsView, Mapping
 from ipaddress import ip_address
 from typing import NamedTuple, cast
 from urllib.request import getproxies, proxy_bypass
@@ -36,12 +36,34 @@ class Received(NamedTuple):
     body: bytes
 
 
+class _FixedHeaders(httpx.Headers):
+    """Decoded once, and not for every request."""
+
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        super().__init__(_HEADERS)
+        self.update(headers)
+        self._items = super().items()
+
+    def items(self) -> ItemsView[str, str]:
+        return self._items
+
+
+class _Post(httpx.Request):
+    """Used for one body after another, since making a request costs a twentieth of a call."""
+
+    body = b""
+
+    @property
+    def content(self) -> bytes:
+        return self.body
+
+
 class Transport:
     """Follows no redirect, and opens as many connections as the engine has requests in flight."""
 
     def __init__(self, url: str, headers: Mapping[str, str], secrets: tuple[str, ...]) -> None:
-        self._url, self._headers, self._secrets = httpx.URL(url), httpx.Headers(_HEADERS), secrets
-        self._headers.update(headers)
+        self._url, self._headers, self._secrets = httpx.URL(url), _FixedHeaders(headers), secrets
+        self._idle: list[_Post] = []
         proxy = _proxy(self._url)
         plain = self._url.scheme == "http" and proxy is None
         self._aiohttp = AiohttpTransport(
@@ -51,12 +73,11 @@ class Transport:
         )
 
     async def post(self, body: bytes) -> Received:
-        # With `content`, httpx would work out again, for each request, the headers that aiohttp adds anyway.
-        request = httpx.Request("POST", self._url, stream=httpx.ByteStream(body), extensions=_EXTENSIONS)
-        request.headers = self._headers  # shared, since a copy would have to find its encoding again
-        request.read()
+        request = self._idle.pop() if self._idle else _Post("POST", self._url, extensions=_EXTENSIONS)
+        request.headers, request.body = self._headers, body
         try:
             response = await self._aiohttp.handle_async_request(request)
+            self._idle.append(request)
             stream = cast(httpx.AsyncByteStream, response.stream)
             chunks, size = [], 0
             try:

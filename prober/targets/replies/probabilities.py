@@ -3,7 +3,7 @@
 from typing import Any
 
 from prober.records import Answer, likeliest_level
-from prober.study.questions import Choice, Noul, Question, Score, Tags
+from prober.study.questions import Noul, Question, Score
 from prober.targets.base import MAX_REPLY_BYTES, Failure, Fault
 from prober.wording import say
 
@@ -49,13 +49,14 @@ def read_typed(name: str, question: Question, given: dict[str, Any]) -> Answer:
             if given.get("type") == "refusal"
             else incomplete(name)
         )
-    if isinstance(question, Noul):
+    # By `type`, since isinstance is slow on pydantic's models.
+    if kind == "noul":
         return noul_answer(name, given[kind])
     answer: Answer = {"value": given[kind]}
-    if isinstance(question, (Choice, Tags)) and not question.accepts(given[kind]):
+    if kind in ("choice", "tags") and not question.accepts(given[kind]):
         raise incomplete(name) if given[kind] is None else outside_options(name, given[kind])
     _add_certainty(answer, name, question, given)
-    if isinstance(question, Score):
+    if question.type == "score":
         mean = answer["score"] = bounded(name, given[kind], len(question.criteria) - 1)
         answer["value"] = likeliest_level(answer.get("probabilities"), mean)
     return answer
@@ -85,7 +86,7 @@ def distribution(name: str, question: Question, given: object) -> dict[str, floa
     """Without the entries for outcomes that were not offered."""
     if not isinstance(given, dict):
         raise broken(say("targets.reply.bad_probabilities", question=name))
-    if isinstance(question, Choice):
+    if question.type == "choice":
         offered: Any = question.criteria.keys()
     elif isinstance(question, Score):
         offered = set(map(str, range(len(question.criteria))))
