@@ -64,6 +64,7 @@ class Attempts:
 
     def queued(self) -> list[Job]:
         """Jobs that were given a latency before the server's queue came to light."""
+        self._throttle.window.look_back()
         return [job for job, permit in self._first_answers if self._throttle.window.waited(permit)]
 
     async def see_through(self, worker: Worker, job: Job, failure: Failure) -> Reply | Failure | None:

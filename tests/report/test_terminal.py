@@ -47,7 +47,7 @@ def test_a_blocked_target_that_no_verdict_names_is_still_shown(tmp_path):
 def test_it_counts_re_asked_trials_and_notes_distorted_latency(tmp_path):
     folder = pair(tmp_path, targets={"new": {"replaces": "old", "latency_notes": ["server_queue"]}, "old": {}})
     write_lines(folder.superseded_path, [unavailable("new", sample(n)) for n in range(4)])
-    assert "Re-asked 4 0" in flat(folder) and "new: requests queued at the server" in flat(folder)
+    assert "Re-asked 4 0" in flat(folder) and "new: some requests waited at the server" in flat(folder)
 
 
 def test_it_gives_the_guards_findings_and_tells_declared_from_observed(tmp_path):

@@ -164,6 +164,21 @@ def test_a_run_of_thirty_reports_the_models_latency_and_not_its_queues():
     assert client.throttle.window.notes == {"server_queue"}
 
 
+@pytest.mark.parametrize("settings", [{}, {"requests_per_minute": 60_000}], ids=["default", "high stated limit"])
+@pytest.mark.parametrize(("slots", "spread"), [(2, 0), (2, 0.3), (4, 0), (4, 0.3)])
+def test_a_short_run_that_ends_before_its_queue_is_measured_reports_no_queued_latency(slots, spread, settings):
+    for seed in range(5):
+        model = Model(slots=slots, latency=1.5, spread=spread, cold_start=3 + 2 * seed, seed=seed)
+        client = simulate(model, 30, **settings)
+        assert all(seconds < 1.15 * model.service_s(sample) for sample, seconds in client.latencies.items())
+        assert client.throttle.window.notes == {"server_queue"}
+
+
+def test_a_model_that_loads_without_queueing_loses_only_its_opening_latencies():
+    model = Model(slots=1000, latency=1, cold_start=15)
+    assert set(simulate(model, 40).latencies) == set(range(4, 40))
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("slots", "spread"), [(4, 0.3), (16, 0.1)])
 def test_every_slot_of_a_server_is_used(slots, spread, seed):

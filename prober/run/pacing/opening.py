@@ -5,6 +5,7 @@ import math
 from prober.run.pacing.permit import Permit
 
 LEAST_QUEUE_S = 0.05  # a quicker reply is always reported
+TOLERANCE_S = 0.005  # below this, a delay distorts nothing that anyone would read
 
 
 class Opening:

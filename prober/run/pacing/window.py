@@ -11,15 +11,16 @@ from collections import deque
 from statistics import fmean, pstdev
 from typing import Literal
 
-from prober.run.pacing.opening import LEAST_QUEUE_S, Opening
+from prober.run.pacing.opening import LEAST_QUEUE_S, TOLERANCE_S, Opening
 from prober.run.pacing.permit import Permit
+from prober.run.pacing.waits import waiting_turns
 
 GROWTH = 4
 PROMPT = 1.25  # times the unqueued latency
 COLD = 1.5  # an opening that is this much slower than what follows waited for the model to load
-TOLERANCE_S = 0.005  # below this, a delay distorts nothing that anyone would read
 SLOW_REPLIES = 6  # in a row, before a queue is suspected
 FIRST_RETRY_AFTER = 16  # replies for each slot, before more slots are tried; it doubles each time
+FIRST_TURNS = 200  # requests that are looked at again when the run ends
 LAG_FLOOR = 16  # a busy machine lags whatever we do, so lag alone never cuts further
 
 Note = Literal["client_lag", "server_queue"]
@@ -36,14 +37,23 @@ class Window:
         self._fresh: deque[float] = deque(maxlen=64)  # unqueued latencies since the first drain
         self._queued: deque[tuple[int, float]] = deque(maxlen=64)  # requests in flight, and latency, in a queue
         self._lagging = self._cut_for_lag = False
+        self._first: list[Permit] = []
+        self._waiting: set[int] = set()
 
     @property
     def notes(self) -> set[Note]:
-        queue: set[Note] = {"client_lag" if self._lagging else "server_queue"} if self._slots else set()
+        queued = self._slots or self._waiting
+        queue: set[Note] = {"client_lag" if self._lagging else "server_queue"} if queued else set()
         return queue | {"client_lag"} if self._cut_for_lag else queue
+
+    def look_back(self) -> None:
+        """Call when the run is over. A short one may have ended before its queue was measured."""
+        self._waiting = waiting_turns(self._first)
 
     def waited(self, permit: Permit) -> bool:
         """Whether, by what is known now, a request waited in the server's queue."""
+        if permit.turn in self._waiting:
+            return True
         if not self._slots or permit.latency_s <= LEAST_QUEUE_S:
             return False
         cold = self._opening.latency_s > 2 * self.unqueued_s
@@ -56,6 +66,8 @@ class Window:
     def replied(self, permit: Permit) -> None:
         """A reply, or a timeout."""
         latency_s, level, opening = permit.latency_s, permit.ahead + 1, self._opening
+        if permit.turn <= FIRST_TURNS:
+            self._first.append(permit)
         if proves := permit.overtook >= self._proven:
             self._proven = permit.overtook + 1
         if opening.ends_with(permit) and COLD * latency_s + LEAST_QUEUE_S < self.unqueued_s:
