@@ -134,6 +134,13 @@ async def test_a_body_of_an_unknown_shape_is_quoted(serve, status):
     assert "Your wallet is dry" in (await failure_of(study_of(remote("openai", server)))).detail
 
 
+@pytest.mark.parametrize(
+    ("message", "wait_s"), [("Loading model", 1), ("Model x is currently loading", 1), ("No healthy upstream", None)]
+)
+def test_a_model_that_is_loading_is_waited_for(message, wait_s):
+    assert classify(503, json.dumps({"error": {"message": message}}).encode(), ()).retry_after_s == wait_s
+
+
 def test_a_status_alone_names_a_cause_only_as_a_possibility():
     assert classify(451, b"Moderation says no", ()).detail.startswith("HTTP 451: Moderation says no (possibly a filter")
     assert "possibly" in classify(402, b"", ()).detail

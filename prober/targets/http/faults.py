@@ -88,6 +88,7 @@ _PROGRAM_WORDS = {
     "signed_out": re.compile(r"(?i)(invalid|incorrect) api key|authentication_error|please run /login"),
 }
 _OVERLOADED = re.compile(r"overloaded|model_unavailable")
+_LOADING = re.compile(r"(?i)\bloading\b")
 # Where a validator that flattens its errors into one message starts to repeat the request.
 _ECHO = re.compile(r"""(?s)(['"]input['"]\s*:|input_value=).*""")
 _MARKUP = re.compile(r"(?is)<(style|script)\b.*?(</\1>|$)|<[^<>]*>")
@@ -118,6 +119,8 @@ def classify(
     fault, reason = _meaning(status, complaint, retry_after_s is not None)
     if retry_after_s is None:
         retry_after_s = complaint.retry_after_s
+    if retry_after_s is None and status == 503 and _LOADING.search(complaint.message):
+        retry_after_s = 1  # a server that names a wait is given patience, even before its first answer
     if should_retry and (fault, reason) == (Fault.SAMPLE, f"http_{status}"):
         fault = Fault.TRANSIENT
     elif should_retry is False and fault is Fault.TRANSIENT:
