@@ -90,6 +90,7 @@ class Trial(TypedDict):
     cache_write_tokens: NotRequired[int]
     reasoning_tokens: NotRequired[int]
     cost: NotRequired[float]
+    unmetered_attempts: NotRequired[int]  # they may have been billed, but reported no usage
     reason: NotRequired[str]
     detail: NotRequired[str]
     context: NotRequired[list[str]]

@@ -146,6 +146,7 @@ class Attempts:
         await self._wait_for_budget(control)
         outcome = await self._send(worker, control, self._throttle.jump_the_line(control.size))
         job.add_usage(control.usage)
+        job.unmetered += control.unmetered
         self._log.info("control.sent", answered=isinstance(outcome, Reply))
         if self._workers.stop:
             raise Stopped
@@ -311,6 +312,7 @@ class Attempts:
             self._log.info("limit.found", requests_per_s=round(estimate, 2) if estimate < math.inf else None)
 
     def _failed(self, job: Job, permit: Permit, failure: Failure) -> None:
+        job.unmetered += failure.usage is None and may_be_billed(failure)
         if job.private:
             failure.detail = advice(failure.reason)
         telling = job.attempts <= TELLING_ATTEMPTS

@@ -22,6 +22,7 @@ class Job:
     backoff_s: float = 0
     latency_s: float | None = None
     usage: Usage | None = None  # over every attempt
+    unmetered: int = 0  # attempts that may have been billed, but reported no usage
 
     def add_usage(self, usage: Usage | None) -> None:
         if usage:
@@ -70,6 +71,8 @@ class Job:
             trial["reasoning_tokens"] = usage.reasoning_tokens
         if usage.cost is not None:
             trial["cost"] = usage.cost
+        if self.unmetered:
+            trial["unmetered_attempts"] = self.unmetered
         return trial
 
 

@@ -93,7 +93,8 @@ class Pool(Workers):
             first = await self.attempts.attempt(worker, job)
             outcome = await self.attempts.see_through(worker, job, first) if isinstance(first, Failure) else first
         finally:
-            if outcome is None and job.usage:
+            job.unmetered += worker.in_flight  # it was abandoned
+            if outcome is None and (job.usage or job.unmetered):
                 self.left.append(job)
         if outcome and (stop := self._work.keep(job, outcome)):
             self.halt(stop)

@@ -35,7 +35,7 @@ DETAILS: Fields = {
     "attempts": pl.Int32,
     "request_id": pl.String,
 }
-_COUNTS = ("repeat", "tool_calls", *TOKENS)
+_COUNTS = ("repeat", "tool_calls", "unmetered_attempts", *TOKENS)
 _AMOUNTS = ("latency_ms", "cost", *_COUNTS)
 _NAMES = ("model", "fingerprint", "provider", "reason")
 _TAG_SEPARATOR = "\0"
@@ -110,9 +110,9 @@ def trial_batches(
     """A row a finished trial, in file order. A repeated trial is refused only at the end. `labels` may be `packed`.
 
     Columns: target, source, position (its row in `labels`), repeat, status, model, fingerprint, provider, reason,
-    context, latency_ms, cost, tool_calls, TOKENS and, with `details`, DETAILS; for each question value:Q, raw:Q (what
-    `only_if` nulled) and confidence:Q. Probabilities would not fit in memory, so they are reduced as they are read: to
-    top:Q, the largest, and, with `reduce`, to reduced:Q.
+    context, latency_ms, cost, tool_calls, unmetered_attempts, TOKENS and, with `details`, DETAILS; for each question
+    value:Q, raw:Q (what `only_if` nulled) and confidence:Q. Probabilities would not fit in memory, so they are reduced
+    as they are read: to top:Q, the largest, and, with `reduce`, to reduced:Q.
 
     `keep` stores the frames of a large file for every later reader, so it is for the scorer, with its `reduce`.
     """

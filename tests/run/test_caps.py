@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from prober.report.sections.notices import target_notes
+from prober.wording import Words
 from tests.support.runs import reply
 
 
@@ -72,6 +74,13 @@ def test_a_cap_holds_when_late_replies_cost_a_hundred_times_more_and_most_of_it_
 def test_a_request_that_timed_out_counts_at_the_most_that_it_could_cost(desk):
     bills, _ = chat(desk, lambda call: None if call else 10, timeout_s=0.3)
     assert desk.run(max_cost=0.05).stops["a"].cause == "cap" and sum(bills) <= 0.05
+
+
+def test_the_summary_says_how_many_bills_are_unknown(desk):
+    chat(desk, lambda call: None if call in (3, 4) else 10, timeout_s=0.3)
+    assert desk.run().exit_status == 0
+    assert sum(trial.get("unmetered_attempts", 0) for trial in desk.trials()) == 2
+    assert "such as timeouts: 2." in " ".join(target_notes(desk.score(), Words("en", "report")))
 
 
 def test_a_cap_too_small_for_one_request_sends_nothing_and_says_what_one_could_cost(desk):

@@ -92,6 +92,8 @@ def target_notes(score: RunScore, words: Words) -> Iterator[str]:
             yield words("notice.served_by", name=name, counts=first_few(counts, 5))
         if reasked := sum(part.reasked for part in target.sources.values()):
             yield words("notice.reasked", name=name, count=reasked)
+        if target.total_cost and (unmetered := sum(part.unmetered_attempts for part in target.sources.values())):
+            yield words("notice.unmetered", name=name, count=unmetered)
         if target.unplanned:
             yield words("notice.unplanned", name=name, count=target.unplanned)
 

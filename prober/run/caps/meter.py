@@ -15,7 +15,7 @@ BYTES_A_TOKEN, TEMPLATE_TOKENS = 3, 256
 OVERSPEND_TIMES, OVERSPEND_BY = 4, 2
 # The model may have done the work, and vendors bill for that.
 BILLED_REASONS = {"timeout", "broken_reply", "incomplete_reply", "connection_dropped", "refusal"}
-BILLED_REASONS |= {"turn_limit", "budget_limit"}
+BILLED_REASONS |= {"turn_limit", "budget_limit", "http_504", "http_524"}
 # Some providers bill reasoning beyond max_tokens. Until a bill has come, any reply is taken to be this long.
 UNSEEN_OUTPUT_TOKENS = 32_768
 

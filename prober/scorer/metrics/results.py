@@ -148,6 +148,7 @@ class Metrics:
     reasoning_tokens: int | None
     answers_without_usage: int
     answers_without_cost: int
+    unmetered_attempts: int  # they may have been billed, but are in no total
     input_tokens_per_call: float | None
     output_tokens_per_call: float | None
     cost: float | None
