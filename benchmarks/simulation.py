@@ -79,11 +79,14 @@ class Model:
         return self._service[sample]
 
     async def answer(self, request: Request) -> Reply:
-        now = asyncio.get_running_loop().time()
-        seconds, outcome = self.serve(now, int(request.sample), request.state["tokens"])
+        clock = asyncio.get_running_loop().time
+        if (sent_at := clock()) < self.cold_start:  # those that wait for the load are then taken in any order
+            await asyncio.sleep(self.cold_start - sent_at + random.random() / 1000)
+        seconds, outcome = self.serve(clock(), int(request.sample), request.state["tokens"])
         await asyncio.sleep(seconds)
         if isinstance(outcome, Failure):
             raise outcome
+        outcome.server_ms = 1000 * (clock() - sent_at)
         return outcome
 
     def serve(self, now: float, sample: int, size: int) -> tuple[float, Reply | Failure]:
@@ -111,7 +114,7 @@ class Model:
         self.counts["answered"] += 1
         self.counts["tokens"] += size
         seconds += self.round_trip
-        return seconds, Reply({}, usage=Usage(size), quotas=self._quotas(now), server_ms=1000 * seconds)
+        return seconds, Reply({}, usage=Usage(size), quotas=self._quotas(now))
 
     def _quotas(self, now: float) -> dict[str, Quota] | None:
         limits = (("requests", self.requests), ("tokens", self.tokens)) if self.headers else ()

@@ -24,7 +24,7 @@ class Opening:
         if self._ended_at == math.inf:
             self._ended_at, self.latency_s = now, permit.latency_s
         elif self.holds(permit):
-            self._gap_s = max(self._gap_s, (now - self._ended_at) / max(1, permit.ahead))
+            self._gap_s = max(self._gap_s, (permit.latency_s - self.latency_s) / max(1, permit.ahead))
             self.one_by_one = not self.over and self._gap_s > min(LEAST_QUEUE_S, self.latency_s / 4)
         elif not self.over and level <= self._size + 1:
             self.over, self.one_by_one = True, self.one_by_one and permit.latency_s < 2 * level * self._gap_s

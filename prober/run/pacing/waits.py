@@ -13,7 +13,7 @@ from prober.run.pacing.opening import LEAST_QUEUE_S, TOLERANCE_S
 from prober.run.pacing.permit import Permit
 
 MOST_SLOTS, FEWEST_REPLIES = 32, 6
-EVIDENCE = 7  # the log-likelihood that a queue or a load must each add
+EVIDENCE = 7  # the log-likelihood that a queue or a load must add
 
 
 def waiting_turns(replies: list[Permit]) -> set[int]:
@@ -31,12 +31,11 @@ def _accounts(order: list[Permit], ends: list[float]) -> Iterator[tuple[float, l
     """Each one's score, and when it says that work on each request started."""
     for slots in (len(order), *range(1, min(MOST_SLOTS + 1, len(order)))):
         starts = [max(p.sent_at, ends[at - slots]) if at >= slots else p.sent_at for at, p in enumerate(order)]
-        price = EVIDENCE * (slots < len(order))
-        yield _likelihood(order, starts) - price, starts
+        yield _likelihood(order, starts) - EVIDENCE * (slots < len(order)), starts
         if later := [_end(p) - start for p, start in zip(order, starts, strict=True) if start >= ends[0]]:
             ready = ends[0] - median(later)
             loaded = [max(start, ready) for start in starts]
-            yield _likelihood(order, loaded) - price - EVIDENCE, loaded
+            yield _likelihood(order, loaded) - EVIDENCE, loaded
 
 
 def _likelihood(order: list[Permit], starts: list[float]) -> float:

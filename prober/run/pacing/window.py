@@ -31,6 +31,7 @@ class Window:
         self.ceiling, self.size = ceiling, min(ceiling, opening)
         self.unqueued_s = 0.0  # the usual latency with no queue
         self._proven = self._shown = 1  # requests served at once
+        self._certain = 1  # the same, without the opening, whose requests may be taken in any order
         self._roof, self._opening, self._timeout_s = ceiling, Opening(opening), timeout_s
         self._unqueued = self._slow = self._slots = self._retry_in = 0
         self._draining_since, self._retry_after = math.inf, FIRST_RETRY_AFTER
@@ -68,10 +69,13 @@ class Window:
         latency_s, level, opening = permit.latency_s, permit.ahead + 1, self._opening
         if permit.turn <= FIRST_TURNS:
             self._first.append(permit)
-        if proves := permit.overtook >= self._proven:
+        if proves := permit.overtook >= self._proven and not (opening.over and opening.holds(permit)):
             self._proven = permit.overtook + 1
+        if permit.overtook >= self._certain and not opening.holds(permit):
+            self._certain = permit.overtook + 1
         if opening.ends_with(permit) and COLD * latency_s + LEAST_QUEUE_S < self.unqueued_s:
-            self.unqueued_s, self._unqueued, self._shown = latency_s, 1, self._proven
+            self._shown = self._proven = self._certain
+            self.unqueued_s, self._unqueued = latency_s, 1
         if opening.over and opening.holds(permit):
             return
         if level <= self._proven:
@@ -109,7 +113,7 @@ class Window:
         if self._shown > GROWTH * self._slots and not self._slow:
             self._forget_queue()
         if self._slow == SLOW_REPLIES:
-            self._slow, self._slots = 0, max(self._slots, self._proven)
+            self._slow, self._proven, self._slots = 0, self._certain, max(self._slots, self._certain)
             self.size, self._draining_since = min(self.size, self._slots), permit.sent_at + latency_s
         else:
             # A queue behind a slow server must not reach the timeout.
@@ -122,7 +126,7 @@ class Window:
             self._retry_in -= 1
             return
         count, fresh_s, (levels, latencies) = len(self._fresh), fmean(self._fresh), zip(*self._queued, strict=True)
-        if count > 1 and fmean(latencies) <= PROMPT * fresh_s:  # the model is as slow without a queue
+        if (count > 1 or self._usual(latency_s)) and fmean(latencies) <= PROMPT * fresh_s:  # the model is as slow without a queue
             self._shown, self._opening.one_by_one = max(levels), False
             self._forget_queue()
         elif count >= min(3 * self._proven, 8) or (count == 1 and self._usual(latency_s)):
