@@ -58,10 +58,11 @@ def test_a_server_with_one_slot_is_not_queued_into_timeouts(tmp_path):
             "default settings": probe(tmp_path / "default", target),
         }
 
-    for name, trials in runs.items():  # shown by ARGS=-rP
-        print(f"{name}: P50 {median(trial['latency_ms'] for trial in trials):.0f} ms over {len(trials)} samples")
-    alone, by_default = (median(trial["latency_ms"] for trial in trials) for trials in runs.values())
-    assert by_default < 3 * alone  # the model's latency, and not its queue's
+    timed = {name: [t["latency_ms"] for t in trials if t["latency_ms"]] for name, trials in runs.items()}
+    for name, latencies in timed.items():  # shown by ARGS=-rP
+        print(f"{name}: P50 {median(latencies):.0f} ms over {len(latencies)} samples")
+    alone, by_default = map(median, timed.values())
+    assert by_default < 1.5 * alone  # the model's latency, and not its queue's
 
 
 @pytest.fixture(scope="module")
