@@ -30,6 +30,7 @@ from prober.wording import say
 
 TELLING_ATTEMPTS = 2  # after this many, a sample's failures say little about the target
 OUTSIZED_ATTEMPTS = 60
+CHECKS_UNDER_A_LIMIT = 6  # there the control may get in by chance, with allowance that has just come free
 LONGEST_WINDOW_S = 70  # 429s that outlast a minute's limit have another cause, such as an empty account
 FIRST_ANSWERS = 1000  # a queue shows within these
 # What is left of these may do for a short request and not for a long one, which is no fault of its sample.
@@ -96,15 +97,21 @@ class Attempts:
             while (
                 isinstance(outcome, Failure) and not target_down() and await self._others_answer(worker, job, outcome)
             ):
-                # A failure among other failures may have been the end of an outage, so it has to happen once more.
-                alone = outcome.fault is not Fault.THROTTLED and health.failed_alone(job.turn)
-                if failures >= max(needed(outcome), 1 if alone else 2):
+                if failures >= max(needed(outcome), self._checks(job, outcome)):
                     return outcome
-                while isinstance(outcome, Failure) and failures < max(needed(outcome), 2) and not target_down():
+                least = failures + 1
+                while isinstance(outcome, Failure) and failures < max(needed(outcome), least) and not target_down():
                     failures, outcome = failures + 1, await self.attempt(worker, job)
             if isinstance(outcome, Reply):
                 return outcome
             await self._back_off(worker, job, outcome.retry_after_s or 0)
+
+    def _checks(self, job: Job, failure: Failure) -> int:
+        """How many times a job has to fail while another is answered."""
+        if failure.fault is Fault.THROTTLED:
+            return CHECKS_UNDER_A_LIMIT if self._throttle.pacer.limit.estimate < math.inf else 2
+        # A failure among other failures may have been the end of an outage, so it has to happen once more.
+        return 1 if self._health.failed_alone(job.turn) else 2
 
     async def _back_off(self, worker: Worker, job: Job, seconds: float) -> None:
         if self._workers.stop:

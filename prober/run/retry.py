@@ -36,7 +36,9 @@ def retrying(
             seen[failure.fault] >= INVALID_ATTEMPTS or failure.reason == "prompt_cut"
         ):
             return True
-        return state.attempt_number >= limits[failure.fault]
+        # A run of 429s that ends in one stray error shows nothing about the sample.
+        counted = seen.total() - (0 if failure.fault is Fault.THROTTLED else seen[Fault.THROTTLED])
+        return min(state.attempt_number, counted) >= limits[failure.fault]
 
     def wait(state: RetryCallState) -> float:
         failure = _failure(state)

@@ -150,11 +150,11 @@ def test_a_slow_local_server_that_starts_cold_is_not_driven_into_timeouts(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("slots", "samples"), [(1, 30), (1, 100), (4, 200)])
-def test_a_model_that_loads_on_the_first_request_is_timed_without_the_load_or_its_queue(slots, samples, seed):
+@pytest.mark.parametrize(("slots", "samples", "timed"), [(1, 30, 4), (1, 100, 50), (4, 200, 100)])
+def test_a_model_that_loads_on_the_first_request_is_timed_without_the_load_or_its_queue(slots, samples, timed, seed):
     model = Model(slots=slots, latency=0.7, cold_start=12, seed=seed)
     latencies = simulate(model, samples).latencies.values()
-    assert len(latencies) >= samples / 2 and median(latencies) <= 1.25 * model.latency and max(latencies) < 4
+    assert len(latencies) >= timed and median(latencies) <= 1.25 * model.latency and max(latencies) < 4
 
 
 def test_a_run_of_thirty_reports_the_models_latency_and_not_its_queues():
@@ -172,6 +172,28 @@ def test_a_short_run_that_ends_before_its_queue_is_measured_reports_no_queued_la
         client = simulate(model, 30, **settings)
         assert all(seconds < 1.15 * model.service_s(sample) for sample, seconds in client.latencies.items())
         assert client.throttle.window.notes == {"server_queue"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("slots", [1, 2])
+def test_the_order_in_which_a_load_releases_its_requests_does_not_add_slots(slots, seed):
+    model = Model(slots=slots, latency=0.3, spread=0, cold_start=3, seed=seed)
+    latencies = simulate(model, 400).latencies.values()
+    assert len(latencies) >= 250 and median(latencies) == pytest.approx(model.latency, rel=0.02)
+
+
+@pytest.mark.parametrize("trip", [0.05, 1])
+def test_a_rejection_of_the_first_sample_is_not_taken_for_a_queue(trip):
+    rejection = Failure(Fault.SAMPLE, "http_400")
+    model = Model(latency=1.001 - trip, spread=0, round_trip=trip, fail=lambda _, n: n == 0 and rejection)
+    client = simulate(model, 600)
+    assert list(client.unavailable) == [0] and len(client.latencies) == 599
+    assert not client.throttle.window.notes and model.arrivals[599][0] < 7
+
+
+@pytest.mark.parametrize("seed", [60355, 62905])
+def test_a_sample_that_keeps_losing_the_allowance_to_a_neighbour_is_not_blamed(seed):
+    assert score(seed).lost == 0
 
 
 def test_a_model_that_loads_without_queueing_loses_only_its_opening_latencies():

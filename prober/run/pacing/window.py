@@ -78,7 +78,7 @@ class Window:
             self.unqueued_s, self._unqueued = latency_s, 1
         if opening.over and opening.holds(permit):
             return
-        if level <= self._proven:
+        if level <= self._proven or not self._unqueued:
             self._unqueued += 1
             self.unqueued_s += (latency_s - self.unqueued_s) / min(self._unqueued, 16)
         if permit.sent_at < self._draining_since < math.inf:
@@ -126,10 +126,11 @@ class Window:
             self._retry_in -= 1
             return
         count, fresh_s, (levels, latencies) = len(self._fresh), fmean(self._fresh), zip(*self._queued, strict=True)
-        if (count > 1 or self._usual(latency_s)) and fmean(latencies) <= PROMPT * fresh_s:  # the model is as slow without a queue
+        as_before = count == 1 and self._usual(latency_s)
+        if (count > 1 or as_before) and fmean(latencies) <= PROMPT * fresh_s:  # the model is as slow without a queue
             self._shown, self._opening.one_by_one = max(levels), False
             self._forget_queue()
-        elif count >= min(3 * self._proven, 8) or (count == 1 and self._usual(latency_s)):
+        elif count >= min(3 * self._proven, 8) or as_before:
             # One slot too many would lengthen every latency, so the count leaves room for its own error.
             error = pstdev(self._fresh) / (fresh_s + TOLERANCE_S) * math.sqrt(1 / count + 1 / len(levels))
             slots = sum(levels) / sum(latencies) * (fresh_s + TOLERANCE_S) / (1 + error)
