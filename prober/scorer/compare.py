@@ -26,7 +26,7 @@ from prober.scorer.verdict.results import Gate, Statement
 from prober.scorer.verdict.statements import statement
 from prober.scorer.verdict.verdict import differences
 from prober.store.chosen import ChosenLabel
-from prober.store.history import answer_times, iso_time
+from prober.store.history import iso_time
 from prober.study.gates import labels_of
 from prober.text import suggest
 from prober.wording import say
@@ -222,7 +222,7 @@ def _compare(
     (fixed, broken), everything = _fixed_and_broken(old, new), np.arange(len(new_rows))
     alike = np.logical_and.reduce([new.marks[name].same_as(old.marks[name]) for name in questions])
     unsettled = ~fixed & ~broken & (record.unknown if record else False)
-    earlier, later = answer_times(before.folder, old_name), answer_times(after.folder, new_name)
+    earlier, later = before.answer_spans.get(old_name), after.answer_spans.get(new_name)
     stale = bool(earlier and later and later[0] <= earlier[-1])
     return TargetComparison(
         before=old_name,

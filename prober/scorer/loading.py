@@ -1,7 +1,7 @@
 """A run folder, read once, guarded and graded."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -87,6 +87,14 @@ class GradedRun:
             },
             trials_on_disk=dict(trials["target"].value_counts().rows()),
         )
+
+    @cached_property
+    def answer_spans(self) -> dict[str, tuple[float, float]]:
+        """By target, the Unix times of its oldest and newest answers."""
+        batches = trial_batches(self.folder, self.manifest, self.population.labels, details=True)
+        times = joined(batch.filter(status="ok").select("target", "finished_at") for batch in batches).drop_nulls()
+        spans = times.group_by("target").agg(first=pl.min("finished_at"), last=pl.max("finished_at"))
+        return {name: (first, last) for name, first, last in spans.rows()}
 
     def sources(self, *roles: str) -> list[str]:
         return [name for name, source in self.manifest.sources.items() if source.role in roles]

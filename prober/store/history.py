@@ -86,11 +86,6 @@ def answer_dates(folder: RunFolder, manifest: Manifest) -> tuple[str, str]:
     return min(dates), max(dates)
 
 
-def answer_times(folder: RunFolder, target: str) -> list[float]:
-    """When each of a target's answers was given, oldest first; Unix time."""
-    return sorted(t["finished_at"] for t in folder.trials() if t["target"] == target and t["status"] == "ok")
-
-
 def now() -> str:
     return iso_time(time.time())
 
