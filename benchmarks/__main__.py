@@ -12,11 +12,12 @@ from importlib import import_module
 from pathlib import Path
 
 PAGE = Path(__file__).parent.parent / "docs/benchmarks.md"
-# Each part is a function in one of these modules. It is imported late: a child's peak memory starts at its parent's.
-PARTS = dict.fromkeys(("pacing", "slow", "speed"), "pacing")
-PARTS |= dict.fromkeys(("commands", "wide", "repeats"), "commands") | {"worlds": "worlds", "page": "labelling"}
+# Each part is a function in one of these modules. A child's peak memory starts at its parent's, so modules are
+# imported late, and the parts that report memory run first.
+PARTS = dict.fromkeys(("commands", "wide", "repeats"), "commands")
+PARTS |= dict.fromkeys(("pacing", "slow", "speed"), "pacing") | {"worlds": "worlds", "page": "labelling"}
 PARTS |= dict.fromkeys(("error_rates", "labels", "traffic"), "verdicts")
-USUAL = ("slow", "speed", "commands", "labels", "traffic")
+USUAL = ("commands", "slow", "speed", "labels", "traffic")
 
 
 def markdown(rows: Iterable[list[str]]) -> str:
@@ -46,7 +47,7 @@ def main() -> None:
     if unknown := set(options.parts) - {*PARTS, "all"}:
         parser.error(f"no part {min(unknown)!r}; choose from {choices}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and scratch folders go too
-    for part in PARTS if "all" in options.parts else options.parts:
+    for part in (part for part in PARTS if {part, "all"} & set(options.parts)):
         print(f"## {part}\n", flush=True)
         table = _measured(part)
         print(f"{table}\n", flush=True)

@@ -85,6 +85,9 @@ def _study(workload: Workload, *, repeats: int = 1) -> Cells:
         for function, argument in (("load_study", "study.toml"), ("trials", "run")):
             call = f"import prober; prober.{function}({argument!r})"
             yield f"`prober.{function}()`", _cell(measure(folder, "python", "-c", call))
+        if (parsed := folder / "run/parsed.zip").exists():
+            parsed.unlink()
+            yield "`score`, without parsed.zip", _prober(folder, "score run")
 
 
 def _from_log(times: int) -> Cells:
