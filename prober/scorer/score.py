@@ -1,5 +1,7 @@
 """Scoring a run folder. It reads nothing else and changes no record, so it is safe while the run goes on."""
 
+import ctypes
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +40,7 @@ def score_run(path: Path | str, gates: Gates | None = None, *, keep: bool = Fals
     Without `rows` the review is empty; only the HTML report shows it.
     """
     run = GradedRun.read(Path(path), keep=keep)
+    _release_freed_memory()
     study = run.manifest.study
     gates = gates or study.gates
     if problems := [Problem(path, key, cause) for key, cause in gates.faults(study.questions)]:
@@ -90,6 +93,12 @@ def score_run(path: Path | str, gates: Gates | None = None, *, keep: bool = Fals
 
 def _within(usage: TargetUsage, among: Flags) -> TargetUsage:
     return usage if among.all() else TargetUsage(usage.rows.filter(among[usage.rows["position"].to_numpy()]))
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what reading has freed, and polars, with its own allocator, cannot use it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _target(
