@@ -117,12 +117,14 @@ async def test_a_deadline_kills_the_whole_process_group(program, tmp_path, long_
     """
     study = program(source, long_lived=long_lived)
     async with connect(study, "t") as target:
-        attempt = asyncio.create_task(target.answer(asking(study)))
-        await until((tmp_path / "pids").exists)
-        pids = (tmp_path / "pids").read_text().split()
-        assert all(map(is_running, pids))
-        attempt.cancel()
-        await until(lambda: attempt.cancelled() and not any(map(is_running, pids)))
+        # A cancel scope, as a deadline is. Task.cancel() would break into the start of the process.
+        async with anyio.create_task_group() as attempt:
+            attempt.start_soon(target.answer, asking(study))
+            await until((tmp_path / "pids").exists)
+            pids = (tmp_path / "pids").read_text().split()
+            assert all(map(is_running, pids))
+            attempt.cancel_scope.cancel()
+        await until(lambda: attempt.cancel_scope.cancelled_caught and not any(map(is_running, pids)))
 
 
 async def test_a_child_left_in_the_background_does_not_hold_up_the_answer(program):
