@@ -20,9 +20,9 @@ class Opening:
 
     def ends_with(self, permit: Permit) -> bool:
         """Whether this is the first reply that the opening's latency can be checked against."""
-        now, level = permit.sent_at + permit.latency_s, permit.ahead + 1
+        level = permit.ahead + 1
         if self._ended_at == math.inf:
-            self._ended_at, self.latency_s = now, permit.latency_s
+            self._ended_at, self.latency_s = permit.ended_at, permit.latency_s
         elif self.holds(permit):
             self._gap_s = max(self._gap_s, (permit.latency_s - self.latency_s) / max(1, permit.ahead))
             self.one_by_one = not self.over and self._gap_s > min(LEAST_QUEUE_S, self.latency_s / 4)

@@ -14,3 +14,7 @@ class Permit:
     ahead: int = 0  # how many of the target's requests were in flight when it left
     overtook: int = 0  # how many of those were still in flight when it came back
     latency_s: float = 0
+
+    @property
+    def ended_at(self) -> float:
+        return self.sent_at + self.latency_s

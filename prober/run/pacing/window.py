@@ -114,7 +114,7 @@ class Window:
             self._forget_queue()
         if self._slow == SLOW_REPLIES:
             self._slow, self._proven, self._slots = 0, self._certain, max(self._slots, self._certain)
-            self.size, self._draining_since = min(self.size, self._slots), permit.sent_at + latency_s
+            self.size, self._draining_since = min(self.size, self._slots), permit.ended_at
         else:
             # A queue behind a slow server must not reach the timeout.
             growth = 2 if self._slots else min(GROWTH, max(2, self._timeout_s / (2 * self.unqueued_s + 1e-3)))
